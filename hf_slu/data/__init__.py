@@ -1,0 +1,1 @@
+"""Utterances, and the readers, writers and `datasets` builders that carry them."""

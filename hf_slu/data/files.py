@@ -1,0 +1,84 @@
+"""Reading a user's file or folder into splits, with nothing lost silently."""
+
+import logging
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hf_slu.data.formats.records import SPLIT_NAMES
+from hf_slu.data.formats.table import FORMATS, format_of
+from hf_slu.data.source import Problem, ReadOptions, Source
+from hf_slu.data.utterance import SPLITS, Corpus
+
+logger = logging.getLogger(__name__)
+_NOT_DATA = re.compile(r"(?i)(?:readme|licen[sc]e)\b.*|.*\.(?:md|py|pyc|sh|png|jpg|pdf|zip|gz|pkl|bin|spacy|xlsx)")
+_PROBLEMS_SHOWN = 5
+
+
+@dataclass
+class Contents:
+    """What some files hold."""
+
+    corpus: Corpus = field(default_factory=dict)
+    formats: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, source: Source, format_name: str, split: str = "train") -> "Contents":
+        source.settle_tags()
+        for utterance, _, own_split in source.entries:
+            self.corpus.setdefault(own_split or split, []).append(utterance)
+        self.corpus = {name: self.corpus[name] for name in SPLITS if name in self.corpus}
+        self.formats += [] if format_name in self.formats else [format_name]
+        self.problems += source.problems
+        self.notes += source.notes
+        return self
+
+    def accepted(self, skip_invalid: bool) -> Corpus:
+        """The corpus, once its notes are logged. Problems are an error, unless they may be skipped."""
+        count = len(self.problems)
+        shown = "".join(f"\n  {problem}" for problem in self.problems[:_PROBLEMS_SHOWN])
+        shown += f"\n  and {count - _PROBLEMS_SHOWN:,} more" if count > _PROBLEMS_SHOWN else ""
+        amount = f"{count:,} utterance{'s' * (count != 1)}"
+        if count and not (skip_invalid and self.corpus):
+            remedy = "`hf-slu inspect` lists them all, and --skip_invalid leaves them out."
+            raise ValueError(f"{amount} cannot be used:{shown}\n{remedy}")
+        for note in self.notes:
+            logger.warning(note)
+        if count:
+            logger.warning(f"Skipped {amount}:{shown}")
+        return self.corpus
+
+
+def read_path(path: str | Path, options: ReadOptions) -> Contents:
+    """One file is `train`, unless its records name their partition. In a folder, names such as `dev` mark splits."""
+    path = Path(path).expanduser()
+    if not path.exists():
+        raise FileNotFoundError(f"{path} does not exist.")
+    contents = Contents()
+    if not _read_into(contents, path, options, "train"):
+        raise ValueError(f"{path}: cannot tell its format. Name it with --format: {', '.join(FORMATS)}.")
+    if not contents.corpus and not contents.problems:
+        raise ValueError(f"{path} holds no utterances.")
+    return contents
+
+
+def _read_into(contents: Contents, path: Path, options: ReadOptions, split: str) -> bool:
+    source = Source(path, options)
+    if name := format_of(source):
+        FORMATS[name].read(source)
+        contents.add(source, name, split)
+        return True
+    if not path.is_dir():
+        return not source.text.strip()
+    splits = {child: _split_named(child) for child in sorted(path.iterdir()) if not child.name.startswith(".")}
+    # Only beside a `train` does a name mark a split: `test_drive.yml` among other intents is training data.
+    has_splits = "train" in splits.values() or any(child.stem.lower() in SPLIT_NAMES for child in splits)
+    for child, named in splits.items():
+        if _NOT_DATA.fullmatch(child.name) or not _read_into(contents, child, options, (has_splits and named) or split):
+            contents.notes.append(f"{child}: not read, because it is in no known format")
+    return True
+
+
+def _split_named(path: Path) -> str | None:
+    return next((SPLIT_NAMES[part] for part in re.split(r"[^a-z]+", path.name.lower()) if part in SPLIT_NAMES), None)

@@ -1,0 +1,123 @@
+"""JSON and JSON Lines: lists of records, spaCy's pairs, Rasa's JSON and both of Snips's shapes."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from hf_slu.data.formats.records import read_record
+from hf_slu.data.source import InvalidUtteranceError, Source
+from hf_slu.modeling.labels import Span
+
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
+_TOO_DEEP = "the JSON is nested more deeply than any corpus, by hundreds of levels"
+
+
+def is_json_lines(source: Source) -> bool:
+    lines = [line.strip() for _, line in islice(source.filled_lines(), 2)]
+    if not lines or not re.match(r'\{\s*"|\[\s*"', lines[0]) or lines[0][-1] not in "}]":
+        return False
+    return len(lines) > 1 or source.path.suffix.lower() == ".jsonl"
+
+
+def read_json_lines(source: Source) -> None:
+    for number, line in source.filled_lines():
+        with source.at(number):
+            try:
+                record = json.loads(line)
+            except json.JSONDecodeError as error:
+                raise InvalidUtteranceError(f"not valid JSON: {error.msg}") from error
+            except RecursionError as error:
+                raise InvalidUtteranceError(_TOO_DEEP) from error
+            read_record(source, _from_pair(record))
+
+
+def is_json(source: Source) -> bool:
+    return re.match(r'\s*(?:\{\s*["}]|\[\s*[\[\]{])', source.text) is not None
+
+
+def read_json(source: Source) -> None:
+    objects: list[dict[str, Any]] = []
+
+    def remember(found: dict[str, Any]) -> dict[str, Any]:
+        objects.append(found)
+        return found
+
+    try:
+        document = json.loads(source.text, object_hook=remember)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"{source.path}:{error.lineno}: not valid JSON: {error.msg}.") from error
+    except RecursionError as error:
+        raise ValueError(f"{source.path}: {_TOO_DEEP}.") from error
+    lines = dict(zip(map(id, objects), _object_lines(source.text), strict=True))
+
+    for intent, record in _records(source, document):
+        anchor = record[-1] if isinstance(record, list) and record else record
+        with source.at(lines.get(id(anchor), source.line or 1)):
+            if intent is None:
+                read_record(source, _from_pair(record))
+            else:
+                _read_snips_utterance(source, record, intent)
+
+
+def _records(source: Source, document: Any) -> Iterator[tuple[str | None, Any]]:
+    """Each record, with its intent if it is a Snips utterance."""
+    if isinstance(document, list):
+        yield from ((None, record) for record in document)
+        return
+    if isinstance(document.get("rasa_nlu_data"), dict):
+        document = document["rasa_nlu_data"]
+    snips = document.get("intents")
+    if isinstance(snips, dict) and all(isinstance(intent, dict) for intent in snips.values()):
+        used, groups = ["intents"], {name: intent.get("utterances") for name, intent in snips.items()}
+    elif document and all(map(_is_snips_list, document.values())):
+        used, groups = list(document), document
+    else:
+        names = "common_examples", "examples", "annotations", "data", "utterances", "sentences"
+        used, groups = [name for name in names if isinstance(document.get(name), list)][:1], {}
+        if not used or "text" in document or isinstance(document.get("data"), dict):
+            yield None, document
+            return
+        yield from ((None, record) for record in document[used[0]])
+    for name, utterances in groups.items():
+        if not isinstance(utterances, list):
+            raise ValueError(f"{source.path}: the intent {name!r} has no list of utterances.")
+        yield from ((name, utterance) for utterance in utterances)
+    for name in document:
+        if name not in used and document[name]:
+            source.note(f"the section {name!r} is not used")
+
+
+def _is_snips_list(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(one, dict) and isinstance(one.get("data"), list) for one in value[:1])
+
+
+def _read_snips_utterance(source: Source, utterance: Any, intent: str) -> None:
+    chunks = utterance.get("data") if isinstance(utterance, dict) else None
+    if not isinstance(chunks, list) or not all(isinstance(one, dict) and isinstance(one.get("text"), str) for one in chunks):
+        raise InvalidUtteranceError('expected "data": a list of objects with "text"')
+    spans, start = [], 0
+    for chunk in chunks:
+        if label := chunk.get("slot_name") or chunk.get("entity"):
+            spans.append(Span(start, start + len(chunk["text"]), str(label)))
+        start += len(chunk["text"])
+    source.add_spans("".join(chunk["text"] for chunk in chunks), spans, intent)
+
+
+def _from_pair(record: Any) -> Any:
+    """spaCy writes `[text, {"entities": ...}]`."""
+    if isinstance(record, list) and len(record) == 2 and isinstance(record[1], Mapping):
+        return {"text": record[0], "entities": [], **record[1]}
+    return record
+
+
+def _object_lines(text: str) -> Iterator[int]:
+    """The line on which each object opens, in the order in which objects close, as `object_hook` sees them."""
+    opened, line, counted = [], 1, 0
+    for match in _STRING_OR_BRACE.finditer(text):
+        if match[0] == "{":
+            line, counted = line + text.count("\n", counted, match.start()), match.start()
+            opened.append(line)
+        elif match[0] == "}":
+            yield opened.pop()

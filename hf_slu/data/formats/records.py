@@ -1,0 +1,169 @@
+"""One utterance as a mapping: a JSON object, or a row of a table or dataset. Its fields say how it is labelled."""
+
+import ast
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from hf_slu.data.formats.markup import parse_markup, rasa_label
+from hf_slu.data.source import InvalidUtteranceError, Source, words_of
+from hf_slu.modeling.labels import Span
+
+TOKEN_NAMES = ("tokens", "words", "token", "word", "form", "seq.in", "seq_in")
+TEXT_NAMES = ("text", "utterance", "utt", "sentence", "query", "example", "data", "content")
+MARKUP_NAMES = ("annot_utt", "sentence_annotation", "annotation", "annotated", "annotated_text", "annotated_utterance")
+TAG_NAMES = (
+    *("tags", "tag", "ner_tags", "ner_tag", "ner", "slot_tags", "slot_labels", "slot_label", "bio", "iob", "bio_tags"),
+    *("seq.out", "seq_out", "semtag", "spans", "entities", "slots", "slot", "entity", "labels", "label"),
+)
+INTENT_NAMES = ("intent", "intent_label", "intent_name", "intents")
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "validate", "val", "dev", "devel", "eval"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def column_name(name: object) -> str:
+    return "_".join(str(name).lower().split())
+
+
+def read_record(source: Source, record: object) -> None:
+    if not isinstance(record, Mapping):
+        raise InvalidUtteranceError(f"expected an object; got {type(record).__name__}")
+    fields = {column_name(key): value for key, value in record.items()}
+    if fields.pop("answer", "accept") in ("reject", "ignore"):
+        source.note("examples that were rejected or ignored in Prodigy are not used")
+        return
+    if isinstance(fields.get("data"), Mapping):
+        fields = _flatten_label_studio(source, fields)
+    _read_fields(source, fields)
+    for name in fields:
+        source.note(f"the field {name!r} is not used")
+
+
+def _read_fields(source: Source, fields: dict[str, Any]) -> None:
+    """Add the utterance, removing from `fields` each one that it uses."""
+    options = source.options
+
+    def take(chosen: str | None, names: tuple[str, ...]) -> Any:
+        if chosen is not None and column_name(chosen) not in fields:
+            raise ValueError(f"{source.path}:{source.line}: no column {chosen!r}. There are: {', '.join(fields)}.")
+        present = [name for name in ((column_name(chosen),) if chosen else names) if name in fields]
+        filled = [name for name in present if fields[name] not in (None, "", [])]
+        return fields.pop((filled or present)[0]) if present else None
+
+    partition = take(None, ("partition", "split"))
+    split = SPLIT_NAMES.get(str(partition).lower())
+    if split is None and partition not in (None, ""):
+        source.note(f"the partition {partition!r} is read as training data")
+    intent = take(options.intent_column, INTENT_NAMES)
+    tokens, text = _as_list(take(options.tokens_column, TOKEN_NAMES)), take(options.text_column, TEXT_NAMES)
+    marked = None if options.tags_column else take(None, MARKUP_NAMES)
+    if marked and isinstance(marked, str):
+        return source.add_spans(*parse_markup(source, marked), _intent(intent), split)
+    if text is not None and not isinstance(text, str):
+        raise InvalidUtteranceError(f"the text must be a string; got {type(text).__name__}")
+
+    label_is_intent = intent is None and options.tags_column is None and _is_intent(fields, text)
+    if label_is_intent:
+        intent = fields.pop("label")
+    labels = _as_list(take(options.tags_column, TAG_NAMES))
+    if intent is None and isinstance(fields.get("label"), str | int):
+        intent = fields.pop("label")
+    intent = _intent(intent)
+
+    if isinstance(labels, str) and "[" in labels:
+        return source.add_spans(*parse_markup(source, labels), intent, split)
+    tags = words_of(labels) if isinstance(labels, str) else labels or []
+    if not isinstance(tags, list):
+        raise InvalidUtteranceError(f"expected a list of tags or spans; got {type(tags).__name__}")
+    if any(isinstance(tag, int) for tag in tags):
+        raise ValueError(f"{source.path}:{source.line}: the tags are numbers, and the file does not hold their names.")
+    if (tags and all(isinstance(tag, str) for tag in tags)) or (text is None and tokens is not None):
+        fields.pop("slots", None)  # `hf-slu convert` writes them beside the tags
+        return source.add_words(_tokens(tokens, text), _strings(tags, "tags"), intent, text, split)
+    if text is None:
+        raise InvalidUtteranceError(f"no text or tokens among the fields {', '.join(fields)}; use --text_column")
+    if labels is None:
+        return source.add_spans(*parse_markup(source, text), intent, split)
+    return source.add_spans(text, [span for item in tags for span in _spans(source, text, item)], intent, split)
+
+
+def _is_intent(fields: Mapping[str, Any], text: str | None) -> bool:
+    """A `label` that is one name, for a text of several words or none with tags, names its intent."""
+    label = _as_list(fields.get("label"))
+    names = words_of(label) if isinstance(label, str) else [label] if isinstance(label, int) else label
+    if not isinstance(names, list) or len(names) != 1 or not isinstance(names[0], str | int) or text is None:
+        return False
+    return len(text.split()) > 1 or not (names[0] == "O" or str(names[0])[1:2] == "-")
+
+
+def _intent(value: Any) -> str | None:
+    if isinstance(value, Mapping) and "name" in value:
+        value = value["name"]
+    if isinstance(value, list) and all(isinstance(name, str) for name in value):
+        return "#".join(value)
+    if value is not None and not isinstance(value, str | int):
+        raise InvalidUtteranceError(f"the intent must be a name; got {type(value).__name__}")
+    return None if value is None else str(value)
+
+
+def _as_list(value: Any) -> Any:
+    """A table's cell may hold a list, written as JSON or as Python prints it."""
+    if isinstance(value, str) and value.lstrip()[:2] in ('["', "['", "[[", "[{", "[(", "[]"):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                return parse(value.strip())
+            except (ValueError, SyntaxError, RecursionError, MemoryError):
+                continue
+    return value
+
+
+def _tokens(tokens: Any, text: str | None) -> list[str]:
+    if tokens is None or isinstance(tokens, str):
+        return words_of(tokens or text or "")
+    return _strings(tokens, "tokens")
+
+
+def _strings(values: Any, what: str) -> list[str]:
+    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
+        raise InvalidUtteranceError(f"the {what} must be a list of strings")
+    return values
+
+
+def _spans(source: Source, text: str, item: Any) -> list[Span]:
+    """`[start, end, label]`, or an object as doccano, Prodigy, Label Studio or Rasa write it."""
+    shown = None
+    if isinstance(item, Mapping):
+        start, end = item.get("start", item.get("start_offset")), item.get("end", item.get("end_offset"))
+        labels = item.get("labels") or [rasa_label(source, item) if "entity" in item else item.get("label", item.get("type"))]
+        shown = item.get("text")
+    elif isinstance(item, list | tuple) and len(item) == 3:
+        start, end, labels = item[0], item[1], [item[2]]
+    else:
+        start = end = labels = None
+    if type(start) is not int or type(end) is not int or not isinstance(labels, list) or {*map(type, labels)} != {str}:
+        raise InvalidUtteranceError(f"a span needs a whole-number start and end, and a label; got {str(item)[:80]}")
+    if isinstance(shown, str) and shown.split() != text[start:end].split():
+        raise InvalidUtteranceError(f"the span {start}-{end} covers {text[start:end]!r}, but says that it is {shown!r}")
+    return [Span(start, end, label) for label in labels]
+
+
+def _flatten_label_studio(source: Source, task: dict[str, Any]) -> dict[str, Any]:
+    fields = {column_name(key): value for key, value in task["data"].items()}
+    if len(fields) == 1:
+        fields = {source.options.text_column or "text": next(iter(fields.values()))}
+    try:
+        done = [one for one in task.get("annotations", task.get("completions", [])) if not one.get("was_cancelled")]
+        values = [result.get("value", {}) for result in done[0]["result"]] if done else None
+        choices = [choice for value in values or [] for choice in value.get("choices", [])]
+    except (AttributeError, KeyError, TypeError) as error:
+        raise InvalidUtteranceError("its annotations are not as Label Studio writes them") from error
+    if values is None:
+        raise InvalidUtteranceError("the task has no finished annotation")
+    if len(done) > 1:
+        source.note("where a task has several annotations, only the first is used")
+    if any("labels" not in value and "choices" not in value for value in values):
+        source.note("results other than labels and choices are not used")
+    return {**fields, "spans": [value for value in values if "labels" in value], **({"intent": choices} if choices else {})}

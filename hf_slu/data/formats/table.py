@@ -1,0 +1,38 @@
+"""The one table of formats. A file has the first format that recognises it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from hf_slu.data.formats import arrow, columns, json_files, lines, rasa, utterance_rows
+from hf_slu.data.source import Source
+
+
+class Format(NamedTuple):
+    recognises: Callable[[Source], bool]
+    read: Callable[[Source], None]
+    reads_folders: bool = False
+
+
+FORMATS = {
+    "datasets": Format(arrow.is_saved_dataset, arrow.read_saved_dataset, reads_folders=True),
+    "seq": Format(lines.is_seq_folder, lines.read_seq_folder, reads_folders=True),
+    "parquet": Format(arrow.is_parquet, arrow.read_parquet),
+    "jsonl": Format(json_files.is_json_lines, json_files.read_json_lines),
+    "json": Format(json_files.is_json, json_files.read_json),
+    "rasa": Format(rasa.is_rasa_yaml, rasa.read_rasa_yaml),
+    "jointslu": Format(lines.is_jointslu, lines.read_jointslu),
+    "inline": Format(lines.is_inline, lines.read_inline),
+    "csv": Format(utterance_rows.has_utterance_rows, utterance_rows.read_utterance_rows),
+    "conll": Format(columns.has_word_rows, columns.read_word_rows),
+}
+
+
+def format_of(source: Source) -> str | None:
+    """The name of the source's format, or None for a folder of files or an unknown file."""
+    chosen, is_folder = source.options.format, source.path.is_dir()
+    if chosen is not None and chosen not in FORMATS:
+        raise ValueError(f"--format must be one of {', '.join(FORMATS)}; got {chosen!r}.")
+    if chosen is not None and not is_folder:
+        return chosen
+    usable = (name for name, entry in FORMATS.items() if entry.reads_folders or not is_folder)
+    return next((name for name in usable if FORMATS[name].recognises(source)), None)

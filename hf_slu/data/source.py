@@ -1,0 +1,180 @@
+"""One file being read: its text, and the utterances, problems and notes that a reader finds in it."""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+from hf_slu.data.schemes import is_span_tag, marks_spans, to_iob2
+from hf_slu.data.utterance import Utterance
+from hf_slu.modeling.labels import Span, tags_of
+from hf_slu.modeling.tokenization import MAX_CHARACTERS, MAX_TOKENS
+from hf_slu.modeling.words import WordSplitter
+
+MAX_FILE_BYTES = 2_000_000_000
+_SPLITTER = WordSplitter()
+_WORD = re.compile(r"[^ \t]+")
+
+
+@dataclass(kw_only=True)
+class ReadOptions:
+    """How to read a user's files."""
+
+    format: str | None = field(default=None, metadata={"help": "The file format; by default found from the content."})
+    encoding: str = field(default="utf-8", metadata={"help": "The files' text encoding."})
+    tokens_column: str | None = field(default=None, metadata={"help": "The words' column: a name, or a number from 1."})
+    tags_column: str | None = field(default=None, metadata={"help": "The column of tags, spans or annotated text."})
+    text_column: str | None = field(default=None, metadata={"help": "The column of whole utterances."})
+    intent_column: str | None = field(default=None, metadata={"help": "The intents' column."})
+    skip_invalid: bool = field(default=False, metadata={"help": "Leave out utterances with problems, and count them."})
+
+
+class Problem(NamedTuple):
+    """Why one utterance cannot be used."""
+
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class Entry(NamedTuple):
+    utterance: Utterance
+    line: int  # or the row's number, in files that have no lines
+    split: str | None
+
+
+class InvalidUtteranceError(ValueError):
+    """Raised inside `with source.at(line)`, it becomes a problem of that line, and reading goes on."""
+
+
+def words_of(line: str) -> list[str]:
+    """Split at spaces and tabs alone: a no-break space may be a word, or part of one."""
+    return _WORD.findall(line)
+
+
+class Source:
+    def __init__(self, path: Path, options: ReadOptions, content: bytes | None = None) -> None:
+        self.path, self.options, self._content = path, options, content
+        self.entries: list[Entry] = []
+        self.problems: list[Problem] = []
+        self.notes: dict[str, None] = {}
+        self.line = 0
+
+    @cached_property
+    def text(self) -> str:
+        if self._content is None and (size := self.path.stat().st_size) > MAX_FILE_BYTES:
+            raise ValueError(f"{self.path} has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}. Split it.")
+        encoding = self.options.encoding
+        try:
+            text = (self.path.read_bytes() if self._content is None else self._content).decode(encoding)
+        except LookupError as error:
+            raise ValueError(f"--encoding {encoding} is not a known encoding.") from error
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise ValueError(f"{self.path}:{line}: not valid {encoding}. Name its encoding with --encoding.") from error
+        return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        """Every line, with its number."""
+        return enumerate((match[0] for match in re.finditer(r"^.*", self.text, re.MULTILINE)), 1)
+
+    def filled_lines(self) -> Iterator[tuple[int, str]]:
+        return ((number, line) for number, line in self.lines() if line.strip())
+
+    def at(self, line: int) -> "Source":
+        self.line = line
+        return self
+
+    def __enter__(self) -> None:
+        return None
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, InvalidUtteranceError):
+            self.problems.append(Problem(str(self.path), self.line, str(error)))
+        return isinstance(error, InvalidUtteranceError)
+
+    def note(self, message: str) -> None:
+        """Say once that some part of the file is not used as it stands."""
+        self.notes[f"{self.path}: {message}"] = None
+
+    def add_words(
+        self,
+        tokens: Sequence[str],
+        tags: Sequence[str],
+        intent: str | None = None,
+        text: str | None = None,
+        split: str | None = None,
+    ) -> None:
+        if len(tokens) != len(tags):
+            raise InvalidUtteranceError(f"{len(tokens)} words but {len(tags)} tags")
+        if not tokens:
+            raise InvalidUtteranceError("the utterance has no words")
+        if len(tokens) > MAX_TOKENS:
+            raise InvalidUtteranceError(f"{len(tokens):,} words, over the limit of {MAX_TOKENS:,}")
+        if not all(tags):
+            raise InvalidUtteranceError(f"the word {tokens[list(tags).index('')]!r} has no tag")
+        words, labels = list(map(sys.intern, tokens)), list(map(sys.intern, tags))
+        utterance = Utterance(text or " ".join(words), words, labels, sys.intern((intent or "").strip()) or None)
+        self.entries.append(Entry(utterance, self.line, split))
+
+    def add_spans(self, text: str, spans: Iterable[Span], intent: str | None = None, split: str | None = None) -> None:
+        """Add a text with character spans. Words are cut at the spans' edges, so that every span stays exact."""
+        if len(text) > MAX_CHARACTERS:
+            raise InvalidUtteranceError(f"{len(text):,} characters, over the limit of {MAX_CHARACTERS:,}")
+        ordered = sorted({self._trimmed(text, span) for span in spans})
+        for one, other in pairwise(ordered):
+            if other.start < one.end:
+                shown = " and ".join(f"{text[span.start : span.end]!r} ({span.label})" for span in (one, other))
+                raise InvalidUtteranceError(f"the spans {shown} overlap")
+        tokens: list[str] = []
+        word_spans, done = [], 0
+        for start, end, label in ordered:
+            tokens += _split(text[done:start])
+            first = len(tokens)
+            tokens += _split(text[start:end])
+            word_spans.append(Span(first, len(tokens), label))
+            done = end
+        tokens += _split(text[done:])
+        self.add_words(tokens, tags_of(word_spans, len(tokens)), intent, text, split)
+
+    def _trimmed(self, text: str, span: Span) -> Span:
+        start, end, label = span
+        if not 0 <= start < end <= len(text):
+            raise InvalidUtteranceError(f"the span {start}-{end} ({label}) is empty or outside a text of {len(text)} characters")
+        value = text[start:end]
+        if not value.strip() or not label.strip():
+            raise InvalidUtteranceError(f"the span {start}-{end} has no words or no label")
+        if value != value.strip():
+            self.note("blanks at the edges of spans are left out of them")
+        return Span(end - len(value.lstrip()), start + len(value.rstrip()), label.strip())
+
+    def settle_tags(self) -> None:
+        """Once the whole file is read: convert span tags to IOB2, and set aside utterances with mistyped ones."""
+        counts = Counter(chain.from_iterable(entry.utterance.tags for entry in self.entries))
+        if not marks_spans(counts):
+            if any(tag[:2].upper() in ("B-", "B_") for tag in counts):
+                self.note("its tags are read as plain tags, not as spans, because too few have the form B-name or I-name")
+            return
+        mistyped = {tag for tag in counts if not is_span_tag(tag)}
+        entries, self.entries = self.entries, []
+        for entry in entries:
+            with self.at(entry.line):
+                tags = entry.utterance.tags
+                if not mistyped.isdisjoint(tags):
+                    tag, word = next(pair for pair in zip(tags, entry.utterance.tokens, strict=True) if pair[0] in mistyped)
+                    raise InvalidUtteranceError(f"the tag {tag!r} of the word {word!r} is not O, B-name or I-name")
+                entry.utterance.tags = to_iob2(tags)
+                self.entries.append(entry)
+        self.problems.sort(key=lambda problem: problem.line)
+
+
+def _split(text: str) -> list[str]:
+    return [text[start:end] for start, end in _SPLITTER(text)]

@@ -1,0 +1,1 @@
+"""Models, decoders, tokenizer and pipeline. Flat, because these files are copied into saved models."""

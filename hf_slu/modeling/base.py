@@ -1,0 +1,225 @@
+"""What the three taggers share: word features, then a decoder over words, with an optional intent head."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import torch
+from safetensors import SafetensorError
+from torch import Tensor, nn
+from transformers import PreTrainedModel
+from transformers import initialization as init
+from transformers.utils import ModelOutput
+
+from .beam_search import Paths
+from .configuration import SluConfig
+from .crf import CRF
+from .decoder import Decoder, LossOptions
+from .features import CharacterFeatures, Dropout, IntentHead, WordVectors
+from .hub import push_model
+from .labels import IGNORED, LabelScheme
+from .layout import Layout
+from .pipeline import REMOTE_PIPELINES
+
+
+@dataclass
+class SluOutput(ModelOutput):
+    """The output of every tagger.
+
+    Args:
+        loss: The slot loss plus the weighted intent loss, for each labelled word. Only where labels were given.
+        logits: (batch, tokens, labels). The argmax is the decoded path, and its softmax is that label's marginal
+            probability. They carry no gradient, and a training step (train mode with labels) leaves them out.
+        intent_logits: (batch, intents), where the model has intents.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    intent_logits: Tensor | None = None
+
+
+class Reading(NamedTuple):
+    """A batch as the decoder gets it."""
+
+    layout: Layout
+    features: Tensor  # (batch, words, size)
+    intent_logits: Tensor | None  # (batch, intents), before the temperature
+
+
+class SluModel(PreTrainedModel):
+    config: SluConfig
+    decoder: Decoder
+    seen_values: Tensor
+    _auto_class = "AutoModelForTokenClassification"
+    _keep_in_fp32_modules_strict = ["crf"]  # noqa: RUF012
+    accepts_loss_kwargs = True
+
+    def __init__(self, config: SluConfig) -> None:
+        super().__init__(config)
+        config.custom_pipelines = {task: dict(entry) for task, entry in REMOTE_PIPELINES.items()}
+        self.scheme = LabelScheme(config.labels)
+        self.register_buffer("seen_values", torch.zeros(config.num_seen_values, dtype=torch.long))
+        self.dropout = Dropout(config.dropout)
+        self.characters = CharacterFeatures(config.character_size) if config.character_size else None
+
+    def _finish_init(self, feature_size: int, summary_size: int) -> None:
+        intents = len(self.config.intents)
+        self.intent_head = IntentHead(summary_size, intents, self.config.dropout) if intents else None
+        feeds_intent = intents and self.config.intent_feedback
+        self.intent_projection = nn.Linear(intents, feature_size, bias=False) if feeds_intent else None
+        self.post_init()
+        self._freeze()
+
+    def _word_vectors(self, input_ids: Tensor, layout: Layout) -> Tensor:
+        """A vector for each word, (batch, words, size)."""
+        raise NotImplementedError
+
+    def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
+        """The decoder's input for each word."""
+        raise NotImplementedError
+
+    def _summarise(self, vectors: Tensor, features: Tensor) -> Tensor:
+        """What the intent head pools."""
+        return torch.cat([vectors, features], -1)
+
+    def forward(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        word_starts: Tensor | None = None,
+        skip_mask: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        labels: Tensor | None = None,
+        intent_ids: Tensor | None = None,
+        num_items_in_batch: Tensor | int | None = None,
+        loss_options: LossOptions | None = None,
+        return_dict: bool | None = None,
+        **kwargs: Any,
+    ) -> SluOutput | tuple[Tensor, ...]:
+        """The tokenizer's output is all that is needed.
+
+        Args:
+            labels: (batch, tokens). A word's label stands on its first token; -100 leaves the word out of the chain.
+            intent_ids: (batch,), indices into `config.intents`, or -100.
+            num_items_in_batch: What the summed loss is divided by; by default, the number of labelled words.
+        """
+        reading = self._read(input_ids, attention_mask, word_starts, skip_mask, char_ids)
+        loss = logits = None
+        if labels is not None:
+            if labels.shape != input_ids.shape:
+                shapes = f"{tuple(input_ids.shape)}, like input_ids; got {tuple(labels.shape)}"
+                raise ValueError(f"labels must have shape {shapes}. Put each word's label on its first token.")
+            if num_items_in_batch is None:
+                num_items_in_batch = (labels[reading.layout.words.kept] != IGNORED).sum()
+            count = torch.as_tensor(num_items_in_batch, device=labels.device).reshape(()).clamp(min=1)
+            loss = self._losses(reading, labels, intent_ids, loss_options or LossOptions()).sum() / count
+        if labels is None or not self.training:
+            with torch.no_grad():
+                decoding = self.decoder.decode(reading.features, reading.layout.words.mask)
+                logits = reading.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)
+        intent_logits = None if reading.intent_logits is None else reading.intent_logits / self.config.intent_temperature
+        output = SluOutput(loss=loss, logits=logits, intent_logits=intent_logits)
+        return output.to_tuple() if return_dict is False else output
+
+    @torch.no_grad()
+    def generate(
+        self, input_ids: Tensor, num_beams: int | None = None, num_return_sequences: int = 1, **inputs: Any
+    ) -> Paths:
+        """The best label paths, (batch, num_return_sequences, words), and their log-probabilities.
+
+        Label feedback searches with `num_beams` beams (1 is greedy). A CRF is exact and needs none.
+        """
+        if num_return_sequences < 1 or (num_beams is not None and num_beams < 1):
+            raise ValueError("num_beams and num_return_sequences must be at least 1.")
+        layout, features, _ = self._read(input_ids, **inputs)
+        labels, log_probabilities = self.decoder.generate(features, layout.words.mask, num_return_sequences, num_beams)
+        labels = layout.with_skipped_words(labels, self.scheme)
+        return Paths(labels.masked_fill(log_probabilities.isneginf()[..., None], IGNORED), log_probabilities)
+
+    def _read(
+        self,
+        input_ids: Tensor,
+        attention_mask: Tensor | None = None,
+        word_starts: Tensor | None = None,
+        skip_mask: Tensor | None = None,
+        char_ids: Tensor | None = None,
+        fixed_intent: int | None = None,
+        **_: Any,
+    ) -> Reading:
+        """Everything that needs no labels, so gold labels cannot reach a prediction."""
+        layout = Layout(torch.ones_like(input_ids) if attention_mask is None else attention_mask, word_starts, skip_mask)
+        words = layout.words
+        vectors = self._word_vectors(input_ids.long(), layout)
+        if self.characters is not None:
+            if char_ids is None:
+                raise ValueError("This model has character features, so it needs its tokenizer's `char_ids`.")
+            vectors = torch.cat([vectors, self.characters(words.pack(char_ids), words.mask)], -1)
+        vectors = self.dropout(vectors)
+        features = self._contextualise(vectors, layout)
+        if self.intent_head is None:
+            return Reading(layout, features, None)
+        intent_logits = self.intent_head(self._summarise(vectors, features), words.mask).float()
+        if self.intent_projection is not None:
+            belief = intent_logits.softmax(-1)
+            if fixed_intent is not None:
+                belief = torch.eye(belief.shape[1], device=belief.device)[fixed_intent].expand_as(belief)
+            features = features + self.intent_projection(belief.to(self.intent_projection.weight.dtype))[:, None]
+        return Reading(layout, features, intent_logits)
+
+    def _losses(self, reading: Reading, labels: Tensor, intent_ids: Tensor | None, options: LossOptions) -> Tensor:
+        """The loss of each utterance."""
+        words = reading.layout.words
+        losses = self.decoder.loss(reading.features, words.pack(labels).masked_fill(~words.mask, IGNORED), options)
+        if reading.intent_logits is None:
+            return losses
+        if intent_ids is None:  # the head still takes part, as DDP needs
+            intent_ids = torch.full_like(words.lengths, IGNORED)
+        intent_losses = nn.functional.cross_entropy(
+            reading.intent_logits, intent_ids, reduction="none", label_smoothing=options.label_smoothing
+        )
+        return losses + self.config.intent_loss_weight * intent_losses
+
+    def _freeze(self) -> None:
+        if self.config.freeze_embeddings:
+            self.get_input_embeddings().requires_grad_(False)
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, nn.Embedding):
+            init.normal_(module.weight, std=0.1)
+        elif isinstance(module, nn.Linear):
+            init.xavier_uniform_(module.weight)
+            if module.bias is not None:
+                init.zeros_(module.bias)
+        elif isinstance(module, nn.LSTM):
+            for parameter in module.parameters():
+                init.uniform_(parameter, -(module.hidden_size**-0.5), module.hidden_size**-0.5)
+        elif isinstance(module, WordVectors):
+            init.zeros_(module.counts)
+        elif isinstance(module, CRF):
+            for parameter in module.parameters():
+                init.zeros_(parameter)
+            if module.allowed_transitions is not None and module.allowed_start is not None:
+                init.copy_(module.allowed_transitions, self.scheme.allowed_transitions)
+                init.copy_(module.allowed_start, self.scheme.allowed_start)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """As in transformers, but for safetensors alone, and a missing weight is an error instead of a random layer."""
+        wants_report = kwargs.pop("output_loading_info", False)
+        kwargs.update(output_loading_info=True, use_safetensors=True)
+        loaded: Any
+        try:
+            loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        except SafetensorError as error:
+            raise OSError(f"The weights of {pretrained_model_name_or_path} are truncated or damaged: {error}") from error
+        model, report = loaded
+        if missing := sorted(report["missing_keys"]):
+            raise OSError(f"{pretrained_model_name_or_path} lacks {len(missing)} of its weights, such as {missing[0]}.")
+        model._freeze()  # loading makes every parameter trainable
+        return loaded if wants_report else model  # type: ignore[no-any-return]
+
+    def push_to_hub(self, repo_id: str, *, tokenizer: Any = None, **kwargs: Any) -> str:
+        """Upload the weights, config and code, with the tokenizer and card that were saved beside this model.
+
+        A model that was never saved needs its `tokenizer`. Other arguments are those of transformers.
+        """
+        return push_model(self, repo_id, tokenizer, **kwargs)

@@ -1,0 +1,187 @@
+"""Inference on a batch of scored chains, by whichever kernels suit the device."""
+
+import os
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from .beam_search import Expansion, Paths, State, beam_search
+from .crf_torch import Scores, Sums, backward_scores, forward_backward, log_sums, viterbi, widen
+
+BACKENDS = ("auto", "torch", "numba", "triton")
+_NO_PATH = (
+    "Sequence {} has no possible path: its allowed labels contradict the allowed transitions, or its scores hold NaN."
+)
+
+
+class _Kernels(NamedTuple):
+    forward_backward: Callable[[Scores], Sums]
+    viterbi: Callable[[Scores], tuple[Tensor, Tensor]]
+
+
+@cache
+def _load_kernels(backend: str) -> _Kernels:
+    if backend == "triton":
+        from .crf_triton import forward_backward as triton_sums
+        from .crf_triton import viterbi as triton_viterbi
+
+        return _Kernels(triton_sums, triton_viterbi)
+    if backend in ("auto", "numba"):
+        try:
+            from .crf_numba import forward_backward as numba_sums
+            from .crf_numba import viterbi as numba_viterbi
+
+            return _Kernels(numba_sums, numba_viterbi)
+        except ImportError:
+            if backend == "numba":
+                raise
+    return _Kernels(forward_backward, viterbi)
+
+
+def _choose_kernels(emissions: Tensor, backend: str | None) -> _Kernels:
+    backend = backend or os.environ.get("HF_SLU_CRF_BACKEND", "auto")
+    if backend not in BACKENDS:
+        raise ValueError(f"The CRF backend must be one of {', '.join(BACKENDS)}; got {backend!r}.")
+    on_device = (emissions.is_cuda or "TRITON_INTERPRET" in os.environ) if backend == "triton" else emissions.is_cpu
+    return _load_kernels(backend if on_device and emissions.dtype == torch.float32 else "torch")
+
+
+class Chain:
+    """The distribution over label paths that some scores define (Noravesh, eq. 2.2). Only `loss` has a gradient."""
+
+    def __init__(self, scores: Scores, backend: str | None = None) -> None:
+        self.scores = scores
+        self._backend = backend
+        self._kernels = _choose_kernels(scores.emissions, backend)
+
+    def at_temperature(self, temperature: float) -> "Chain":
+        emissions, lengths, *steps = self.scores
+        return Chain(Scores(emissions / temperature, lengths, *(scores / temperature for scores in steps)), self._backend)
+
+    def loss(self, labels: Tensor | None = None) -> Tensor:
+        """log Z, less the score of `labels` if they are given: (batch,), in the widest float."""
+        loss: Tensor = _Loss.apply(self, labels, *self.scores)
+        return loss
+
+    @cached_property
+    def sums(self) -> Sums:
+        with torch.no_grad(), _full_precision(self.scores.emissions):
+            fast = self._kernels.forward_backward(self.scores)
+            if fast.inexact is None or not fast.inexact.any():
+                return fast
+            return _redo_in_log_space(self.scores, fast, fast.inexact)
+
+    def marginals(self) -> Tensor:
+        self.require_a_path()
+        return self.sums.marginals
+
+    def require_a_path(self) -> None:
+        _require(self.sums.log_partition != -torch.inf)
+
+    @torch.no_grad()
+    def best(self) -> Tensor:
+        labels, finite = self._kernels.viterbi(self.scores)
+        _require(finite)
+        return labels
+
+    @torch.no_grad()
+    def top_k(self, k: int) -> Paths:
+        """Exact: a beam of k that ranks each prefix by its best completion never drops one of the k best paths."""
+        scores = self.scores.widened()
+        words, ahead = scores.word_scores(), backward_scores(scores, torch.amax)
+
+        def expand(t: int, previous: Tensor, _: State) -> Expansion:
+            return Expansion(words[:, t, None] + (scores.transitions[previous] if t else 0), (), ahead[:, t, None])
+
+        labels, totals = beam_search(expand, (), scores.lengths, words.shape[1], k)
+        _require(totals[:, 0].isfinite())
+        log_probabilities = (totals - self.sums.log_partition[:, None]).clamp(max=0)
+        return Paths(labels, log_probabilities.to(self.scores.emissions.dtype))
+
+    def path_score(self, labels: Tensor) -> Tensor:
+        """Noravesh, eq. 2.1."""
+        emissions, lengths, transitions, start, end = self.scores
+        mask, labels = self.scores.mask, labels.clamp(min=0)
+        steps = torch.cat([start[labels[:, :1]], transitions.take(labels[:, :-1] * len(start) + labels[:, 1:])], 1)
+        terms = widen(emissions.gather(2, labels[..., None])[..., 0]) + steps
+        last = end[labels.gather(1, (lengths[:, None] - 1).clamp(min=0))]
+        terms[:, :1] += last
+        return torch.where(mask, terms, 0).sum(1)
+
+    @torch.no_grad()
+    def span_probabilities(self, spans: Tensor) -> Tensor:
+        """For rows of (sequence, start, end, first label, inside label or -1), the probability of just that span.
+
+        Given the words, the labels form a Markov chain. So this is the probability that the span's last label ends
+        there, times that of each earlier label given the one after it.
+        """
+        marginals, lengths = self.marginals(), self.scores.lengths
+        rows, starts, ends, first, inside = spans.T
+        sizes = ends - starts
+        # One entry for each word of each span, about the step from that word to an inside label on the next.
+        span = torch.repeat_interleave(sizes)
+        offsets = sizes.cumsum(0)
+        within = torch.arange(len(span), device=spans.device) - (offsets - sizes)[span]
+        following = inside.clamp(min=0)
+        labels = torch.where(within == 0, first[span], following[span])
+        arrivals = self.sums.log_alpha(rows[span], starts[span] + within) + self.scores.transitions.T[following[span]]
+        given_next = arrivals.softmax(1).gather(1, labels[:, None])[:, 0].nan_to_num(0)
+
+        last = offsets - 1
+        goes_on = marginals[rows, ends.clamp(max=marginals.shape[1] - 1), following] * given_next[last]
+        stops = marginals[rows, ends - 1, labels[last]] - goes_on * ((inside >= 0) & (ends < lengths[rows]))
+        given_next[last] = stops.clamp(0, 1)
+        return torch.ones_like(stops).scatter_reduce(0, span, given_next, "prod")
+
+
+class _Loss(torch.autograd.Function):
+    """The gradient of log Z is the marginals, and that of a path's score is its counts. No graph is kept."""
+
+    @staticmethod
+    def forward(ctx: Any, chain: Chain, labels: Tensor | None, *scores: Tensor) -> Tensor:
+        ctx.sums, ctx.lengths, ctx.labels = chain.sums, chain.scores.lengths, labels
+        log_partition = chain.sums.log_partition
+        return log_partition.clone() if labels is None else log_partition - chain.path_score(labels)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
+        weights = weights.to(ctx.sums.marginals.dtype)
+        emissions = ctx.sums.marginals * weights[:, None, None]
+        with _full_precision(emissions):
+            transitions = ctx.sums.transition_counts(weights).contiguous()
+        if ctx.labels is not None:
+            taken, labels = (ctx.labels >= 0) * -weights[:, None], ctx.labels.clamp(min=0)
+            emissions.scatter_add_(2, labels[..., None], taken[..., None])
+            steps = labels[:, :-1] * len(transitions) + labels[:, 1:]
+            transitions.view(-1).scatter_add_(0, steps.flatten(), taken[:, 1:].flatten())
+        last = emissions[torch.arange(len(emissions), device=emissions.device), (ctx.lengths - 1).clamp(min=0)]
+        return None, None, emissions, None, transitions, emissions[:, 0].sum(0), last.sum(0)
+
+
+def _redo_in_log_space(scores: Scores, fast: Sums, inexact: Tensor) -> Sums:
+    exact = log_sums(scores._replace(emissions=scores.emissions[inexact], lengths=scores.lengths[inexact]))
+    fast.log_partition[inexact], fast.marginals[inexact] = exact.log_partition, exact.marginals
+    places = (inexact.cumsum(0) - 1).clamp(min=0)
+
+    def log_alpha(rows: Tensor, positions: Tensor) -> Tensor:
+        redone = exact.log_alpha(places[rows], positions)
+        return torch.where(inexact[rows, None], redone, fast.log_alpha(rows, positions))
+
+    def transition_counts(weights: Tensor) -> Tensor:
+        return fast.transition_counts(weights) + exact.transition_counts(weights[inexact])
+
+    return Sums(fast.log_partition, fast.marginals, log_alpha, transition_counts)
+
+
+def _full_precision(tensor: Tensor) -> torch.autocast:
+    return torch.autocast(tensor.device.type, enabled=False)
+
+
+def _require(possible: Tensor) -> None:
+    if not possible.all():
+        raise ValueError(_NO_PATH.format(int((~possible).nonzero()[0])))

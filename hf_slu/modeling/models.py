@@ -1,0 +1,161 @@
+"""The three taggers. They differ only in their word features and their decoder."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel, AutoTokenizer, PreTrainedModel
+
+from .base import SluModel
+from .configuration import BertLstmCrfConfig, LabelFeedbackRnnConfig, LstmCrfConfig, WordLevelConfig
+from .decoder import CrfDecoder
+from .features import Lstm, WordVectors, context_windows
+from .label_feedback import FeedbackDecoder, Recurrence
+from .layout import Layout
+from .packing import Packing
+from .windows import encode
+
+_LONGEST_WINDOW = 512
+
+
+class _WordLevelModel(SluModel):
+    def __init__(self, config: WordLevelConfig) -> None:
+        super().__init__(config)
+        self.words = WordVectors(config)
+        self._vector_size = config.embedding_size + config.character_size
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.words.embeddings
+
+    def _word_vectors(self, input_ids: Tensor, layout: Layout) -> Tensor:
+        vectors: Tensor = self.words(layout.words.pack(input_ids))
+        return vectors
+
+
+class LabelFeedbackRnnForTokenClassification(_WordLevelModel):
+    """Liu and Lane (2015): an RNN over context windows that is fed a learned vector for the previous label."""
+
+    config: LabelFeedbackRnnConfig
+
+    def __init__(self, config: LabelFeedbackRnnConfig) -> None:
+        super().__init__(config)
+        self.input_projection = nn.Linear((2 * config.context_window + 1) * self._vector_size, config.hidden_size)  # U
+        self.decoder = CrfDecoder(config, Recurrence(config)) if config.use_crf else FeedbackDecoder(config)
+        self._finish_init(config.hidden_size, self._vector_size + config.hidden_size)
+
+    def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
+        projected: Tensor = self.input_projection(context_windows(vectors, layout.words.mask, self.config.context_window))
+        return projected
+
+    def _summarise(self, vectors: Tensor, features: Tensor) -> Tensor:
+        return torch.cat([vectors, features.sigmoid()], -1)  # the hidden layer as it is before any label is fed
+
+
+class _LstmCrfModel(SluModel):
+    def _add_lstm_crf(self, vector_size: int) -> None:
+        self.lstm = Lstm(vector_size, self.config.hidden_size, self.config.bidirectional)
+        self.decoder = CrfDecoder(self.config, nn.Linear(self.lstm.output_size, self.config.num_labels))
+        self._finish_init(self.lstm.output_size, vector_size + self.lstm.output_size)
+
+    def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
+        states: Tensor = self.dropout(self.lstm(vectors, layout.words.lengths))
+        return states
+
+
+class LstmCrfForTokenClassification(_WordLevelModel, _LstmCrfModel):
+    """Noravesh (2023): learned word vectors, an LSTM and a CRF."""
+
+    config: LstmCrfConfig
+
+    def __init__(self, config: LstmCrfConfig) -> None:
+        super().__init__(config)
+        self._add_lstm_crf(self._vector_size)
+
+
+class BertLstmCrfForTokenClassification(_LstmCrfModel):
+    """Noravesh (2023): a pretrained encoder's state on each word's first subword, an LSTM and a CRF."""
+
+    config: BertLstmCrfConfig
+    supports_gradient_checkpointing = True
+    _supports_sdpa = True
+
+    def __init__(self, config: BertLstmCrfConfig, encoder: PreTrainedModel | None = None) -> None:
+        super().__init__(config)
+        self.encoder = AutoModel.from_config(config.encoder_config) if encoder is None else encoder
+        if getattr(self.encoder, "pooler", None) is not None:
+            self.encoder.pooler = None  # nothing reads it, and DDP wants no unused weights
+        self._cached_vectors: dict[tuple[int, ...], Tensor] = {}
+        self._add_lstm_crf(config.encoder_config.hidden_size + config.character_size)
+        self.train()
+
+    @classmethod
+    def from_encoder(cls, encoder: str, **settings: Any) -> Self:
+        """A new tagger on a pretrained encoder, named by its Hub id or folder. `settings` go to the config."""
+        loaded, report = AutoModel.from_pretrained(
+            encoder, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+        )
+        if loaded.config.is_encoder_decoder:
+            raise ValueError(f"{encoder} is an encoder-decoder model. Choose an encoder, such as BERT or RoBERTa.")
+        if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+            raise ValueError(f"{encoder} lacks {len(missing)} of its weights, such as {missing[0]}.")
+        tokenizer = AutoTokenizer.from_pretrained(encoder)
+        specials = tokenizer("a", return_special_tokens_mask=True)["special_tokens_mask"]
+        # RoBERTa and its kin number positions from just after their padding id.
+        reserved = 1 + getattr(getattr(loaded, "embeddings", None), "padding_idx", -1)
+        positions = getattr(loaded.config, "max_position_embeddings", -1)
+        limits = _LONGEST_WINDOW, tokenizer.model_max_length, positions - reserved
+        defaults = {
+            "window_size": min(limit for limit in limits if limit > 0),
+            "num_prefix_tokens": specials.index(0),
+            "num_suffix_tokens": specials[::-1].index(0),
+        }
+        loaded.config.name_or_path = ""  # it may be a local path, and would be saved
+        return cls(BertLstmCrfConfig(encoder_config=loaded.config, **{**defaults, **settings}), loaded)
+
+    def get_input_embeddings(self) -> nn.Module:
+        embeddings: nn.Module = self.encoder.get_input_embeddings()
+        return embeddings
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.config.freeze_encoder:
+            self.encoder.eval()
+        return self
+
+    def _freeze(self) -> None:
+        super()._freeze()
+        if self.config.freeze_encoder:
+            self.encoder.requires_grad_(False)
+
+    def _word_vectors(self, input_ids: Tensor, layout: Layout) -> Tensor:
+        tokens = Packing(layout.read_tokens, trim=True)
+        input_ids = tokens.pack(input_ids)
+        cached = [self._cached_vectors.get(key) for key in _keys(input_ids, tokens)] if self._cached_vectors else [None]
+        if all(states is not None for states in cached):
+            states = nn.utils.rnn.pad_sequence([states for states in cached if states is not None], batch_first=True)
+        else:
+            states = encode(self.encoder, input_ids, tokens.lengths, self.config)
+        return Packing(tokens.pack(layout.words.kept) & tokens.mask, trim=True).pack(states)
+
+    @torch.no_grad()
+    def _cache_encoder_states(self, batches: Iterable[Mapping[str, Tensor]]) -> None:
+        """Remember a frozen encoder's states for these texts, in place of any remembered before."""
+        self._cached_vectors = {}
+        for batch in batches:
+            tokens = Packing(Layout(batch["attention_mask"], None, batch["skip_mask"]).read_tokens, trim=True)
+            input_ids = tokens.pack(batch["input_ids"])
+            states = encode(self.encoder, input_ids, tokens.lengths, self.config)
+            for key, row in zip(_keys(input_ids, tokens), states, strict=True):
+                self._cached_vectors[key] = row[: max(1, len(key))].clone()
+
+
+def _keys(input_ids: Tensor, tokens: Packing) -> list[tuple[int, ...]]:
+    return [tuple(ids[:length]) for ids, length in zip(input_ids.tolist(), tokens.lengths.tolist(), strict=True)]
+
+
+MODEL_CLASSES: dict[str, Any] = {
+    LabelFeedbackRnnConfig.model_type: LabelFeedbackRnnForTokenClassification,
+    LstmCrfConfig.model_type: LstmCrfForTokenClassification,
+    BertLstmCrfConfig.model_type: BertLstmCrfForTokenClassification,
+}

@@ -1,0 +1,43 @@
+"""Reading a text of any length with an encoder that has a fixed window."""
+
+import torch
+from torch import Tensor, nn
+
+from .configuration import BertLstmCrfConfig
+
+_WINDOWS_AT_ONCE = 16
+
+
+def encode(encoder: nn.Module, input_ids: Tensor, lengths: Tensor, config: BertLstmCrfConfig) -> Tensor:
+    """A state for each token of right-padded texts, (batch, tokens, hidden).
+
+    A text that fits is read whole. A longer one is read in windows that overlap by half, each with the text's own
+    special tokens, and every token takes its state from the window in which it is most central.
+    """
+    if input_ids.shape[1] <= config.window_size:
+        return _run(encoder, input_ids, lengths)
+    before, after = config.num_prefix_tokens, config.num_suffix_tokens
+    room = config.window_size - before - after
+    stride = room // 2
+    bodies = (lengths - before - after).clamp(min=0)
+    counts = 1 + ((bodies - room).clamp(min=0) + stride - 1) // stride
+    firsts = counts.cumsum(0) - counts
+
+    rows = torch.repeat_interleave(counts)  # the text of each window
+    starts = (torch.arange(len(rows), device=rows.device) - firsts[rows]) * stride
+    sizes = (bodies[rows] - starts).clamp(max=room)
+    places = torch.arange(config.window_size, device=rows.device)
+    shifts = torch.where(places < before + sizes[:, None], starts[:, None], (bodies[rows] - sizes)[:, None])
+    sources = (places + shifts * (places >= before)).clamp(max=input_ids.shape[1] - 1)
+    parts = zip(*(part.split(_WINDOWS_AT_ONCE) for part in (input_ids[rows[:, None], sources], sizes)), strict=True)
+    states = torch.cat([_run(encoder, ids, before + size + after) for ids, size in parts])
+
+    tokens = torch.arange(input_ids.shape[1], device=rows.device)
+    window = ((tokens - before - (room - stride) // 2) // stride).clamp(min=0).minimum(counts[:, None] - 1)
+    return states[firsts[:, None] + window, (tokens - window * stride).clamp(max=config.window_size - 1)]
+
+
+def _run(encoder: nn.Module, input_ids: Tensor, lengths: Tensor) -> Tensor:
+    mask = torch.arange(input_ids.shape[1], device=lengths.device) < lengths.clamp(min=1)[:, None]
+    states: Tensor = encoder(input_ids=input_ids, attention_mask=mask.long())[0]
+    return states

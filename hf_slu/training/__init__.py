@@ -1,0 +1,1 @@
+"""Training: settings and recipes, the Trainer subclass, and what a run leaves behind."""

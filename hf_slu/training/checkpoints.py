@@ -1,0 +1,60 @@
+"""Telling whole checkpoints from torn ones, and keeping a finished model from being overwritten."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+_CHECKPOINT = re.compile(r"checkpoint-(\d+)")
+_STATE = "trainer_state.json"
+
+
+def checkpoints_in(folder: str | Path) -> list[Path]:
+    """Oldest first, whole or not."""
+    found = {int(match[1]): path for path in Path(folder).glob("checkpoint-*") if (match := _CHECKPOINT.fullmatch(path.name))}
+    return [found[step] for step in sorted(found)]
+
+
+def is_whole(checkpoint: Path) -> bool:
+    """The Trainer writes its state last, so that file is whole only if the others are. Deleting can tear one too."""
+    try:
+        json.loads((checkpoint / _STATE).read_bytes())
+    except (OSError, ValueError):
+        return False
+    return holds_model(checkpoint) and all((checkpoint / name).is_file() for name in ("optimizer.pt", "scheduler.pt"))
+
+
+def holds_model(folder: str | Path) -> bool:
+    return Path(folder, "config.json").is_file() and any(Path(folder).glob("model*.safetensors"))
+
+
+def last_whole_checkpoint(folder: str | Path) -> Path | None:
+    return next((path for path in reversed(checkpoints_in(folder)) if is_whole(path)), None)
+
+
+def resume_request(value: object, folder: str) -> bool | str:
+    """A checkpoint's path, or whether to take the last whole one in the output folder."""
+    if not value or str(value).lower() in ("true", "false"):
+        return str(value).lower() == "true"
+    return Path(str(value)).resolve() == Path(folder).resolve() or str(value)
+
+
+def check_output_dir(folder: str, overwrite: bool, resume: bool | str | None) -> None:
+    if Path(folder).is_file():
+        raise ValueError(f"--output_dir {folder} is a file.")
+    if overwrite:
+        return
+    own_checkpoint = Path(resume).resolve().parent == Path(folder).resolve() if isinstance(resume, str) else resume and last_whole_checkpoint(folder)
+    if holds_model(folder) and not own_checkpoint:
+        raise ValueError(f"{folder} already holds a model. Choose another --output_dir, or pass --overwrite_output_dir.")
+    if not resume and last_whole_checkpoint(folder):
+        raise ValueError(
+            f"{folder} holds an unfinished run. Go on with --resume_from_checkpoint, or start again with --overwrite_output_dir."
+        )
+
+
+def clear_checkpoints(folder: str, resumed: Path | None) -> None:
+    """Remove what the coming run must not mistake for its own: torn checkpoints, or on a fresh start, all of them."""
+    for path in checkpoints_in(folder):
+        if resumed is None or not (path / _STATE).is_file() or (not is_whole(path) and path != resumed):
+            shutil.rmtree(path)

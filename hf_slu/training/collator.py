@@ -1,0 +1,63 @@
+"""Utterances to a padded batch of model inputs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from hf_slu.data.utterance import Utterance
+from hf_slu.modeling.configuration import SluConfig
+from hf_slu.modeling.labels import IGNORED, LabelScheme
+from hf_slu.modeling.tokenization import SluTokenizer
+
+
+class SluCollator:
+    """Tokenizes rows of `load_corpus` and aligns their labels, for `SluTrainer` or the stock `Trainer`.
+
+    A gold label or intent that the model lacks has no loss; metrics count it as an error.
+
+    Args:
+        tag_names: What the numbers in the rows' `tags` stand for: `dataset.features["tags"].feature.names`.
+    """
+
+    def __init__(self, tokenizer: SluTokenizer, config: SluConfig, tag_names: Sequence[str] | None = None) -> None:
+        self.tokenizer = tokenizer
+        self._scheme = LabelScheme(config.labels)
+        self._intent_ids = {intent: index for index, intent in enumerate(config.intents)}
+        self._tag_names = tag_names
+
+    def __call__(self, rows: Sequence[Utterance | Mapping[str, Any]]) -> dict[str, torch.Tensor]:
+        utterances = [row if isinstance(row, Utterance) else self._utterance(row) for row in rows]
+        batch = self.tokenizer.encode_words([utterance.tokens for utterance in utterances])
+        starts = batch["word_starts"] == 1
+        ids = [self._scheme.ids.get(tag, IGNORED) for utterance in utterances for tag in utterance.tags]
+        batch["labels"] = np.full(starts.shape, IGNORED)
+        batch["labels"][starts] = ids
+        if IGNORED in ids or batch["skip_mask"].any():
+            batch["labels"][batch["skip_mask"] == 1] = IGNORED
+            self._drop_headless_spans(batch["labels"])
+        if self._intent_ids:
+            batch["intent_ids"] = np.array([self._intent_ids.get(one.intent or "", IGNORED) for one in utterances])
+        return {name: torch.from_numpy(array) for name, array in batch.items()}
+
+    def _utterance(self, row: Mapping[str, Any]) -> Utterance:
+        if "tokens" not in row:
+            raise ValueError("The rows have no `tokens`. With the stock Trainer, set remove_unused_columns=False.")
+        tags = list(row["tags"])
+        if tags and not isinstance(tags[0], str):
+            if self._tag_names is None:
+                raise ValueError("The rows' tags are numbers, so SluCollator needs their `tag_names`.")
+            tags = [self._tag_names[tag] for tag in tags]
+        return Utterance("", list(row["tokens"]), tags, row.get("intent"))
+
+    def _drop_headless_spans(self, labels: np.ndarray) -> None:
+        """Where a span's first word is left out, the rest would be a forbidden path."""
+        inside = self._scheme.inside_ids
+        for row in labels:
+            expected = -1
+            for at in np.flatnonzero(row != IGNORED):
+                if inside[row[at]] == row[at] != expected:
+                    row[at] = IGNORED
+                else:
+                    expected = inside[row[at]]

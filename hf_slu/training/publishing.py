@@ -1,0 +1,92 @@
+"""How `SluTrainer` saves a model and uploads it: weights, config, tokenizer, code and card, and nothing else."""
+
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi, get_token
+
+from hf_slu.modeling.hub import CARD_NAME
+from hf_slu.training.card import write_card
+
+
+def require_token(token: str | None) -> None:
+    if not (token or get_token()):
+        raise ValueError("Pushing to the Hub needs a token. Run `hf auth login`, set HF_TOKEN, or pass --hub_token.")
+
+
+class Publishing:
+    """Overrides of the Trainer's own methods, which upload all of `output_dir` and pickle the arguments into it."""
+
+    args: Any
+    model: Any
+    processing_class: Any
+    hub_model_id: Any
+    record: Any
+    state: Any
+    train_dataset: Any
+    is_world_process_zero: Any
+    save_model: Any
+
+    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
+        require_token(token or self.args.hub_token)
+        if self.is_world_process_zero():
+            name = self.args.hub_model_id or Path(self.args.output_dir).absolute().name
+            private = self.args.hub_private_repo if private is None else private
+            self.hub_model_id = HfApi(token=token or self.args.hub_token).create_repo(name, private=private, exist_ok=True).repo_id
+
+    def create_model_card(self, **_: Any) -> None:
+        if self.is_world_process_zero():
+            self._write_card(self.args.output_dir)
+
+    def push_to_hub(
+        self,
+        commit_message: str | None = "End of training",
+        blocking: bool = True,
+        token: str | None = None,
+        revision: str | None = None,
+        private: bool | None = None,
+        **card: Any,
+    ) -> Any:
+        """Save the model and upload it. This always waits for the upload."""
+        self.save_model(_internal_call=True)
+        return self._upload(commit_message, token, revision, private)
+
+    def _upload(self, message: str | None, token: str | None = None, revision: str | None = None, private: bool | None = None) -> Any:
+        folder = self.args.output_dir
+        try:
+            if self.hub_model_id is None:
+                self.init_hf_repo(token, private)
+            if self.is_world_process_zero():
+                options = {"token": token or self.args.hub_token, "revision": revision or self.args.hub_revision}
+                return self.model.push_to_hub(self.hub_model_id, tokenizer=self.processing_class, commit_message=message, **options)
+        except Exception as error:  # whatever went wrong, the model is safe, and the user should know it
+            name = self.hub_model_id or self.args.hub_model_id or "OWNER/NAME"
+            raise ConnectionError(
+                f"The upload failed: {' '.join(str(error).split())}\nThe model is whole in {folder}. To retry: hf-slu push {folder} {name}"
+            ) from error
+        return None
+
+    def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
+        strategy = self.args.hub_strategy.value
+        if strategy == "end" or not self.is_world_process_zero():
+            return
+        options = {"token": self.args.hub_token, "revision": self.args.hub_revision}
+        message = f"Training in progress, step {self.state.global_step}"
+        self.model.push_to_hub(self.hub_model_id, tokenizer=self.processing_class, commit_message=message, **options)
+        if strategy != "every_save":
+            place = "last-checkpoint" if strategy == "checkpoint" else Path(checkpoint_folder).name
+            HfApi().upload_folder(repo_id=self.hub_model_id, folder_path=checkpoint_folder, path_in_repo=place, commit_message=message, **options)
+
+    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
+        if not self.args.should_save:
+            return
+        folder = output_dir or self.args.output_dir
+        self.processing_class.save_pretrained(folder)
+        self.model.save_pretrained(folder, state_dict=state_dict)
+        if Path(folder).parent != Path(self.args.output_dir) or not Path(folder).name.startswith("checkpoint-"):
+            self._write_card(folder)
+            self.model.name_or_path = str(folder)  # where `model.push_to_hub` finds the tokenizer and card
+
+    def _write_card(self, folder: str) -> None:
+        utterances = self.train_dataset.utterances if self.train_dataset else []
+        write_card(Path(folder, CARD_NAME), self.model, self.args, self.state, utterances, self.record)

@@ -1,0 +1,20 @@
+# A fine-tuned encoder under the LSTM-CRF. Character features give an uncased encoder its capitals back.
+model_type: bert-lstm-crf
+encoder: google-bert/bert-base-uncased
+freeze_embeddings: true
+character_size: 64
+hidden_size: 128
+bidirectional: true
+dropout: 0.2
+intent_feedback: true
+slot_swap_probability: 0.2
+optim: adam
+learning_rate: 0.003
+encoder_learning_rate: 0.00008
+warmup_steps: 0.1
+lr_scheduler_type: linear
+max_grad_norm: 1.0
+per_device_train_batch_size: 32
+num_train_epochs: 5
+min_steps: 1100
+max_epochs: 30

@@ -1,0 +1,21 @@
+# The default: a BiLSTM-CRF with character features. It needs no download, and trains on a laptop's CPU.
+model_type: lstm-crf
+lowercase: true
+normalize_digits: true
+embedding_size: 100
+character_size: 64
+hidden_size: 128
+bidirectional: true
+dropout: 0.4
+word_dropout: 0.05
+rare_word_dropout: 0.5
+intent_feedback: true
+slot_swap_probability: 0.3
+optim: adam
+learning_rate: 0.005
+warmup_steps: 0.05
+lr_scheduler_type: linear
+max_grad_norm: 1.0
+per_device_train_batch_size: 32
+num_train_epochs: 15
+min_steps: 3500

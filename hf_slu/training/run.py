@@ -1,0 +1,70 @@
+"""One whole training run, from settings to a saved model with its card."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from transformers import IntervalStrategy, TrainerCallback, pipeline, set_seed
+
+from hf_slu.data.corpus import CORPORA
+from hf_slu.evaluation.assessment import Assessment, open_tagger
+from hf_slu.training.building import grown_model, new_model
+from hf_slu.training.card import RunRecord
+from hf_slu.training.checkpoints import check_output_dir, resume_request
+from hf_slu.training.publishing import require_token
+from hf_slu.training.settings import Settings, resolve_settings
+from hf_slu.training.splits import load_splits
+from hf_slu.training.trainer import SluTrainer
+
+logger = logging.getLogger(__name__)
+
+
+def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None = None, **flags: Any) -> SluTrainer:
+    """What `hf-slu train` does, with its flags as keywords. `dataset` may also be a `DatasetDict`.
+
+    The returned trainer has the `model`, its tokenizer as `processing_class`, and `record.scores` for each split.
+    """
+    old = open_tagger(flags["model_name_or_path"], device="cpu") if flags.get("model_name_or_path") else None
+    settings = resolve_settings(recipe, flags, old.model.config.model_type if old else None)
+    if old is None and settings.model.model_name_or_path:  # the recipe names it
+        return train(recipe, callbacks=callbacks, **{**flags, "model_name_or_path": settings.model.model_name_or_path})
+    args = settings.training
+    if not args.should_log:
+        logging.getLogger("hf_slu").setLevel(logging.ERROR)
+    check_output_dir(args.output_dir, args.overwrite_output_dir, resume_request(args.resume_from_checkpoint, args.output_dir))
+    if args.push_to_hub:
+        require_token(args.hub_token)
+
+    with args.main_process_first(desc="loading the corpus"):
+        corpus = load_splits(settings.data, args.seed if args.data_seed is None else args.data_seed)
+    if "validation" not in corpus:
+        logger.info("There is no validation data, so the last epoch's model is kept.")
+        args.eval_strategy, args.load_best_model_at_end, args.metric_for_best_model = IntervalStrategy.NO, False, None
+    set_seed(args.seed)
+    if old is None:
+        model, tokenizer = new_model(settings.model, corpus["train"])
+    else:
+        model, tokenizer = grown_model(old.model, old.tokenizer, settings.given, corpus["train"])
+    trainer = SluTrainer(model, args, None, corpus["train"], corpus.get("validation"), tokenizer, callbacks=callbacks)
+    trainer.record = _record(settings)
+    logger.info(f"Training {model.config.model_type} on {len(corpus['train']):,} utterances, in {args.world_size} process(es).")
+    trainer.train()
+
+    if trainer.is_world_process_zero():
+        trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
+        tagger = pipeline("slot-filling", model=model, tokenizer=tokenizer, device=model.device)
+        for split in ("validation", "test"):
+            if split in corpus:
+                trainer.record.scores[split] = Assessment(tagger, corpus[split]).scores()
+    trainer.save_model()  # and push, if that was asked for
+    trainer.accelerator.wait_for_everyone()
+    return trainer
+
+
+def _record(settings: Settings) -> RunRecord:
+    def public(name: object) -> str | None:
+        return name if isinstance(name, str) and (name in CORPORA or not Path(name).expanduser().exists()) else None
+
+    data, model = settings.data, settings.model
+    dataset = None if data.train_file else public("demo" if data.dataset is None else data.dataset)
+    return RunRecord(dataset, public(model.model_name_or_path or model.encoder), settings.recipe)

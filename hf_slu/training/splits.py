@@ -1,0 +1,71 @@
+"""The training, validation and test utterances that a run's settings name."""
+
+import logging
+import random
+from collections import Counter
+from dataclasses import replace
+
+from hf_slu.data.corpus import choose_split, read_corpus, read_split
+from hf_slu.data.files import read_path
+from hf_slu.data.utterance import Corpus, Utterance, intents_of, labels_of
+from hf_slu.modeling.labels import OUTSIDE, is_bio
+from hf_slu.training.settings import DataSettings
+
+logger = logging.getLogger(__name__)
+_MOST_HELD_OUT = 5000
+_FEWEST_HELD_OUT = 10  # fewer would choose a checkpoint by chance
+_EXAMPLES_KEPT = 3  # of each label and intent, for training
+
+
+def load_splits(data: DataSettings, seed: int) -> Corpus:
+    if not 0 <= data.validation_fraction < 1 or not 0 < data.train_fraction <= 1:
+        raise ValueError("validation_fraction must be from 0 to below 1, and train_fraction above 0 and at most 1.")
+    if data.train_file is not None and (data.dataset is not None or data.data_dir is not None):
+        raise ValueError("Give either --dataset (with --data_dir) or --train_file.")
+    if data.train_file is not None:
+        corpus = read_path(data.train_file, data).accepted(data.skip_invalid)
+    elif data.dataset is None and (data.validation_file or data.test_file or data.data_dir):
+        raise ValueError("Name the training data too, with --train_file or --dataset.")
+    else:
+        corpus = read_corpus("demo" if data.dataset is None else data.dataset, data.data_dir, data.dataset_config, data)
+    train = choose_split(corpus, "train", data.train_file or "The dataset")
+    for split, path in (("validation", data.validation_file), ("test", data.test_file)):
+        if path is not None:
+            corpus[split] = read_split(path, split, data)
+
+    labels = labels_of(train)
+    if labels == [OUTSIDE] and not intents_of(train):
+        raise ValueError("The training data has no slots, tags or intents. `hf-slu inspect` shows how it was read.")
+    for split, utterances in corpus.items():
+        if is_bio(labels_of(utterances)) != is_bio(labels) and labels_of(utterances) != [OUTSIDE]:
+            raise ValueError(f"One of the train and {split} data has BIO slots, and the other has plain tags.")
+    if "validation" not in corpus:
+        corpus["train"], held_out = hold_out(train, data.validation_fraction, seed)
+        if held_out:
+            corpus["validation"] = held_out
+            logger.info(f"Holding out {len(held_out):,} of {len(train):,} utterances for validation.")
+    if data.train_fraction < 1:
+        corpus["train"] = random.Random(seed).sample(corpus["train"], max(1, round(data.train_fraction * len(corpus["train"]))))
+    if not data.use_intents:
+        corpus = {split: [replace(one, intent=None) for one in utterances] for split, utterances in corpus.items()}
+    return corpus
+
+
+def hold_out(utterances: list[Utterance], fraction: float, seed: int) -> tuple[list[Utterance], list[Utterance]]:
+    """A seeded part for validation, which never takes a rare label's or intent's last examples from training."""
+
+    def kinds(utterance: Utterance) -> list[object]:
+        return [*set(utterance.tags), ("intent", utterance.intent)]
+
+    remaining = Counter(kind for utterance in utterances for kind in kinds(utterance))
+    wanted = min(round(fraction * len(utterances)), _MOST_HELD_OUT)
+    held: set[int] = set()
+    for index in random.Random(seed).sample(range(len(utterances)), len(utterances)):
+        if len(held) >= wanted:
+            break
+        if all(remaining[kind] > _EXAMPLES_KEPT for kind in kinds(utterances[index])):
+            remaining.subtract(kinds(utterances[index]))
+            held.add(index)
+    if len(held) < _FEWEST_HELD_OUT:
+        return utterances, []
+    return [one for index, one in enumerate(utterances) if index not in held], [utterances[index] for index in sorted(held)]

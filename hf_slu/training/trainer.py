@@ -1,0 +1,258 @@
+"""The `Trainer` subclass for all three taggers."""
+
+import json
+import logging
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.optim.lr_scheduler import LambdaLR
+from transformers import PrinterCallback, ProgressCallback, Trainer
+from transformers.trainer_utils import EvalLoopOutput, TrainOutput
+
+from hf_slu.data.utterance import Utterance, to_utterances
+from hf_slu.evaluation.scores import joint_scores
+from hf_slu.modeling.decoder import LossOptions
+from hf_slu.modeling.labels import IGNORED
+from hf_slu.modeling.packing import Packing
+from hf_slu.modeling.pipeline import length_batches
+from hf_slu.training import checkpoints
+from hf_slu.training.arguments import SluTrainingArguments
+from hf_slu.training.calibration import calibrate
+from hf_slu.training.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
+from hf_slu.training.card import RunRecord, fingerprint
+from hf_slu.training.collator import SluCollator
+from hf_slu.training.examples import EpochSampler, Examples
+from hf_slu.training.publishing import Publishing
+
+logger = logging.getLogger(__name__)
+_MOST_CACHED_WORDS = 500_000  # about 2 GB of BERT's states
+
+
+class SluTrainer(Publishing, Trainer):
+    """Trains a tagger on splits from `load_corpus`, with its tokenizer as `processing_class`.
+
+    It adds scheduled sampling and the other options of `SluTrainingArguments`, scores predictions by label name, and
+    resumes exactly. `predict` returns label ids for each word, and with them intent ids if the model has intents.
+    """
+
+    args: SluTrainingArguments
+
+    def __init__(
+        self,
+        model: Any = None,
+        args: Any = None,
+        data_collator: Any = None,
+        train_dataset: Any = None,
+        eval_dataset: Any = None,
+        processing_class: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        if not hasattr(processing_class, "encode_words"):
+            raise ValueError("SluTrainer needs the model's tokenizer as `processing_class`.")
+        if args is None:
+            args = SluTrainingArguments()
+        elif not isinstance(args, SluTrainingArguments):
+            args = SluTrainingArguments(**{field.name: getattr(args, field.name) for field in fields(args) if field.init})
+        args.remove_unused_columns = False
+        self._seed = args.seed if args.data_seed is None else args.data_seed
+        if train_dataset is not None:
+            train_dataset = Examples(to_utterances(train_dataset), args.slot_swap_probability, self._seed)
+        super().__init__(model, args, data_collator, train_dataset, _examples(eval_dataset), processing_class, **kwargs)
+        self.label_smoother = None  # the models smooth their own losses
+        self._collator = SluCollator(processing_class, self.model.config)
+        self.data_collator = data_collator or self._collator
+        self.record = RunRecord()
+        self._interrupt = StopOnInterrupt()
+        for callback in (ProgressCallback, PrinterCallback):
+            self.remove_callback(callback)
+        for callback in (SeedEachStep(), ShapeGradients(), Progress(), self._interrupt):
+            self.add_callback(callback)
+
+    def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> TrainOutput:
+        """With `resume_from_checkpoint=True`, goes on from the last whole checkpoint, or starts if there is none."""
+        if self.train_dataset is None or not len(self.train_dataset):
+            raise ValueError("There are no training utterances.")
+        self._check_labels(self.train_dataset.utterances)
+        config = self.model.config
+        config.slot_temperature = config.intent_temperature = 1.0
+        config.data_fingerprint = fingerprint(self.train_dataset.utterances)
+        checkpoint = self._prepare_output_dir(resume_from_checkpoint or self.args.resume_from_checkpoint)
+        if self.args.min_steps:
+            needed = math.ceil(self.args.min_steps / math.ceil(len(self.train_dataset) / self._step_size))
+            self.args.num_train_epochs = max(self.args.num_train_epochs, min(needed, self.args.max_epochs))
+        self._cache_frozen_encoder(self.train_dataset, self.eval_dataset)
+        try:
+            with self._interrupt.listening():
+                output = super().train(checkpoint and str(checkpoint), *args, **kwargs)
+            if self.args.calibrate and isinstance(self.eval_dataset, Examples):
+                calibrate(self.model, self._collator, self.eval_dataset.utterances)
+        finally:
+            self._cache_frozen_encoder()
+        return output
+
+    @property
+    def true_label_probability(self) -> float:
+        """Scheduled sampling's P for the coming step."""
+        return self.args.true_label_probability_at(self.state.global_step, self.state.max_steps)
+
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+        options = LossOptions(self.true_label_probability, self.args.own_label == "sample", self.args.label_smoothing_factor)
+        return super().compute_loss(model, {**inputs, "loss_options": options}, *args, **kwargs)
+
+    def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
+        loss: torch.Tensor = super().training_step(*args, **kwargs)
+        if not loss.isfinite():
+            raise FloatingPointError(
+                f"The loss became {loss.item()} (NaN or infinite) at step {self.state.global_step + 1}, so training stopped. "
+                "Try a lower --learning_rate."
+            )
+        return loss
+
+    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+        if "loss" in logs and getattr(self.model.config, "feedback", None) == "label":
+            logs["true_label_probability"] = self.args.true_label_probability_at(self.state.global_step - 1, self.state.max_steps)
+        super().log(logs, *args, **kwargs)
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        is_new = self.optimizer is None
+        optimizer: torch.optim.Optimizer = super().create_optimizer(*args, **kwargs)
+        if is_new and self.args.encoder_learning_rate is not None and hasattr(self.model, "encoder"):
+            encoder = set(self.model.encoder.parameters())
+            for group in list(optimizer.param_groups):
+                if moved := [weight for weight in group["params"] if weight in encoder]:
+                    group["params"] = [weight for weight in group["params"] if weight not in encoder]
+                    optimizer.add_param_group({**group, "params": moved, "lr": self.args.encoder_learning_rate})
+        return optimizer
+
+    def create_scheduler(self, *args: Any, **kwargs: Any) -> Any:
+        is_new = self.lr_scheduler is None
+        scheduler = super().create_scheduler(*args, **kwargs)
+        if is_new and self.args.lr_decay_epochs:
+            if not isinstance(scheduler, LambdaLR):
+                raise ValueError(f"lr_decay_epochs cannot be combined with {self.args.lr_scheduler_type.value}.")
+            period = self.args.lr_decay_epochs * math.ceil(len(self.train_dataset) / self._step_size)
+
+            def decayed(schedule: Callable[[int], float]) -> Callable[[int], float]:
+                return lambda step: schedule(step) * self.args.lr_decay_factor ** (step // period)
+
+            scheduler.lr_lambdas = list(map(decayed, scheduler.lr_lambdas))
+        return scheduler
+
+    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
+        return super().get_eval_dataloader(eval_dataset if isinstance(eval_dataset, str) else _examples(eval_dataset))
+
+    def get_test_dataloader(self, test_dataset: Any) -> Any:
+        return super().get_test_dataloader(_examples(test_dataset))
+
+    @torch.no_grad()
+    def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+        inputs = self._prepare_inputs(inputs)
+        labels, intent_ids = inputs.pop("labels"), inputs.pop("intent_ids", None)
+        with self.accelerator.autocast():
+            reading = self.model._read(**inputs)
+            layout = reading.layout
+            best = self.model.decoder.decode(reading.features, layout.words.mask).best()
+            losses = self.model._losses(reading, labels, intent_ids, LossOptions())
+        paths = layout.with_skipped_words(best[:, None], self.model.scheme)[:, 0]
+        intents = torch.full_like(layout.words.lengths, IGNORED) if reading.intent_logits is None else reading.intent_logits.argmax(-1)
+        words = Packing(layout.starts, trim=True)
+        return None, (paths.contiguous(), intents, losses), words.pack(labels).masked_fill(~words.mask, IGNORED)
+
+    def evaluation_loop(
+        self,
+        dataloader: Any,
+        description: str,
+        prediction_loss_only: bool | None = None,
+        ignore_keys: list[str] | None = None,
+        metric_key_prefix: str = "eval",
+    ) -> EvalLoopOutput:
+        output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
+        config, gold = self.model.config, dataloader.dataset.utterances
+        (paths, intents, losses), names = output.predictions, config.labels
+        scores = joint_scores(
+            [[names[label] for label in path if label != IGNORED] for path in paths.tolist()],
+            [utterance.tags for utterance in gold],
+            [config.intents[intent] if config.intents else None for intent in intents],
+            [utterance.intent for utterance in gold],
+        )
+        metrics = {name: value for name, value in scores.items() if isinstance(value, float)}
+        metrics["loss"] = float(losses.sum()) / max(1, int((output.label_ids != IGNORED).sum()))
+        parts = [metrics.get("slot_f1", metrics["tag_accuracy"])] if scores["labels"] else []
+        parts += [metrics["intent_accuracy"]] if "intent_accuracy" in metrics else []
+        # What checkpoints are chosen by. The loss only breaks ties, which small validation sets are full of.
+        metrics["score"] = sum(parts) / max(1, len(parts)) - 1e-6 * min(metrics["loss"], 10)
+        output.metrics.update({f"{metric_key_prefix}_{name}": value for name, value in metrics.items()})
+        return output._replace(predictions=(paths, intents) if config.intents else paths)
+
+    def floating_point_ops(self, inputs: Any) -> int:
+        return 0  # the stock estimate is a transformer's, and walks every parameter at every step
+
+    @property
+    def _step_size(self) -> int:
+        size: int = self._train_batch_size * self.args.gradient_accumulation_steps * self.args.world_size
+        return size
+
+    def _get_train_sampler(self, train_dataset: Any = None) -> EpochSampler:
+        lengths = [len(utterance.tokens) for utterance in self.train_dataset.utterances]
+        multiple = 1 if self.args.world_size == 1 else self._train_batch_size * self.args.world_size
+        return EpochSampler(lengths, self.args.train_sampling_strategy, self._step_size, multiple, self._seed)
+
+    def _get_eval_sampler(self, eval_dataset: Any) -> None:
+        return None  # in order, whatever the training strategy
+
+    def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
+        if self.state.global_step < self.state.max_steps:  # resumed at `max_steps`, the stock loop would take one more
+            super()._run_epoch(*args, **kwargs)
+
+    def _save_rng_state(self, output_dir: str) -> None:
+        """See `SeedEachStep`."""
+
+    def _load_rng_state(self, checkpoint: str | None) -> None:
+        """See `SeedEachStep`."""
+
+    def _check_labels(self, utterances: Sequence[Utterance]) -> None:
+        config = self.model.config
+        tags = {tag for utterance in utterances for tag in utterance.tags}.difference(config.labels)
+        intents = {one.intent for one in utterances if one.intent and config.intents}.difference(config.intents)
+        if unknown := sorted(tags) + sorted(intents):
+            raise ValueError(f"The training data has labels that the model lacks, such as {unknown[0]!r}.")
+
+    def _prepare_output_dir(self, resume: str | bool | None) -> Path | None:
+        folder = self.args.output_dir
+        resume = checkpoints.resume_request(resume, folder)
+        checkpoints.check_output_dir(folder, self.args.overwrite_output_dir, resume)
+        checkpoint = checkpoints.last_whole_checkpoint(folder) if resume is True else Path(resume) if resume else None
+        if checkpoint is not None:
+            if not checkpoints.is_whole(checkpoint):
+                raise ValueError(f"{checkpoint} is not a whole checkpoint. With no path, the last whole one is used.")
+            saved = json.loads((checkpoint / "config.json").read_bytes())
+            if saved.get("data_fingerprint") != self.model.config.data_fingerprint:
+                raise ValueError(f"{checkpoint} was trained on other data. To go on from it on this data, use --model_name_or_path.")
+            logger.info(f"Resuming from {checkpoint}.")
+        elif resume:
+            logger.warning(f"{folder} has no whole checkpoint, so training starts from the beginning.")
+        self.accelerator.wait_for_everyone()
+        if self.args.should_save:
+            checkpoints.clear_checkpoints(folder, checkpoint)
+        return checkpoint
+
+    def _cache_frozen_encoder(self, *datasets: Any) -> None:
+        if not getattr(self.model.config, "freeze_encoder", False):
+            return
+        utterances = [one for dataset in datasets if isinstance(dataset, Examples) for one in dataset.utterances]
+        lengths = [len(utterance.tokens) for utterance in utterances]
+        if sum(lengths) > _MOST_CACHED_WORDS or (self.args.slot_swap_probability and self.model.scheme.has_spans):
+            lengths = []
+        batches = (self._collator([utterances[index] for index in batch]) for batch in length_batches(lengths))
+        with self.accelerator.autocast():
+            self.model._cache_encoder_states(map(self._prepare_inputs, batches))
+
+
+def _examples(dataset: Any) -> Any:
+    if isinstance(dataset, dict):
+        return {name: _examples(part) for name, part in dataset.items()}
+    return dataset if dataset is None or isinstance(dataset, Examples) else Examples(to_utterances(dataset))
