@@ -3,6 +3,8 @@
 import hashlib
 import re
 import zipfile
+from bisect import bisect
+from itertools import groupby
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +16,8 @@ from hf_slu.data.files import Contents
 from hf_slu.data.formats.columns import read_word_rows
 from hf_slu.data.formats.lines import read_seq_files
 from hf_slu.data.origins import ORIGINS, SEMTAG_ARCHIVE
-from hf_slu.data.source import InvalidUtteranceError, ReadOptions, Source
-from hf_slu.data.utterance import SPLITS, Corpus, columns_of, features_of
+from hf_slu.data.source import Entry, InvalidUtteranceError, ReadOptions, Source
+from hf_slu.data.utterance import SPLITS, Corpus, Utterance, columns_of, features_of
 
 Files = dict[str, bytes]
 _FOLDERS = {"train": "train", "validation": "dev", "test": "test"}
@@ -107,10 +109,19 @@ class MeaningBank(_Builder):
             source = self._source(files, f"{stem}.conll", tokens_column="1", tags_column="4")
             read_word_rows(source)
             source.notes.clear()
-            for utterance, _, _ in source.entries:  # `~` stands for the spaces inside a token
-                utterance.tokens = [re.sub(r"(?<=.)~(?=.)", " ", token) for token in utterance.tokens]
+            openings = [number for number, line in source.lines() if line.startswith("# newdoc")]
+            documents = groupby(source.entries, lambda entry: bisect(openings, entry.line) or -entry.line)  # noqa: B023
+            source.entries = [_joined(list(sentences)) for _, sentences in documents]
             contents.add(source, "conll", split)
         return contents.accepted(skip_invalid=False)
+
+
+def _joined(sentences: list[Entry]) -> Entry:
+    """A document is one utterance, as in `semtag`. `~` stands for the spaces inside a token."""
+    parts = [entry.utterance for entry in sentences]
+    tokens = [re.sub(r"(?<=.)~(?=.)", " ", token) for part in parts for token in part.tokens]
+    tags = [tag for part in parts for tag in part.tags]
+    return sentences[0]._replace(utterance=Utterance(" ".join(part.text for part in parts), tokens, tags))
 
 
 class SemanticTags(_Builder):

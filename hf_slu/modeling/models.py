@@ -106,6 +106,7 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
         positions = getattr(loaded.config, "max_position_embeddings", -1)
         limits = _LONGEST_WINDOW, tokenizer.model_max_length, positions - reserved
         defaults = {
+            "attn_implementation": loaded.config._attn_implementation,
             "window_size": min(limit for limit in limits if limit > 0),
             "num_prefix_tokens": specials.index(0),
             "num_suffix_tokens": specials[::-1].index(0),

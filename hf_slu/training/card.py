@@ -19,7 +19,7 @@ from hf_slu.training.arguments import SluTrainingArguments
 _TEMPLATE = Path(__file__).with_name("card_template.md")
 _SCORES = ("slot_f1", "slot_precision", "slot_recall", "tag_accuracy", "meta_tag_accuracy", "intent_accuracy", "sentence_accuracy", "slot_calibration_error", "intent_calibration_error")
 _TRAINING_SETTINGS = (
-    "seed optim learning_rate encoder_learning_rate lr_scheduler_type warmup_steps lr_decay_epochs num_train_epochs "
+    "seed optim learning_rate encoder_learning_rate lr_scheduler_type warmup_steps lr_decay_epochs lr_decay_factor num_train_epochs "
     "per_device_train_batch_size gradient_accumulation_steps world_size weight_decay l2_penalty max_grad_norm "
     "max_grad_value label_smoothing_factor slot_swap_probability bf16 fp16"
 )
@@ -42,6 +42,15 @@ def fingerprint(utterances: Sequence[Utterance]) -> str:
     for utterance in utterances:
         digest.update(json.dumps([utterance.tokens, utterance.tags, utterance.intent]).encode())
     return digest.hexdigest()[:16]
+
+
+def run_settings(config: Any, args: SluTrainingArguments) -> dict[str, Any]:
+    """The settings that shape a model, as plain values. None of them is a path."""
+    names = _TRAINING_SETTINGS.split() + (_SAMPLING_SETTINGS.split() if getattr(config, "feedback", None) == "label" else [])
+    own_fields = [name for base in type(config).__mro__ if hasattr(base, "labels") for name in base.__annotations__]
+    settings = {name: vars(config)[name] for name in own_fields if name in vars(config) and name not in _NOT_SETTINGS}
+    settings.update({name: getattr(getattr(args, name), "value", getattr(args, name)) for name in names})
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def write_card(
@@ -69,10 +78,6 @@ def write_card(
         base_model=record.base_model,
         eval_results=results or None,
     )
-    names = _TRAINING_SETTINGS.split() + (_SAMPLING_SETTINGS.split() if getattr(config, "feedback", None) == "label" else [])
-    own_fields = [name for base in type(config).__mro__ if hasattr(base, "labels") for name in base.__annotations__]
-    settings = {name: vars(config)[name] for name in own_fields if name in vars(config) and name not in _NOT_SETTINGS}
-    settings.update({name: getattr(getattr(args, name), "value", getattr(args, name)) for name in names})
     card = ModelCard.from_template(
         data,
         template_str=_TEMPLATE.read_text(encoding="utf-8"),
@@ -84,7 +89,7 @@ def write_card(
         scores=scores,
         metrics=[metric for metric in _SCORES if any(metric in values for values in scores.values())],
         labels=scheme.slot_names if scheme.has_spans else scheme.labels,
-        settings={name: value for name, value in settings.items() if value is not None},
+        settings=run_settings(config, args),
         utterances=len(utterances),
         fingerprint=fingerprint(utterances),
         examples=[utterance.text for utterance in utterances[: args.card_examples]],

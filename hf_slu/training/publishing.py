@@ -1,5 +1,9 @@
 """How `SluTrainer` saves a model and uploads it: weights, config, tokenizer, code and card, and nothing else."""
 
+import logging
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +12,25 @@ from huggingface_hub import HfApi, get_token
 from hf_slu.modeling.hub import CARD_NAME
 from hf_slu.training.card import write_card
 
+logger = logging.getLogger(__name__)
+
 
 def require_token(token: str | None) -> None:
     if not (token or get_token()):
         raise ValueError("Pushing to the Hub needs a token. Run `hf auth login`, set HF_TOKEN, or pass --hub_token.")
+
+
+@contextmanager
+def uploading(folder: str, repo_id: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # whatever went wrong, the model is safe, and the user should know it
+        retry = shlex.join(["hf-slu", "push", folder, repo_id])
+        raise ConnectionError(f"The upload failed: {_one_line(error)}\nThe model is whole in {folder}. To retry: {retry}") from error
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
 
 
 class Publishing:
@@ -32,7 +51,10 @@ class Publishing:
         if self.is_world_process_zero():
             name = self.args.hub_model_id or Path(self.args.output_dir).absolute().name
             private = self.args.hub_private_repo if private is None else private
-            self.hub_model_id = HfApi(token=token or self.args.hub_token).create_repo(name, private=private, exist_ok=True).repo_id
+            try:
+                self.hub_model_id = HfApi(token=token or self.args.hub_token).create_repo(name, private=private, exist_ok=True).repo_id
+            except Exception as error:  # the Hub's client raises its HTTP library's errors
+                raise ConnectionError(f"Cannot create {name} on the Hub: {_one_line(error)}") from error
 
     def create_model_card(self, **_: Any) -> None:
         if self.is_world_process_zero():
@@ -49,33 +71,30 @@ class Publishing:
     ) -> Any:
         """Save the model and upload it. This always waits for the upload."""
         self.save_model(_internal_call=True)
-        return self._upload(commit_message, token, revision, private)
-
-    def _upload(self, message: str | None, token: str | None = None, revision: str | None = None, private: bool | None = None) -> Any:
-        folder = self.args.output_dir
-        try:
+        require_token(token or self.args.hub_token)
+        with uploading(self.args.output_dir, self.hub_model_id or self.args.hub_model_id or "OWNER/NAME"):
             if self.hub_model_id is None:
                 self.init_hf_repo(token, private)
-            if self.is_world_process_zero():
-                options = {"token": token or self.args.hub_token, "revision": revision or self.args.hub_revision}
-                return self.model.push_to_hub(self.hub_model_id, tokenizer=self.processing_class, commit_message=message, **options)
-        except Exception as error:  # whatever went wrong, the model is safe, and the user should know it
-            name = self.hub_model_id or self.args.hub_model_id or "OWNER/NAME"
-            raise ConnectionError(
-                f"The upload failed: {' '.join(str(error).split())}\nThe model is whole in {folder}. To retry: hf-slu push {folder} {name}"
-            ) from error
-        return None
+            return self._upload(commit_message, token, revision) if self.is_world_process_zero() else None
+
+    def _upload(self, message: str | None, token: str | None = None, revision: str | None = None) -> Any:
+        options = {"token": token or self.args.hub_token, "revision": revision or self.args.hub_revision}
+        return self.model.push_to_hub(self.hub_model_id, tokenizer=self.processing_class, commit_message=message, **options)
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         strategy = self.args.hub_strategy.value
         if strategy == "end" or not self.is_world_process_zero():
             return
-        options = {"token": self.args.hub_token, "revision": self.args.hub_revision}
         message = f"Training in progress, step {self.state.global_step}"
-        self.model.push_to_hub(self.hub_model_id, tokenizer=self.processing_class, commit_message=message, **options)
-        if strategy != "every_save":
-            place = "last-checkpoint" if strategy == "checkpoint" else Path(checkpoint_folder).name
-            HfApi().upload_folder(repo_id=self.hub_model_id, folder_path=checkpoint_folder, path_in_repo=place, commit_message=message, **options)
+        try:
+            self._upload(message)
+            if strategy != "every_save":
+                place = "last-checkpoint" if strategy == "checkpoint" else Path(checkpoint_folder).name
+                HfApi(token=self.args.hub_token).upload_folder(
+                    repo_id=self.hub_model_id, folder_path=checkpoint_folder, path_in_repo=place, commit_message=message, revision=self.args.hub_revision
+                )
+        except Exception as error:  # no reason to stop training
+            logger.warning(f"This checkpoint was not uploaded: {_one_line(error)}")
 
     def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
         if not self.args.should_save:

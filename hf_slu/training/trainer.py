@@ -23,7 +23,7 @@ from hf_slu.training import checkpoints
 from hf_slu.training.arguments import SluTrainingArguments
 from hf_slu.training.calibration import calibrate
 from hf_slu.training.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
-from hf_slu.training.card import RunRecord, fingerprint
+from hf_slu.training.card import RunRecord, fingerprint, run_settings
 from hf_slu.training.collator import SluCollator
 from hf_slu.training.examples import EpochSampler, Examples
 from hf_slu.training.publishing import Publishing
@@ -79,6 +79,8 @@ class SluTrainer(Publishing, Trainer):
         self._check_labels(self.train_dataset.utterances)
         config = self.model.config
         config.slot_temperature = config.intent_temperature = 1.0
+        for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
+            setattr(config, name, getattr(self.processing_class, name))
         config.data_fingerprint = fingerprint(self.train_dataset.utterances)
         checkpoint = self._prepare_output_dir(resume_from_checkpoint or self.args.resume_from_checkpoint)
         if self.args.min_steps:
@@ -93,6 +95,11 @@ class SluTrainer(Publishing, Trainer):
         finally:
             self._cache_frozen_encoder()
         return output
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The settings that the model card lists."""
+        return run_settings(self.model.config, self.args)
 
     @property
     def true_label_probability(self) -> float:

@@ -9,14 +9,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hf_slu.data.formats.grid import Grid, Row, is_keyed_comment
-from hf_slu.data.formats.records import INTENT_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES
+from hf_slu.data.formats.records import INTENT_NAMES, SPLIT_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES
 from hf_slu.data.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
 from hf_slu.modeling.semtags import are_semtags
 
 _SENTENCE_NAMES = ("sentence_#", "sentence#", "sentence_id", "sentence_idx", "sent_id", "sentence_no", "utterance_id", "sentence", "sent", "utterance")
 _NUMBER = re.compile(r"(?:sentence:? ?|s)?\d+", re.IGNORECASE)
-_METADATA = re.compile(r"#\s*(intent|text|raw sent|text_json|intent_json)\s*[=:](.*)", re.IGNORECASE)
+_METADATA = re.compile(r"#\s*(intent|text|raw sent|partition|text_json|intent_json)\s*[=:](.*)", re.IGNORECASE)
 
 
 class Columns(NamedTuple):
@@ -57,7 +57,7 @@ def read_word_rows(source: Source) -> None:
             if len(intents) > 1:
                 raise InvalidUtteranceError(f"the sentence has several intents: {', '.join(sorted(intents))}")
             tokens, tags = [row.cells[columns.word] for row in rows], [row.cells[columns.tag] for row in rows]
-            source.add_words(tokens, tags, intents.pop() if intents else metadata.get("intent"), metadata.get("text"))
+            source.add_words(tokens, tags, intents.pop() if intents else metadata.get("intent"), metadata.get("text"), SPLIT_NAMES.get(metadata.get("partition", "")))
 
 
 def _sentences(grid: Grid, columns: Columns) -> Iterator[tuple[list[Row], dict[str, str]]]:
@@ -68,10 +68,11 @@ def _sentences(grid: Grid, columns: Columns) -> Iterator[tuple[list[Row], dict[s
     for row in grid.rows():
         cells = _cells(grid, row, columns.width)
         if _is_comment(grid, row, cells, columns, known_tags):
-            if rows and columns.sentence is None and is_keyed_comment(row.raw) and _METADATA.match(row.raw) and metadata:
+            found = _metadata(grid, row)
+            if rows and not metadata.keys().isdisjoint(found):  # the next sentence, with no blank line before it
                 yield rows, metadata
                 rows, metadata = [], {}
-            metadata.update(_metadata(grid, row))
+            metadata.update(found)
             continue
         is_break = not cells or "-DOCSTART-" in cells[:2]
         if columns.sentence is not None:

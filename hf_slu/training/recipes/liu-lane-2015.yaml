@@ -18,7 +18,7 @@ hidden_size: 200
 label_embedding_size: 50
 rare_word_dropout: 0.5
 optim: adam
-learning_rate: 0.003
+learning_rate: 0.01
 lr_scheduler_type: linear
 per_device_train_batch_size: 32
 num_train_epochs: 20

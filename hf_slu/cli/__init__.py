@@ -1,0 +1,1 @@
+"""The `hf-slu` command: it parses, calls the library, and prints."""

@@ -1,0 +1,70 @@
+"""`hf-slu evaluate`."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import datasets
+
+from hf_slu.cli.display import print_json, print_scores, print_table, printable
+from hf_slu.cli.flags import Parser, add_corpus_flags, add_decoding_flags, read_options
+from hf_slu.data.corpus import choose_split, read_corpus, read_split
+from hf_slu.evaluation.assessment import Assessment, open_tagger
+from hf_slu.evaluation.report import html_report
+
+_SENTENCES_SHOWN = 20
+_COLUMNS = ("precision", "recall", "f1", "support")
+
+
+def add_flags(parser: Parser) -> None:
+    parser.add_argument("model", help="A model's folder or Hub id.")
+    data = parser.add_mutually_exclusive_group(required=True)
+    data.add_argument("--dataset", help="A corpus name, a Hub dataset id, or a folder of splits.")
+    data.add_argument("--test_file", help="A file or folder of labelled utterances.")
+    parser.add_argument("--split", default="test", help="train, validation or test (the default).")
+    parser.add_argument("--strict", action="store_true", help="Score spans by strict IOB2, not by conlleval's rules.")
+    parser.add_argument("--compare", metavar="OTHER_MODEL", help="Add a paired test against another model.")
+    parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+    parser.add_argument("--report", metavar="FILE.html", help="Also write a page that shows every error.")
+    add_decoding_flags(parser)
+    add_corpus_flags(parser)
+
+
+def run(flags: Namespace) -> None:
+    datasets.disable_progress_bars()
+    taggers = [open_tagger(name, device=flags.device) for name in (flags.model, flags.compare) if name is not None]
+    if flags.test_file is not None:
+        utterances = read_split(flags.test_file, flags.split, read_options(flags))
+    else:
+        corpus = read_corpus(flags.dataset, flags.data_dir, flags.dataset_config, read_options(flags))
+        utterances = choose_split(corpus, flags.split, flags.dataset)
+    decoding = {name: getattr(flags, name) for name in ("num_beams", "match_intent", "batch_size")}
+    assessment, *others = (Assessment(tagger, utterances, flags.strict, **decoding) for tagger in taggers)
+    scores = assessment.scores()
+    if others:
+        scores["comparison"] = assessment.compare(others[0])
+    if flags.report:
+        data = Path(flags.test_file).name if flags.test_file else f"{Path(flags.dataset).name} {flags.split}"
+        page = html_report(assessment, scores, f"{Path(flags.model).resolve().name} on {data}")
+        Path(flags.report).parent.mkdir(parents=True, exist_ok=True)
+        Path(flags.report).write_text(page, encoding="utf-8")
+    if flags.json:
+        print_json(scores)
+    else:
+        _print(scores, flags)
+
+
+def _print(scores: dict[str, Any], flags: Namespace) -> None:
+    by_support = sorted(scores["labels"].items(), key=lambda item: -item[1]["support"])
+    for title, rows in (("label", by_support), ("values in training", list(scores.get("values", {}).items()))):
+        if rows:
+            print_table((title, *_COLUMNS), ([name, *(row[column] for column in _COLUMNS)] for name, row in rows))
+    print(f"{scores['utterances']:,} utterances, scorer mode {scores['mode']}")
+    print_scores(scores)
+    if comparison := scores.get("comparison"):
+        gap = f"{100 * comparison['score']:.2f} against {100 * comparison['other_score']:.2f}"
+        print(f"\nCompared with {flags.compare}: {comparison['metric']} {gap}, p = {comparison['p_value']:.4f} (paired randomisation)")
+        for model, key in ((flags.model, "only_this_right"), (flags.compare, "only_other_right")):
+            texts = comparison[key]
+            print(f"Only {model} is right on {len(texts):,}" + (" (--json lists them all):" if len(texts) > _SENTENCES_SHOWN else ":"))
+            print("".join(f"  {printable(text)}\n" for text in texts[:_SENTENCES_SHOWN]), end="")

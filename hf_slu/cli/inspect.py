@@ -1,0 +1,54 @@
+"""`hf-slu inspect`."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+
+from hf_slu.cli.display import print_json, print_table, printable
+from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
+from hf_slu.data.corpus import read_contents
+from hf_slu.data.inspection import inspect_contents
+
+_SHOWN = 20
+
+
+def add_flags(parser: Parser) -> None:
+    parser.add_argument("file", help="A file, a folder, a corpus name or a Hub dataset id.")
+    parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+    add_corpus_flags(parser)
+
+
+def run(flags: Namespace) -> None:
+    contents = read_contents(flags.file, flags.data_dir, flags.dataset_config, read_options(flags))
+    found = inspect_contents(contents)
+    if flags.json:
+        return print_json(found)
+    splits = ", ".join(f"{split} {count:,}" for split, count in found["splits"].items())
+    tags = f"{found['slots']:,} slots" if found["scheme"] == "slots" else "plain tags"
+    print(f"Format {found['format']}: {found['utterances']:,} utterances ({splits}), {tags}, {found['intents']} intents")
+    print("Words: {words:,}; in an utterance {shortest} to {longest}, median {median:g}\n".format(**found, **found["lengths"]))
+    if found["labels"]:
+        print_table(("label", "count", "examples"), ((name, row["count"], " | ".join(row["examples"])) for name, row in found["labels"].items()))
+    if found["intents"]:
+        print_table(("intent", "count"), found["intent_counts"].items())
+    print(f"Repeated utterances: {found['duplicates']:,}")
+    if found["without_intent"]:
+        print(f"Utterances with no intent: {found['without_intent']:,}")
+    conflicts = [
+        f"{conflict['text']}: " + " / ".join(" ".join([*one["tags"], *filter(None, [one["intent"]])]) for one in conflict["versions"])
+        for conflict in found["conflicts"]
+    ]
+    _list("Repeated with other labels", conflicts, _SHOWN)
+    _list("Labels that may be typos", [f"{rare} ~ {common}" for rare, common in found["similar_labels"]], _SHOWN)
+    _list("Shared between splits", [f"{pair}: {count:,}" for pair, count in found["overlap"].items() if count])
+    _list("Notes", found["notes"])
+    _list("Problems", contents.problems)
+    if not contents.problems:
+        print("Problems: none")
+    return None
+
+
+def _list(title: str, items: Sequence[object], most: int | None = None) -> None:
+    if items:
+        print(f"{title} ({len(items):,}):" + "".join(f"\n  {printable(item)}" for item in items[:most]))
+    if most is not None and len(items) > most:
+        print("  --json lists the rest.")

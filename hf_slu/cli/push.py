@@ -1,0 +1,21 @@
+"""`hf-slu push`."""
+
+from argparse import Namespace
+
+from hf_slu.cli.flags import Parser
+from hf_slu.evaluation.assessment import open_tagger
+from hf_slu.training.publishing import require_token, uploading
+
+
+def add_flags(parser: Parser) -> None:
+    parser.add_argument("model", help="A model's folder.")
+    parser.add_argument("hub_model_id", help="The repository, such as owner/name.")
+    parser.add_argument("--hub_token", help="Default: the token of `hf auth login`, or HF_TOKEN.")
+    parser.add_argument("--hub_private_repo", action="store_true", default=None, help="Make a new repository private.")
+
+
+def run(flags: Namespace) -> None:
+    require_token(flags.hub_token)
+    model = open_tagger(flags.model, device="cpu").model
+    with uploading(flags.model, flags.hub_model_id):
+        print(model.push_to_hub(flags.hub_model_id, token=flags.hub_token, private=flags.hub_private_repo))

@@ -1,0 +1,86 @@
+"""`hf-slu tag`."""
+
+import codecs
+import sys
+import zlib
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+from rich.style import Style
+from tqdm import tqdm
+
+from hf_slu.cli.display import console, print_json, printable
+from hf_slu.cli.flags import Parser, add_decoding_flags, positive
+from hf_slu.evaluation.assessment import open_tagger
+from hf_slu.modeling.tokenization import MAX_CHARACTERS
+
+
+def add_flags(parser: Parser) -> None:
+    parser.add_argument("model", help="A model's folder or Hub id.")
+    parser.add_argument("texts", nargs="*", metavar="TEXT", help="Default: each line of standard input.")
+    parser.add_argument("--input_file", help="A file with a text on each line. It is streamed, so it may have any size.")
+    parser.add_argument("--encoding", default="utf-8", help="The input's text encoding.")
+    parser.add_argument("--json", action="store_true", help="Print a JSON object on a line for each text.")
+    parser.add_argument("--n_best", type=positive, help="Add the best alternatives.")
+    parser.add_argument("--intent", help="Fix the intent, and allow only the slots seen with it.")
+    parser.add_argument("--slot_labels", nargs="+", metavar="LABEL", help="Allow only these slots.")
+    add_decoding_flags(parser)
+
+
+def run(flags: Namespace) -> None:
+    if flags.texts and flags.input_file:
+        raise ValueError("Give texts or --input_file, not both.")
+    try:
+        codecs.lookup(flags.encoding)
+    except LookupError as error:
+        raise ValueError(f"--encoding {flags.encoding} is not a known encoding.") from error
+    options = {name: getattr(flags, name) for name in ("n_best", "intent", "slot_labels", "num_beams", "match_intent", "batch_size")}
+    tagger = open_tagger(flags.model, device=flags.device, **options)
+    show = print_json if flags.json else partial(_show, coloured=console().color_system is not None)
+    with ExitStack() as stack:
+        if flags.texts:
+            results: Iterable[dict[str, Any]] = tagger(flags.texts)
+        elif flags.input_file:
+            results = tagger(_lines(stack.enter_context(Path(flags.input_file).open(encoding=flags.encoding)), flags.input_file))
+        else:
+            sys.stdin.reconfigure(encoding=flags.encoding, errors="strict", newline=None)  # type: ignore[union-attr]
+            lines = _lines(sys.stdin, "standard input")
+            results = map(tagger, lines) if sys.stdin.isatty() else tagger(lines)  # someone typing wants each answer at once
+        quiet = bool(flags.texts) or sys.stdout.isatty()
+        for result in tqdm(results, unit=" texts", delay=0.5, disable=quiet, mininterval=0.1 if sys.stderr.isatty() else 10):
+            show(result)
+
+
+def _lines(file: TextIO, name: str) -> Iterator[str]:
+    try:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_CHARACTERS + 2), ""), 1):
+            text = line.removesuffix("\n")
+            if len(text) > MAX_CHARACTERS:
+                raise ValueError(f"{name}:{number}: the line is over the limit of {MAX_CHARACTERS:,} characters.")
+            yield text.removeprefix("\ufeff") if number == 1 else text
+    except UnicodeError as error:
+        raise ValueError(f"{name} is not valid {file.encoding}. Name its encoding with --encoding.") from error
+
+
+def _show(result: dict[str, Any], coloured: bool) -> None:
+    intent = result["intent"]
+    ending = f"  => {printable(intent['label'])} {intent['score']:.2f}" if intent else ""
+    print(_marked(result["text"], result["slots"], coloured) + ending)
+    for alternative in result.get("alternatives", ()):
+        print(f"  {alternative['score']:.4f}  {_marked(result['text'], alternative['slots'], coloured)}")
+
+
+def _marked(text: str, slots: list[dict[str, Any]], coloured: bool) -> str:
+    parts, done = [], 0
+    for slot in slots:
+        value, note = printable(slot["text"]), f"{printable(slot['label'])} {slot['score']:.2f}"
+        if coloured:
+            colour = f"color({1 + zlib.crc32(slot['label'].encode()) % 6})"
+            value, note = Style(bold=True, color=colour).render(value), Style(dim=True, color=colour).render(note)
+        parts += [printable(text[done : slot["start"]]), f"[{value}]({note})"]
+        done = slot["end"]
+    return "".join(parts) + printable(text[done:])

@@ -1,0 +1,38 @@
+"""`hf-slu train`."""
+
+import shlex
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+
+import datasets
+
+from hf_slu.cli.display import print_scores
+from hf_slu.cli.flags import Parser
+from hf_slu.training.run import train
+from hf_slu.training.settings import RECIPES, SETTING_GROUPS
+
+
+def add_flags(parser: Parser) -> None:
+    parser.usage = "%(prog)s --output_dir DIR [--recipe NAME_OR_YAML] [--dataset NAME | --train_file FILE] [flags]"
+    parser.add_argument("--recipe", help=f"A YAML file of flags, or one of: {', '.join(RECIPES)}. Default: fast.")
+    for title, group in zip(("data", "model", "training"), SETTING_GROUPS, strict=True):
+        parser.add_fields(title, group)
+
+
+def run(flags: Namespace) -> None:
+    datasets.disable_progress_bars()
+    with redirect_stdout(sys.stderr):
+        trainer = train(**vars(flags))
+    if not trainer.is_world_process_zero():
+        return
+    folder, record = trainer.args.output_dir, trainer.record
+    for split, scores in record.scores.items():
+        print(f"{split} ({scores['utterances']:,} utterances, scorer mode {scores['mode']})")
+        print_scores(scores)
+    if record.dataset == "demo":
+        print("The demo corpus is synthetic: these scores say nothing about real data.")
+    task = "slot-filling" if trainer.model.scheme.has_spans else "semantic-tagging"
+    print(f"\nThe model is in {folder}" + (f", and on the Hub as {trainer.hub_model_id}." if trainer.hub_model_id else "."))
+    print(f'  hf-slu tag {shlex.quote(folder)} "a sentence of your own"')
+    print(f'  import hf_slu; from transformers import pipeline; tagger = pipeline("{task}", model={folder!r})')

@@ -1,0 +1,103 @@
+"""Every test is offline: the Hub is a loopback server, the caches are empty, and other hosts are refused."""
+
+import atexit
+import os
+import shutil
+import socket
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+from loopback_hub import Hub
+
+HUB, HOME = Hub(), tempfile.mkdtemp(prefix="hf-slu-tests-")
+atexit.register(shutil.rmtree, HOME, ignore_errors=True)
+for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING"))]:
+    del os.environ[name]
+os.environ.update(
+    HF_HOME=HOME,
+    HF_ENDPOINT=HUB.url,
+    HF_SLU_MIRROR=f"{HUB.url}/files/nothing",
+    HF_HUB_DISABLE_XET="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    HF_UPDATE_DOWNLOAD_COUNTS="0",
+    DISABLE_SAFETENSORS_CONVERSION="1",
+    OMP_NUM_THREADS="1",
+    TOKENIZERS_PARALLELISM="false",
+    NO_PROXY="127.0.0.1",
+)
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck))
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def _loopback_only(monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *args, **kwargs):
+        if host not in ("127.0.0.1", "localhost"):
+            pytest.fail(f"A test tried to reach {host}.")
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    monkeypatch.setattr("datasets.config.USE_PARQUET_EXPORT", False)  # it is served by a host of its own
+
+
+@pytest.fixture
+def hub():
+    return HUB
+
+
+@pytest.fixture(scope="session")
+def encoders(tmp_path_factory):
+    from tiny import ENCODERS, save_encoder
+
+    return {kind: save_encoder(kind, tmp_path_factory.mktemp(kind)) for kind in ENCODERS}
+
+
+@pytest.fixture(scope="session")
+def tiny_flags(encoders):
+    """The flags of a tiny model of each kind."""
+    common = {"hidden_size": 24, "learning_rate": 0.03, "per_device_train_batch_size": 8, "disable_tqdm": True}
+    words = {**common, "embedding_size": 16}
+    on_encoder = {**common, "character_size": 8, "learning_rate": 0.02, "encoder_learning_rate": 0.002}
+    return {
+        "lstm-crf": {"model_type": "lstm-crf", "character_size": 8, "dropout": 0.1, **words},
+        "label-feedback-rnn": {"model_type": "label-feedback-rnn", "context_window": 2, **words},
+        **{kind: {"encoder": folder, **on_encoder} for kind, folder in encoders.items()},
+    }
+
+
+@pytest.fixture(scope="session")
+def trained(tiny_flags, tmp_path_factory):
+    """The folder of a tiny model of some kind, trained once on lower-case travel sentences."""
+    from tiny import travel_corpus
+
+    import hf_slu
+
+    folders = {}
+
+    def folder(kind):
+        if kind not in folders:
+            output = tmp_path_factory.mktemp("model")
+            hf_slu.train(dataset=travel_corpus(), output_dir=output, num_train_epochs=6, **tiny_flags[kind])
+            folders[kind] = str(output)
+        return folders[kind]
+
+    return folder
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs `hf-slu` here, and returns its exit status, standard output and standard error."""
+    from hf_slu.cli.main import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run

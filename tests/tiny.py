@@ -1,0 +1,94 @@
+"""Tiny corpora and encoders, built on the spot."""
+
+import itertools
+import json
+import string
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from datasets import Dataset, DatasetDict
+from safetensors.torch import load_file
+from tokenizers.pre_tokenizers import ByteLevel
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+ENCODERS = ("bert", "distilbert", "roberta")
+ARCHITECTURES = ("lstm-crf", "label-feedback-rnn", "bert")
+WINDOW = 40
+CITIES = ("oslo", "boston", "lima", "st. louis", "san remo", "new york")
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public corpora in ../shared are absent")
+
+
+def row(marked, intent=None):
+    """`to:O` is written `to`, and a slot `san_remo:city`."""
+    tokens, tags = [], []
+    for item in marked.split():
+        value, _, label = item.partition(":")
+        for place, word in enumerate(value.split("_")):
+            tokens.append(word)
+            tags.append("O" if not label else f"{'I' if place else 'B'}-{label}")
+    return {"tokens": tokens, "tags": tags, **({"intent": intent} if intent else {})}
+
+
+def travel_corpus():
+    cities = [city.replace(" ", "_") for city in CITIES]
+    rows = [row(f"flights from {a}:from to {b}:to", "flight") for a, b in itertools.permutations(cities, 2)]
+    for city, day in itertools.product(cities, ("today", "tomorrow")):
+        rows += [row(f"fly to {city}:to", "flight"), row(f"please fly to {city}:to {day}:day", "flight"), row(f"to {city}:to", "flight")]
+        rows += [row(f"weather in {city}:place {day}:day", "weather"), row(f"is it cold {day}:day", "weather")]
+    return DatasetDict(train=Dataset.from_list(rows), validation=Dataset.from_list(rows[::7]))
+
+
+def write_jsonl(path, rows):
+    Path(path).write_text("".join(json.dumps(one) + "\n" for one in rows), encoding="utf-8")
+    return str(path)
+
+
+def save_encoder(kind, folder):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.2}
+    if kind == "roberta":
+        merges = [("Ġ", "t"), ("Ġt", "o"), ("Ġ", "f"), ("o", "s"), ("o", "n")]
+        pieces = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", *sorted(ByteLevel.alphabet()), *map("".join, merges)]
+        tokenizer = transformers.RobertaTokenizer(vocab={piece: at for at, piece in enumerate(pieces)}, merges=merges)
+        config = transformers.RobertaConfig(**sizes, intermediate_size=32, max_position_embeddings=WINDOW + 2)
+    else:
+        words = ["flights", "from", "to", "fly", "weather", "in", "oslo", "bos", "##ton", "lima", "st", "louis", "."]
+        pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]
+        pieces += [prefix + letter for prefix in ("", "##") for letter in string.ascii_lowercase]
+        tokenizer = transformers.BertTokenizer(vocab={piece: at for at, piece in enumerate(pieces)})
+        inner = {"intermediate_size" if kind == "bert" else "hidden_dim": 32}
+        config = transformers.AutoConfig.for_model(kind, **sizes, **inner, max_position_embeddings=WINDOW)
+    config.vocab_size = len(pieces)
+    # With a head, the checkpoint's keys carry a prefix, as those on the Hub do.
+    transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return str(folder)
+
+
+def weights(folder):
+    return load_file(Path(folder, "model.safetensors"))
+
+
+def as_flags(settings):
+    return [part for name, value in settings.items() for part in (f"--{name}", str(value))]
+
+
+def python(*arguments, **options):
+    """Run Python in a new process, and return what it prints."""
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done.stdout
+
+
+def approximately(value, tolerance=1e-5):
+    """The same nested results, with every float loosened."""
+    if isinstance(value, dict):
+        return {key: approximately(item, tolerance) for key, item in value.items()}
+    if isinstance(value, list):
+        return [approximately(item, tolerance) for item in value]
+    return pytest.approx(value, abs=tolerance) if isinstance(value, float) else value
