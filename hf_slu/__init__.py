@@ -8,12 +8,12 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from hf_slu.modeling.configuration import BertLstmCrfConfig, LabelFeedbackRnnConfig, LstmCrfConfig
 from hf_slu.modeling.crf import CRF
+from hf_slu.modeling.models import MODEL_CLASSES as _MODEL_CLASSES
 from hf_slu.modeling.models import (
     BertLstmCrfForTokenClassification,
     LabelFeedbackRnnForTokenClassification,
     LstmCrfForTokenClassification,
 )
-from hf_slu.modeling.models import MODEL_CLASSES as _MODEL_CLASSES
 from hf_slu.modeling.pipeline import SluPipeline as _SluPipeline
 from hf_slu.modeling.tokenization import SluTokenizer
 

@@ -36,7 +36,12 @@ class CrfsuiteTagger:
         for at, word in enumerate(words):
             window = padded[at : at + 2 * self.reach + 1]
             before, own, after = window[self.reach - 1 : self.reach + 2]
-            found = ["bias", f"b={before} {own}", f"a={own} {after}", *(f"{place}={one}" for place, one in enumerate(window))]
+            found = [
+                "bias",
+                f"b={before} {own}",
+                f"a={own} {after}",
+                *(f"{place}={one}" for place, one in enumerate(window)),
+            ]
             if self.spelling:
                 found += [f"p={own[:3]}", f"s={own[-3:]}", f"e={own[-2:]}", f"shape={word.istitle()}{word.isdigit()}"]
             features.append(found)

@@ -68,7 +68,9 @@ class Experiments:
         else:
             corpus = hf_slu.load_corpus(name, root / _PLACES.get(name, name))
         if self.options.quick:
-            return datasets.DatasetDict({split: rows.take(min(len(rows), _QUICK_SIZES[split])) for split, rows in corpus.items()})
+            return datasets.DatasetDict(
+                {split: rows.take(min(len(rows), _QUICK_SIZES[split])) for split, rows in corpus.items()}
+            )
         return corpus
 
     def run_all(self, runs: Iterable[Run], measure: Callable[[Run, Path], Record]) -> None:
@@ -95,7 +97,14 @@ class Experiments:
         flags = {**run.flags, **({"num_train_epochs": 1} if self.options.quick else {}), **more}
         if any(folder.glob("checkpoint-*")):
             flags["resume_from_checkpoint"] = True
-        trainer = hf_slu.train(run.recipe, dataset=self.corpus(run.corpus), output_dir=folder, seed=run.seed, overwrite_output_dir=True, **flags)
+        trainer = hf_slu.train(
+            run.recipe,
+            dataset=self.corpus(run.corpus),
+            output_dir=folder,
+            seed=run.seed,
+            overwrite_output_dir=True,
+            **flags,
+        )
         if run.corpus in ("atis", "snips", *_PLACES):
             trainer.record.dataset = run.corpus
             trainer.create_model_card()
@@ -106,10 +115,12 @@ class Experiments:
         found = [json.loads(path.read_text()) for path in sorted(self.folder.glob(f"{system}.*.json"))]
         return [record for record in found if record["system"] == system and corpus in (None, record["corpus"])]
 
-    def write_tables(self, sections: dict[str, str]) -> None:
-        text = "\n".join(f"## {title}\n\n{body}\n" for title, body in sections.items())
-        (self.folder / "tables.md").write_text(text, encoding="utf-8")
-        print(text)
+
+def write_tables(folder: Path, sections: dict[str, str]) -> None:
+    text = "\n".join(f"## {title}\n\n{body}\n" for title, body in sections.items())
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "tables.md").write_text(text, encoding="utf-8")
+    print(text)
 
 
 def without_labels(scores: Record) -> Record:

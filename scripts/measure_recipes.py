@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from crfsuite_tagger import CrfsuiteTagger, tag_names
-from experiments import Experiments, Record, Run, command_line, mean_and_spread, table, values, without_labels
+from experiments import (
+    Experiments,
+    Record,
+    Run,
+    command_line,
+    mean_and_spread,
+    table,
+    values,
+    without_labels,
+    write_tables,
+)
 from stock_tagger import train_stock
 
 import hf_slu
@@ -29,7 +39,9 @@ def runs(options: Namespace, seeds: range) -> Iterator[Run]:
     flags = {"bf16": options.bf16, **({"encoder": options.encoder} if options.encoder else {})}
     for seed in seeds[: options.encoder_seeds]:
         for system in ("accurate", "stock"):
-            yield from (Run(system, corpus, "accurate", flags, seed) for corpus in options.corpora if corpus != "pmb-en")
+            yield from (
+                Run(system, corpus, "accurate", flags, seed) for corpus in options.corpora if corpus != "pmb-en"
+            )
 
 
 def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
@@ -63,7 +75,7 @@ def report(experiments: Experiments, corpora: list[str]) -> None:
         rows.append(["Encoder", *((records[0].get("encoder") or "").rpartition("/")[2] for records in found.values())])
         rows.append(["Seeds", *(str(len(records)) for records in found.values())])
         sections[corpus] = table(("Test", *found), rows)
-    experiments.write_tables(sections)
+    write_tables(experiments.folder, sections)
 
 
 def main() -> None:

@@ -9,7 +9,17 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from crfsuite_tagger import CrfsuiteTagger, tag_names
-from experiments import Experiments, Record, Run, command_line, mean_and_spread, table, values, without_labels
+from experiments import (
+    Experiments,
+    Record,
+    Run,
+    command_line,
+    mean_and_spread,
+    table,
+    values,
+    without_labels,
+    write_tables,
+)
 from scipy.stats import ttest_ind
 from transformers import pipeline
 
@@ -53,7 +63,13 @@ def runs(corpus: str, vectors: str, seeds: range) -> Iterator[Run]:
     for systems, own_seeds in ((headline, seeds), (others, seeds[:1])):
         for seed in own_seeds:
             for system, flags in systems.items():
-                yield Run(system, corpus, "liu-lane-2015", {"constrain_transitions": False, "use_intents": False, **flags}, seed)
+                yield Run(
+                    system,
+                    corpus,
+                    "liu-lane-2015",
+                    {"constrain_transitions": False, "use_intents": False, **flags},
+                    seed,
+                )
     yield Run("crfsuite", corpus, "")
 
 
@@ -73,9 +89,15 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
     test = corpus["test"]
     if run.system == "crfsuite":
         peer = CrfsuiteTagger(folder / "model.crfsuite", reach=4, spelling=False).train(corpus["train"])
-        return {"test": score(list(map(peer.tag, test["tokens"])), test), "gold_mixed_dates": mixed_dates(tag_names(test))}
+        return {
+            "test": score(list(map(peer.tag, test["tokens"])), test),
+            "gold_mixed_dates": mixed_dates(tag_names(test)),
+        }
     trainer, record = experiments.train(run, folder)
-    tagger, config = pipeline("slot-filling", model=trainer.model, tokenizer=trainer.processing_class), trainer.model.config
+    tagger, config = (
+        pipeline("slot-filling", model=trainer.model, tokenizer=trainer.processing_class),
+        trainer.model.config,
+    )
 
     def on_test(**options: Any) -> Record:
         return score([one["tags"] for one in tagger(list(test["tokens"]), is_split_into_words=True, **options)], test)
@@ -106,7 +128,11 @@ def report(experiments: Experiments) -> None:
         figures = [mean_and_spread(values(found, name)) for name in ("slot_f1", "slot_precision", "slot_recall")]
         rows.append([title, published, *figures, mean_and_spread(values(found, "mixed_dates"), 1, 1), len(found)])
     claims = [
-        (title, f"{100 * (statistics.mean(a) - statistics.mean(b)):+.2f}", f"{ttest_ind(a, b, equal_var=False).pvalue:.2f}")
+        (
+            title,
+            f"{100 * (statistics.mean(a) - statistics.mean(b)):+.2f}",
+            f"{ttest_ind(a, b, equal_var=False).pvalue:.2f}",
+        )
         for title, a, b in (
             ("True labels against Elman", f1("true-labels"), f1("elman")),
             ("P = 0.8 against Elman", f1("constant-0.8"), f1("elman")),
@@ -117,20 +143,28 @@ def report(experiments: Experiments) -> None:
     ]
     constant = {**{p: f1(f"constant-{p}") for p in (*CONSTANT, 0.8)}, 1.0: f1("true-labels")}
     beams = {width: values(experiments.records("constant-0.8"), "beams", str(width)) for width in WIDTHS}
-    experiments.write_tables(
+    write_tables(
+        experiments.folder,
         {
             "Systems": table(("System", "Published F1", "F1", "Precision", "Recall", "Mixed dates", "Seeds"), rows),
             "Differences": table(("Comparison", "F1", "p (Welch's t-test over seeds)"), claims),
             "Constant P": table(("P", *map(str, constant)), [("F1", *map(mean_and_spread, constant.values()))]),
             "Beam width": table(("Beams", *map(str, beams)), [("F1", *map(mean_and_spread, beams.values()))]),
-        }
+        },
     )
 
     figure, axes = plt.subplots(1, 2, figsize=(9, 3.2), sharey=True, layout="constrained")
-    for axis, curve, label in zip(axes, (constant, beams), ("constant P (the paper's Figure 2)", "beam width, at P = 0.8"), strict=True):
+    for axis, curve, label in zip(
+        axes, (constant, beams), ("constant P (the paper's Figure 2)", "beam width, at P = 0.8"), strict=True
+    ):
         drawn = {x: [100 * score for score in scores] for x, scores in curve.items() if scores}
         axis.plot(list(drawn), [statistics.mean(scores) for scores in drawn.values()], label="label feedback, mean")
-        axis.scatter([x for x, scores in drawn.items() for _ in scores], [y for scores in drawn.values() for y in scores], s=12, label="one seed")
+        axis.scatter(
+            [x for x, scores in drawn.items() for _ in scores],
+            [y for scores in drawn.values() for y in scores],
+            s=12,
+            label="one seed",
+        )
         if elman := f1("elman"):
             axis.axhspan(100 * min(elman), 100 * max(elman), color="0.88", zorder=0, label="Elman, range of seeds")
         axis.set(xlabel=label)
@@ -142,10 +176,15 @@ def report(experiments: Experiments) -> None:
 def main() -> None:
     parser = command_line(__doc__, "liu-lane")
     parser.add_argument("--corpus", default="atis", help="A corpus name, atis-572 under --data_root, or a folder.")
-    parser.add_argument("--word_vectors", default="sentence-transformers/all-MiniLM-L6-v2", help="A file or an encoder.")
+    parser.add_argument(
+        "--word_vectors", default="sentence-transformers/all-MiniLM-L6-v2", help="A file or an encoder."
+    )
     options = parser.parse_args()
     experiments = Experiments(options)
-    experiments.run_all(runs(options.corpus, options.word_vectors, experiments.seeds), lambda run, folder: measure(experiments, run, folder))
+    experiments.run_all(
+        runs(options.corpus, options.word_vectors, experiments.seeds),
+        lambda run, folder: measure(experiments, run, folder),
+    )
     report(experiments)
 
 

@@ -9,7 +9,17 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from crfsuite_tagger import tag_names
-from experiments import Experiments, Record, Run, command_line, mean_and_spread, table, values, without_labels
+from experiments import (
+    Experiments,
+    Record,
+    Run,
+    command_line,
+    mean_and_spread,
+    table,
+    values,
+    without_labels,
+    write_tables,
+)
 from transformers import TrainerCallback, pipeline
 
 import hf_slu
@@ -62,7 +72,9 @@ class TrainingAccuracy(TrainerCallback):
         tagger = pipeline("semantic-tagging", model=parts["model"], tokenizer=parts["processing_class"])
         rows = parts["train_dataloader"].dataset
         sample = [rows[index] for index in range(0, len(rows), -(-len(rows) // 500))]
-        state.log_history.append({"train_accuracy": hf_slu.evaluate_model(tagger, sample)["tag_accuracy"], "step": state.global_step})
+        state.log_history.append(
+            {"train_accuracy": hf_slu.evaluate_model(tagger, sample)["tag_accuracy"], "step": state.global_step}
+        )
 
 
 def most_frequent_tag(corpus: Any) -> Record:
@@ -73,8 +85,12 @@ def most_frequent_tag(corpus: Any) -> Record:
     fallback = Counter(next(iter(tags)) for tags in counts.values() if tags.total() == 1) or next(iter(counts.values()))
     record = {}
     for split in ("validation", "test"):
-        predicted = [[counts.get(word, fallback).most_common(1)[0][0] for word in words] for words in corpus[split]["tokens"]]
-        record[split] = without_labels(hf_slu.TaggingMetric().compute(predictions=predicted, references=tag_names(corpus[split])))
+        predicted = [
+            [counts.get(word, fallback).most_common(1)[0][0] for word in words] for words in corpus[split]["tokens"]
+        ]
+        record[split] = without_labels(
+            hf_slu.TaggingMetric().compute(predictions=predicted, references=tag_names(corpus[split]))
+        )
     return record
 
 
@@ -92,7 +108,12 @@ def report(experiments: Experiments, options: Namespace) -> None:
 
     def row(title: str, system: str, corpus: str = main_corpus) -> list[object]:
         records = experiments.records(system, corpus)
-        keys = ("train_accuracy",), ("validation", "tag_accuracy"), ("test", "tag_accuracy"), ("test", "meta_tag_accuracy")
+        keys = (
+            ("train_accuracy",),
+            ("validation", "tag_accuracy"),
+            ("test", "tag_accuracy"),
+            ("test", "meta_tag_accuracy"),
+        )
         return [title, *(mean_and_spread(values(records, *key)) for key in keys), len(records)]
 
     header = "Training", "Validation", "Test", "Test, meta-tags", "Seeds"
@@ -105,22 +126,39 @@ def report(experiments: Experiments, options: Namespace) -> None:
         row("Most frequent tag", "most-frequent-tag"),
     ]
     for other in options.other_corpora:
-        headline += [row(f"Experiment 6 on `{other}`", "other-corpus", other), row(f"Most frequent tag on `{other}`", "most-frequent-tag", other)]
-    experiments.write_tables(
+        headline += [
+            row(f"Experiment 6 on `{other}`", "other-corpus", other),
+            row(f"Most frequent tag on `{other}`", "most-frequent-tag", other),
+        ]
+    write_tables(
+        experiments.folder,
         {
             "Accuracy": table(("System", *header), headline),
-            "Sweep": table(("Change to experiment 6", *header), [row(system.replace("-", " "), system) for system in SWEEP]),
-            "BERT's convergence": table(("Optimiser, encoder, data", *header), [row(", ".join(cell), "-".join(cell)) for cell in CLAIM]),
-        }
+            "Sweep": table(
+                ("Change to experiment 6", *header), [row(system.replace("-", " "), system) for system in SWEEP]
+            ),
+            "BERT's convergence": table(
+                ("Optimiser, encoder, data", *header), [row(", ".join(cell), "-".join(cell)) for cell in CLAIM]
+            ),
+        },
     )
-    plots = {"curves": ["experiment-6", "experiment-7"], "sweep": list(SWEEP), "convergence": list(map("-".join, CLAIM))}
+    plots = {
+        "curves": ["experiment-6", "experiment-7"],
+        "sweep": list(SWEEP),
+        "convergence": list(map("-".join, CLAIM)),
+    }
     for name, systems in plots.items():
         figure, (loss, accuracy) = plt.subplots(1, 2, figsize=(10, 3.6), layout="constrained")
         for place, system in enumerate(systems):
             for curves in values(experiments.records(system)[:1], "curves"):
-                for axis, training, validation in ((loss, "loss", "eval_loss"), (accuracy, "train_accuracy", "eval_tag_accuracy")):
+                for axis, training, validation in (
+                    (loss, "loss", "eval_loss"),
+                    (accuracy, "train_accuracy", "eval_tag_accuracy"),
+                ):
                     axis.plot(range(1, len(curves[training]) + 1), curves[training], ":", color=f"C{place}")
-                    axis.plot(range(1, len(curves[validation]) + 1), curves[validation], color=f"C{place}", label=system)
+                    axis.plot(
+                        range(1, len(curves[validation]) + 1), curves[validation], color=f"C{place}", label=system
+                    )
         loss.set(xlabel="epoch (dotted: training; solid: validation)", ylabel="loss for each word", yscale="log")
         accuracy.set(xlabel="epoch", ylabel="tag accuracy")
         for axis in (loss, accuracy):

@@ -19,7 +19,15 @@ from transformers import (
 
 import hf_slu
 
-_SHARED = ("per_device_train_batch_size", "num_train_epochs", "warmup_steps", "max_grad_norm", "weight_decay", "seed", "bf16")
+_SHARED = (
+    "per_device_train_batch_size",
+    "num_train_epochs",
+    "warmup_steps",
+    "max_grad_norm",
+    "weight_decay",
+    "seed",
+    "bf16",
+)
 
 
 def is_invalid(tags: Sequence[str]) -> bool:
@@ -39,7 +47,10 @@ def train_stock(corpus: Any, encoder: str, settings: Record, folder: Path) -> Re
         return {**inputs, "labels": [-100 if word in (None, before) else row["tags"][word] for before, word in steps]}
 
     def tags_of(output: Any) -> list[list[str]]:
-        return [[names[label] for label in labels[gold != -100]] for labels, gold in zip(output.predictions, output.label_ids, strict=True)]
+        return [
+            [names[label] for label in labels[gold != -100]]
+            for labels, gold in zip(output.predictions, output.label_ids, strict=True)
+        ]
 
     def score(predicted: list[list[str]], split: str) -> Record:
         scores = hf_slu.TaggingMetric().compute(predictions=predicted, references=tag_names(corpus[split]))
@@ -70,8 +81,14 @@ def train_stock(corpus: Any, encoder: str, settings: Record, folder: Path) -> Re
     )
     collator = DataCollatorForTokenClassification(tokenizer)
     trainer = OrderedTrainer(
-        model, args, collator, encoded["train"], encoded["validation"], tokenizer,
-        compute_metrics=selection, preprocess_logits_for_metrics=lambda logits, _: logits.argmax(-1),
+        model,
+        args,
+        collator,
+        encoded["train"],
+        encoded["validation"],
+        tokenizer,
+        compute_metrics=selection,
+        preprocess_logits_for_metrics=lambda logits, _: logits.argmax(-1),
     )
     trainer.train(resume_from_checkpoint=any(folder.glob("checkpoint-*/trainer_state.json")))
     trainer.save_model()

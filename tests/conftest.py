@@ -26,7 +26,14 @@ os.environ.update(
     TOKENIZERS_PARALLELISM="false",
     NO_PROXY="127.0.0.1",
 )
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=20 if "TRITON_INTERPRET" in os.environ else 60,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
 settings.load_profile("quick")
 
 

@@ -60,13 +60,17 @@ class Handler(BaseHTTPRequestHandler):
         repo, action = re.fullmatch(r"/api/models/([^/]+/[^/]+)/(\w+)/.*", path).groups()
         if action == "preupload":
             files = json.loads(body)["files"]
-            return self.reply({"files": [{"path": one["path"], "uploadMode": "regular", "shouldIgnore": False} for one in files]})
+            return self.reply(
+                {"files": [{"path": one["path"], "uploadMode": "regular", "shouldIgnore": False} for one in files]}
+            )
         if repo in hub.refused:
             return self.reply({"error": "Storage is full"}, 403)
         for item in map(json.loads, body.splitlines()):
             if item["key"] == "file":
                 hub.repos[repo][item["value"]["path"]] = base64.b64decode(item["value"]["content"])
-        return self.reply({"commitUrl": f"{hub.url}/{repo}/commit/{hub.revision(repo)}", "commitOid": hub.revision(repo)})
+        return self.reply(
+            {"commitUrl": f"{hub.url}/{repo}/commit/{hub.revision(repo)}", "commitOid": hub.revision(repo)}
+        )
 
     def do_GET(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)

@@ -38,7 +38,11 @@ def travel_corpus():
     cities = [city.replace(" ", "_") for city in CITIES]
     rows = [row(f"flights from {a}:from to {b}:to", "flight") for a, b in itertools.permutations(cities, 2)]
     for city, day in itertools.product(cities, ("today", "tomorrow")):
-        rows += [row(f"fly to {city}:to", "flight"), row(f"please fly to {city}:to {day}:day", "flight"), row(f"to {city}:to", "flight")]
+        rows += [
+            row(f"fly to {city}:to", "flight"),
+            row(f"please fly to {city}:to {day}:day", "flight"),
+            row(f"to {city}:to", "flight"),
+        ]
         rows += [row(f"weather in {city}:place {day}:day", "weather"), row(f"is it cold {day}:day", "weather")]
     return DatasetDict(train=Dataset.from_list(rows), validation=Dataset.from_list(rows[::7]))
 
@@ -80,7 +84,9 @@ def as_flags(settings):
 
 def python(*arguments, **options):
     """Run Python in a new process, and return what it prints."""
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, stdin=subprocess.DEVNULL, **options)
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, stdin=subprocess.DEVNULL, **options
+    )
     assert done.returncode == 0, done.stderr[-4000:]
     return done.stdout
 

@@ -30,7 +30,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     rows = list(rows)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for place, name in enumerate(header):
-        table.add_column(name, justify="right" if rows and not isinstance(rows[0][place], str) else "left", overflow="fold")
+        table.add_column(
+            name, justify="right" if rows and not isinstance(rows[0][place], str) else "left", overflow="fold"
+        )
     for row in rows:
         table.add_row(*(f"{100 * cell:.2f}" if isinstance(cell, float) else printable(cell) for cell in row))
     console().print(table)

@@ -63,8 +63,13 @@ def _print(scores: dict[str, Any], flags: Namespace) -> None:
     print_scores(scores)
     if comparison := scores.get("comparison"):
         gap = f"{100 * comparison['score']:.2f} against {100 * comparison['other_score']:.2f}"
-        print(f"\nCompared with {flags.compare}: {comparison['metric']} {gap}, p = {comparison['p_value']:.4f} (paired randomisation)")
+        print(
+            f"\nCompared with {flags.compare}: {comparison['metric']} {gap}, p = {comparison['p_value']:.4f} (paired randomisation)"
+        )
         for model, key in ((flags.model, "only_this_right"), (flags.compare, "only_other_right")):
             texts = comparison[key]
-            print(f"Only {model} is right on {len(texts):,}" + (" (--json lists them all):" if len(texts) > _SENTENCES_SHOWN else ":"))
+            print(
+                f"Only {model} is right on {len(texts):,}"
+                + (" (--json lists them all):" if len(texts) > _SENTENCES_SHOWN else ":")
+            )
             print("".join(f"  {printable(text)}\n" for text in texts[:_SENTENCES_SHOWN]), end="")

@@ -28,7 +28,9 @@ class Parser(argparse.ArgumentParser):
 
 
 def read_options(flags: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(**{field.name: getattr(flags, field.name) for field in fields(ReadOptions) if field.name in flags})
+    return ReadOptions(
+        **{field.name: getattr(flags, field.name) for field in fields(ReadOptions) if field.name in flags}
+    )
 
 
 def add_corpus_flags(parser: Parser) -> None:
@@ -41,7 +43,9 @@ def add_decoding_flags(parser: Parser) -> None:
     parser.add_argument("--num_beams", type=int, help="The beam width, for label feedback.")
     parser.add_argument("--match_intent", action="store_true", help="Allow only slots seen with the predicted intent.")
     parser.add_argument("--batch_size", type=positive, help="The most sentences in one batch.")
-    parser.add_argument("--device", type=_device, help="Such as cpu or cuda:0. Default: an accelerator if there is one.")
+    parser.add_argument(
+        "--device", type=_device, help="Such as cpu or cuda:0. Default: an accelerator if there is one."
+    )
 
 
 def positive(text: str) -> int:

@@ -24,17 +24,27 @@ def run(flags: Namespace) -> None:
         return print_json(found)
     splits = ", ".join(f"{split} {count:,}" for split, count in found["splits"].items())
     tags = f"{found['slots']:,} slots" if found["scheme"] == "slots" else "plain tags"
-    print(f"Format {found['format']}: {found['utterances']:,} utterances ({splits}), {tags}, {found['intents']} intents")
-    print("Words: {words:,}; in an utterance {shortest} to {longest}, median {median:g}\n".format(**found, **found["lengths"]))
+    print(
+        f"Format {found['format']}: {found['utterances']:,} utterances ({splits}), {tags}, {found['intents']} intents"
+    )
+    print(
+        "Words: {words:,}; in an utterance {shortest} to {longest}, median {median:g}\n".format(
+            **found, **found["lengths"]
+        )
+    )
     if found["labels"]:
-        print_table(("label", "count", "examples"), ((name, row["count"], " | ".join(row["examples"])) for name, row in found["labels"].items()))
+        print_table(
+            ("label", "count", "examples"),
+            ((name, row["count"], " | ".join(row["examples"])) for name, row in found["labels"].items()),
+        )
     if found["intents"]:
         print_table(("intent", "count"), found["intent_counts"].items())
     print(f"Repeated utterances: {found['duplicates']:,}")
     if found["without_intent"]:
         print(f"Utterances with no intent: {found['without_intent']:,}")
     conflicts = [
-        f"{conflict['text']}: " + " / ".join(" ".join([*one["tags"], *filter(None, [one["intent"]])]) for one in conflict["versions"])
+        f"{conflict['text']}: "
+        + " / ".join(" ".join([*one["tags"], *filter(None, [one["intent"]])]) for one in conflict["versions"])
         for conflict in found["conflicts"]
     ]
     _list("Repeated with other labels", conflicts, _SHOWN)

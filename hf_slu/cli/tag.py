@@ -22,7 +22,9 @@ from hf_slu.modeling.tokenization import MAX_CHARACTERS
 def add_flags(parser: Parser) -> None:
     parser.add_argument("model", help="A model's folder or Hub id.")
     parser.add_argument("texts", nargs="*", metavar="TEXT", help="Default: each line of standard input.")
-    parser.add_argument("--input_file", help="A file with a text on each line. It is streamed, so it may have any size.")
+    parser.add_argument(
+        "--input_file", help="A file with a text on each line. It is streamed, so it may have any size."
+    )
     parser.add_argument("--encoding", default="utf-8", help="The input's text encoding.")
     parser.add_argument("--json", action="store_true", help="Print a JSON object on a line for each text.")
     parser.add_argument("--n_best", type=positive, help="Add the best alternatives.")
@@ -38,20 +40,29 @@ def run(flags: Namespace) -> None:
         codecs.lookup(flags.encoding)
     except LookupError as error:
         raise ValueError(f"--encoding {flags.encoding} is not a known encoding.") from error
-    options = {name: getattr(flags, name) for name in ("n_best", "intent", "slot_labels", "num_beams", "match_intent", "batch_size")}
+    options = {
+        name: getattr(flags, name)
+        for name in ("n_best", "intent", "slot_labels", "num_beams", "match_intent", "batch_size")
+    }
     tagger = open_tagger(flags.model, device=flags.device, **options)
     show = print_json if flags.json else partial(_show, coloured=console().color_system is not None)
     with ExitStack() as stack:
         if flags.texts:
             results: Iterable[dict[str, Any]] = tagger(flags.texts)
         elif flags.input_file:
-            results = tagger(_lines(stack.enter_context(Path(flags.input_file).open(encoding=flags.encoding)), flags.input_file))
+            results = tagger(
+                _lines(stack.enter_context(Path(flags.input_file).open(encoding=flags.encoding)), flags.input_file)
+            )
         else:
             sys.stdin.reconfigure(encoding=flags.encoding, errors="strict", newline=None)  # type: ignore[union-attr]
             lines = _lines(sys.stdin, "standard input")
-            results = map(tagger, lines) if sys.stdin.isatty() else tagger(lines)  # someone typing wants each answer at once
+            results = (
+                map(tagger, lines) if sys.stdin.isatty() else tagger(lines)
+            )  # someone typing wants each answer at once
         quiet = bool(flags.texts) or sys.stdout.isatty()
-        for result in tqdm(results, unit=" texts", delay=0.5, disable=quiet, mininterval=0.1 if sys.stderr.isatty() else 10):
+        for result in tqdm(
+            results, unit=" texts", delay=0.5, disable=quiet, mininterval=0.1 if sys.stderr.isatty() else 10
+        ):
             show(result)
 
 

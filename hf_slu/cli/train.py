@@ -33,6 +33,9 @@ def run(flags: Namespace) -> None:
     if record.dataset == "demo":
         print("The demo corpus is synthetic: these scores say nothing about real data.")
     task = "slot-filling" if trainer.model.scheme.has_spans else "semantic-tagging"
-    print(f"\nThe model is in {folder}" + (f", and on the Hub as {trainer.hub_model_id}." if trainer.hub_model_id else "."))
+    print(
+        f"\nThe model is in {folder}"
+        + (f", and on the Hub as {trainer.hub_model_id}." if trainer.hub_model_id else ".")
+    )
     print(f'  hf-slu tag {shlex.quote(folder)} "a sentence of your own"')
     print(f'  import hf_slu; from transformers import pipeline; tagger = pipeline("{task}", model={folder!r})')

@@ -4,9 +4,9 @@ import hashlib
 import re
 import zipfile
 from bisect import bisect
-from itertools import groupby
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +74,13 @@ class _Builder(datasets.GeneratorBasedBuilder):
                     f"{base}/ into a folder, under those names, and pass the folder as --data_dir."
                 ) from error
             content = path.read_bytes()
-            if expected not in (None, hashlib.sha256(content).hexdigest()) or (name == SEMTAG_ARCHIVE and not zipfile.is_zipfile(path)):
+            if expected not in (None, hashlib.sha256(content).hexdigest()) or (
+                name == SEMTAG_ARCHIVE and not zipfile.is_zipfile(path)
+            ):
                 path.unlink()  # or the next try would be given the same file
-                raise ValueError(f"{base}/{name} is not the pinned file: it fails its checksum. Try again, or use --data_dir.")
+                raise ValueError(
+                    f"{base}/{name} is not the pinned file: it fails its checksum. Try again, or use --data_dir."
+                )
             files.update(_unzipped(path) if name == SEMTAG_ARCHIVE else {name: content})
         return files
 
@@ -140,7 +144,9 @@ class SemanticTags(_Builder):
         corpus = gold.accepted(skip_invalid=False)
         if self.config.name == "semtag-silver":
             seen = {utterance.text for split in corpus.values() for utterance in split}
-            corpus["train"] = [one for one in silver.accepted(skip_invalid=False).get("train", []) if one.text not in seen]
+            corpus["train"] = [
+                one for one in silver.accepted(skip_invalid=False).get("train", []) if one.text not in seen
+            ]
         if not corpus.get("train"):
             raise ValueError(f"{self.config.data_dir} holds no training documents of {self.config.name}.")
         return corpus
@@ -155,7 +161,9 @@ class SemanticTags(_Builder):
         return source
 
 
-BUILDERS = {config.name: builder for builder in (SlotCorpus, SemanticTags, MeaningBank) for config in builder.BUILDER_CONFIGS}
+BUILDERS = {
+    config.name: builder for builder in (SlotCorpus, SemanticTags, MeaningBank) for config in builder.BUILDER_CONFIGS
+}
 
 
 def _local_files(corpus: str, root: Path) -> Files:
@@ -166,7 +174,11 @@ def _local_files(corpus: str, root: Path) -> Files:
         raise FileNotFoundError(f"{root} does not exist. {advice}")
     if SEMTAG_ARCHIVE in origin.files:
         archive = root / SEMTAG_ARCHIVE if root.is_dir() else root
-        found = _unzipped(archive) if archive.is_file() else {path.as_posix(): path.read_bytes() for path in sorted(root.rglob("p*_d*")) if path.is_file()}
+        found = (
+            _unzipped(archive)
+            if archive.is_file()
+            else {path.as_posix(): path.read_bytes() for path in sorted(root.rglob("p*_d*")) if path.is_file()}
+        )
         return {match[0].lstrip("/"): content for name, content in found.items() if (match := _DOCUMENT.search(name))}
     unzipped = None if root.is_dir() else _unzipped(root)
     files = {}
@@ -174,7 +186,11 @@ def _local_files(corpus: str, root: Path) -> Files:
         paths = [path.relative_to(root).as_posix() for path in root.rglob(name)] if unzipped is None else list(unzipped)
         paths = [path for path in paths if f"/{path}".endswith(f"/{name}")]
         # Of several, as in a whole repository, the one in this corpus's own folder.
-        own = [path for path in paths if path == name or re.search(rf"(?:^|/){corpus.removeprefix('pmb-')}/(?:gold/)?{name}$", path)]
+        own = [
+            path
+            for path in paths
+            if path == name or re.search(rf"(?:^|/){corpus.removeprefix('pmb-')}/(?:gold/)?{name}$", path)
+        ]
         if len(own or paths) != 1:
             raise FileNotFoundError(f"{root} has {'several' if paths else 'no'} {name}. {advice}")
         files[name] = (root / (own or paths)[0]).read_bytes() if unzipped is None else unzipped[(own or paths)[0]]

@@ -64,7 +64,9 @@ def read_contents(name: Any, data_dir: Any, dataset_config: str | None, options:
     if not isinstance(name, str | os.PathLike):
         return _read_datasets("dataset", name, options)
     if name in ORIGINS:
-        return Contents({split: to_utterances(rows) for split, rows in _build(str(name), data_dir).items()}, ["datasets"])
+        return Contents(
+            {split: to_utterances(rows) for split, rows in _build(str(name), data_dir).items()}, ["datasets"]
+        )
     if data_dir is not None:
         raise ValueError(f"--data_dir goes with a named corpus ({', '.join(ORIGINS)}); got {str(name)!r}.")
     if name == "demo":

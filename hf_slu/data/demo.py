@@ -63,6 +63,10 @@ def _sentence(intent: str, dice: random.Random, for_test: bool) -> str:
         common, _, held_back = options.partition(" | ")
         return dice.choice((held_back if for_test and dice.random() < 0.4 else common).split(", "))
 
-    phrasing = dice.choice(["", "", "", "please ", "hey, "]) + choose(_PHRASINGS[intent]) + dice.choice(["", "", ".", "?", "!", " please"])
+    phrasing = (
+        dice.choice(["", "", "", "please ", "hey, "])
+        + choose(_PHRASINGS[intent])
+        + dice.choice(["", "", ".", "?", "!", " please"])
+    )
     sentence = re.sub(r"\{(\w+)\}", lambda slot: f"[{slot[1]} : {choose(_VALUES[slot[1]])}]", phrasing)
     return dice.choice([sentence, sentence[0].upper() + sentence[1:], sentence.lower()])

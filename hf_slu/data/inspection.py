@@ -22,7 +22,9 @@ def inspect_contents(contents: Contents) -> dict[str, Any]:
     labels: Counter[str] = Counter()
     examples: dict[str, dict[str, None]] = defaultdict(dict)
     for utterance in utterances:
-        for span in spans_of(utterance.tags) if has_spans else (Span(at, at + 1, tag) for at, tag in enumerate(utterance.tags)):
+        for span in (
+            spans_of(utterance.tags) if has_spans else (Span(at, at + 1, tag) for at, tag in enumerate(utterance.tags))
+        ):
             labels[span.label] += 1
             if len(examples[span.label]) < _EXAMPLES:
                 examples[span.label][utterance.value(span)] = None
@@ -59,7 +61,9 @@ def _duplicates(utterances: list[Utterance], keys: list[str]) -> dict[str, Any]:
     for key, utterance in zip(keys, utterances, strict=True):
         earlier = first.setdefault(key, utterance)
         if (earlier.intent, earlier.tags) != (utterance.intent, utterance.tags):
-            versions.setdefault(key, {(earlier.intent, *earlier.tags): earlier})[utterance.intent, *utterance.tags] = utterance
+            versions.setdefault(key, {(earlier.intent, *earlier.tags): earlier})[utterance.intent, *utterance.tags] = (
+                utterance
+            )
     conflicts = [
         {"text": first[key].text, "versions": [{"intent": one.intent, "tags": one.tags} for one in found.values()]}
         for key, found in versions.items()
@@ -76,7 +80,9 @@ def _look_alikes(counts: Counter[str]) -> list[list[str]]:
         for common in ranked[place + 1 :]:
             a, b = plain[rare], plain[common]
             could_be_a_slip = 3 * counts[rare] <= counts[common] or counts[rare] <= 2
-            if (a and a == b) or (could_be_a_slip and min(len(a), len(b)) >= 3 < max(len(a), len(b)) and _one_slip_apart(a, b)):
+            if (a and a == b) or (
+                could_be_a_slip and min(len(a), len(b)) >= 3 < max(len(a), len(b)) and _one_slip_apart(a, b)
+            ):
                 pairs.append([rare, common])
     return pairs
 

@@ -17,7 +17,9 @@ def is_span_tag(tag: str) -> bool:
 def marks_spans(counts: Counter[str]) -> bool:
     """Whether a file's tags are meant as spans, even if some are mistyped."""
     fitting = sum(count for tag, count in counts.items() if is_span_tag(tag))
-    return fitting == counts.total() or (any(tag[:2] in ("B-", "I-") for tag in counts) and 2 * fitting > counts.total())
+    return fitting == counts.total() or (
+        any(tag[:2] in ("B-", "I-") for tag in counts) and 2 * fitting > counts.total()
+    )
 
 
 def to_iob2(tags: Sequence[str]) -> list[str]:

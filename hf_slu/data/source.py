@@ -148,7 +148,9 @@ class Source:
     def _trimmed(self, text: str, span: Span) -> Span:
         start, end, label = span
         if not 0 <= start < end <= len(text):
-            raise InvalidUtteranceError(f"the span {start}-{end} ({label}) is empty or outside a text of {len(text)} characters")
+            raise InvalidUtteranceError(
+                f"the span {start}-{end} ({label}) is empty or outside a text of {len(text)} characters"
+            )
         value = text[start:end]
         if not value.strip() or not label.strip():
             raise InvalidUtteranceError(f"the span {start}-{end} has no words or no label")
@@ -161,7 +163,9 @@ class Source:
         counts = Counter(chain.from_iterable(entry.utterance.tags for entry in self.entries))
         if not marks_spans(counts):
             if any(tag[:2].upper() in ("B-", "B_") for tag in counts):
-                self.note("its tags are read as plain tags, not as spans, because too few have the form B-name or I-name")
+                self.note(
+                    "its tags are read as plain tags, not as spans, because too few have the form B-name or I-name"
+                )
             return
         mistyped = {tag for tag in counts if not is_span_tag(tag)}
         entries, self.entries = self.entries, []
@@ -169,7 +173,9 @@ class Source:
             with self.at(entry.line):
                 tags = entry.utterance.tags
                 if not mistyped.isdisjoint(tags):
-                    tag, word = next(pair for pair in zip(tags, entry.utterance.tokens, strict=True) if pair[0] in mistyped)
+                    tag, word = next(
+                        pair for pair in zip(tags, entry.utterance.tokens, strict=True) if pair[0] in mistyped
+                    )
                     raise InvalidUtteranceError(f"the tag {tag!r} of the word {word!r} is not O, B-name or I-name")
                 entry.utterance.tags = to_iob2(tags)
                 self.entries.append(entry)

@@ -76,7 +76,9 @@ def to_datasets(corpus: Corpus) -> "DatasetDict":
 
     features = features_of(corpus)
     tables = {split: table(columns_of(rows, features), features.arrow_schema) for split, rows in corpus.items()}
-    return DatasetDict({split: Dataset(rows, DatasetInfo(features=features.copy()), split) for split, rows in tables.items()})
+    return DatasetDict(
+        {split: Dataset(rows, DatasetInfo(features=features.copy()), split) for split, rows in tables.items()}
+    )
 
 
 def named_columns(dataset: "Dataset") -> dict[str, list[Any]]:

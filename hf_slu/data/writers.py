@@ -18,7 +18,10 @@ def json_lines(corpus: Corpus) -> Iterator[str]:
             if utterance.intent is not None:
                 record["intent"] = utterance.intent
             if (spans := utterance.character_spans()) is not None:
-                record["slots"] = [{"label": label, "text": utterance.text[start:end], "start": start, "end": end} for start, end, label in spans]
+                record["slots"] = [
+                    {"label": label, "text": utterance.text[start:end], "start": start, "end": end}
+                    for start, end, label in spans
+                ]
             if list(corpus) != ["train"]:
                 record["partition"] = split
             yield json.dumps(record, ensure_ascii=False) + "\n"
@@ -28,7 +31,11 @@ def conll(corpus: Corpus) -> Iterator[str]:
     """A word, a tab and a tag on each line, under comments for the text, intent and partition."""
     for split, utterances in corpus.items():
         for utterance in utterances:
-            metadata = {"text": utterance.text, "intent": utterance.intent, "partition": None if list(corpus) == ["train"] else split}
+            metadata = {
+                "text": utterance.text,
+                "intent": utterance.intent,
+                "partition": None if list(corpus) == ["train"] else split,
+            }
             comments = [_comment(key, value) for key, value in metadata.items() if value is not None]
             yield "".join(comments) + _rows(utterance) + "\n"
 

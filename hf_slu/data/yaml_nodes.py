@@ -37,5 +37,9 @@ def _check_limits(source: Source) -> None:
         elif isinstance(event, yaml.AliasEvent):
             size, growth = size + sizes.get(event.anchor, 0), growth + sizes.get(event.anchor, 0)
         if len(opened) > MAX_DEPTH or growth > MAX_ALIAS_GROWTH:
-            limit = f"nesting passes {MAX_DEPTH} levels" if len(opened) > MAX_DEPTH else f"aliases expand past {MAX_ALIAS_GROWTH:,} characters"
+            limit = (
+                f"nesting passes {MAX_DEPTH} levels"
+                if len(opened) > MAX_DEPTH
+                else f"aliases expand past {MAX_ALIAS_GROWTH:,} characters"
+            )
             raise ValueError(f"{source.path}:{event.start_mark.line + 1}: {limit}, which is the limit.")

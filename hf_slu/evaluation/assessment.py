@@ -45,7 +45,9 @@ def open_tagger(model: "str | os.PathLike[str]", **options: Any) -> SluPipeline:
     """A pipeline on a saved model. Unlike `pipeline()`, it lets a loading error speak for itself."""
     name = os.fspath(model)
     if not Path(name, "config.json").is_file() and (Path(name).exists() or name.count("/") != 1 or name[0] in "./~"):
-        raise FileNotFoundError(f"{name} is not a model: expected a folder with config.json, or a Hub id such as owner/name.")
+        raise FileNotFoundError(
+            f"{name} is not a model: expected a folder with config.json, or a Hub id such as owner/name."
+        )
     config = AutoConfig.from_pretrained(name, trust_remote_code=False)
     if config.model_type not in MODEL_CLASSES:
         raise ValueError(f"{name} is a {config.model_type} model, and not one of {', '.join(MODEL_CLASSES)}.")
@@ -65,7 +67,9 @@ def value_digest(label: str, value: str) -> int:
 
 
 class Assessment:
-    def __init__(self, tagger: SluPipeline, utterances: Sequence[Utterance], strict: bool = False, **decoding: Any) -> None:
+    def __init__(
+        self, tagger: SluPipeline, utterances: Sequence[Utterance], strict: bool = False, **decoding: Any
+    ) -> None:
         if not utterances:
             raise ValueError("There are no utterances to evaluate on.")
         self.has_spans, self.strict = tagger.model.scheme.has_spans, strict
@@ -75,7 +79,9 @@ class Assessment:
             raise ValueError("The model predicts {}, but the data holds {}.".format(*kinds))
         self._seen_values = set(tagger.model.seen_values.tolist())
         results = tagger([utterance.tokens for utterance in utterances], is_split_into_words=True, **decoding)
-        self.outcomes = [self._outcome(utterance, result) for utterance, result in zip(utterances, results, strict=True)]
+        self.outcomes = [
+            self._outcome(utterance, result) for utterance, result in zip(utterances, results, strict=True)
+        ]
 
     def _outcome(self, utterance: Utterance, result: dict[str, Any]) -> Outcome:
         starts = [start for start, _ in joined_offsets(utterance.tokens)]
@@ -92,7 +98,9 @@ class Assessment:
         intents = [one.intent for one in outcomes], [one.utterance.intent for one in outcomes]
         scores = {"utterances": len(outcomes), **joint_scores(*tags, *intents, self.strict)}
         scores[f"{self.headline}_interval"] = bootstrap_interval(self._parts())
-        scores["slot_calibration_error" if self.has_spans else "tag_calibration_error"] = calibration_error(self.slot_confidences())
+        scores["slot_calibration_error" if self.has_spans else "tag_calibration_error"] = calibration_error(
+            self.slot_confidences()
+        )
         if "intent_accuracy" in scores:
             scores["intent_calibration_error"] = calibration_error(self.intent_confidences())
         if self._seen_values:
@@ -108,7 +116,9 @@ class Assessment:
         return [(score, span in one.gold) for one in self.outcomes for span, score in one.predicted.items()]
 
     def intent_confidences(self) -> list[tuple[float, bool]]:
-        return [(one.intent_score, not one.intent_is_wrong) for one in self.outcomes if one.intent and one.utterance.intent]
+        return [
+            (one.intent_score, not one.intent_is_wrong) for one in self.outcomes if one.intent and one.utterance.intent
+        ]
 
     def confusions(self) -> Counter[tuple[str, str]]:
         """(gold, predicted) for each wrong span. The same label twice means that the span's edges were wrong."""
@@ -140,15 +150,25 @@ class Assessment:
 
     def _parts(self) -> Parts:
         if not self.has_spans:
-            return np.array([(sum(map(str.__eq__, one.tags, one.utterance.tags)), len(one.tags)) for one in self.outcomes])
-        return np.array([(2 * len(one.gold & one.predicted.keys()), len(one.gold) + len(one.predicted)) for one in self.outcomes])
+            return np.array(
+                [(sum(map(str.__eq__, one.tags, one.utterance.tags)), len(one.tags)) for one in self.outcomes]
+            )
+        return np.array(
+            [(2 * len(one.gold & one.predicted.keys()), len(one.gold) + len(one.predicted)) for one in self.outcomes]
+        )
 
     def _by_novelty(self) -> Scores:
         """Scores on spans whose label and words occurred together in training, and on the rest."""
         counts: Counter[tuple[bool, str]] = Counter()
         for one in self.outcomes:
-            for kind, spans in (("wanted", one.gold), ("found", one.predicted), ("right", one.gold & one.predicted.keys())):
-                counts.update((value_digest(span.label, one.utterance.value(span)) in self._seen_values, kind) for span in spans)
+            for kind, spans in (
+                ("wanted", one.gold),
+                ("found", one.predicted),
+                ("right", one.gold & one.predicted.keys()),
+            ):
+                counts.update(
+                    (value_digest(span.label, one.utterance.value(span)) in self._seen_values, kind) for span in spans
+                )
         return {
             name: precision_recall(counts[seen, "right"], counts[seen, "found"], counts[seen, "wanted"])
             for name, seen in (("seen", True), ("unseen", False))

@@ -14,9 +14,17 @@ _CONFUSIONS_SHOWN = 12
 
 
 def html_report(assessment: Assessment, scores: dict[str, Any], title: str) -> str:
-    errors = sorted((_error(outcome) for outcome in assessment.outcomes if not outcome.is_right), key=lambda error: -error["confidence"])
-    curves = {"slots" if assessment.has_spans else "tags": assessment.slot_confidences(), "intents": assessment.intent_confidences()}
-    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(_TEMPLATE.read_text(encoding="utf-8"))
+    errors = sorted(
+        (_error(outcome) for outcome in assessment.outcomes if not outcome.is_right),
+        key=lambda error: -error["confidence"],
+    )
+    curves = {
+        "slots" if assessment.has_spans else "tags": assessment.slot_confidences(),
+        "intents": assessment.intent_confidences(),
+    }
+    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
+        _TEMPLATE.read_text(encoding="utf-8")
+    )
     return template.render(
         title=title,
         scores=scores,
@@ -47,6 +55,8 @@ def _pieces(outcome: Outcome, spans: dict[Span, float | None], wrong: set[Span])
     tokens, pieces, done = outcome.utterance.tokens, list[dict[str, Any]](), 0
     for span in sorted(spans):
         pieces.append({"text": " ".join(tokens[done : span.start])})
-        pieces.append({"text": outcome.utterance.value(span), "label": span.label, "score": spans[span], "wrong": span in wrong})
+        pieces.append(
+            {"text": outcome.utterance.value(span), "label": span.label, "score": spans[span], "wrong": span in wrong}
+        )
         done = span.end
     return [*pieces, {"text": " ".join(tokens[done:])}]

@@ -57,7 +57,9 @@ def tagging_scores(predictions: Tags, references: Tags, strict: bool = False) ->
         same = sum(count for (a, b), count in pairs.items() if META_TAGS.get(a, [a]) == META_TAGS.get(b, [b]))
         scores["meta_tag_accuracy"] = ratio(same, pairs.total())
     scores["sentence_accuracy"] = ratio(exact, len(references))
-    scores["labels"] = {name: precision_recall(right[name], found[name], wanted[name]) for name in sorted(found | wanted)}
+    scores["labels"] = {
+        name: precision_recall(right[name], found[name], wanted[name]) for name in sorted(found | wanted)
+    }
     return scores
 
 

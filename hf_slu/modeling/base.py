@@ -108,6 +108,7 @@ class SluModel(PreTrainedModel):
             if labels.shape != input_ids.shape:
                 shapes = f"{tuple(input_ids.shape)}, like input_ids; got {tuple(labels.shape)}"
                 raise ValueError(f"labels must have shape {shapes}. Put each word's label on its first token.")
+            labels = labels if labels.shape[1] else labels.new_full((len(labels), 1), IGNORED)
             if num_items_in_batch is None:
                 num_items_in_batch = (labels[reading.layout.words.kept] != IGNORED).sum()
             count = torch.as_tensor(num_items_in_batch, device=labels.device).reshape(()).clamp(min=1)
@@ -115,8 +116,12 @@ class SluModel(PreTrainedModel):
         if labels is None or not self.training:
             with torch.no_grad():
                 decoding = self.decoder.decode(reading.features, reading.layout.words.mask)
-                logits = reading.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)
-        intent_logits = None if reading.intent_logits is None else reading.intent_logits / self.config.intent_temperature
+                logits = reading.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)[
+                    :, : input_ids.shape[1]
+                ]
+        intent_logits = (
+            None if reading.intent_logits is None else reading.intent_logits / self.config.intent_temperature
+        )
         output = SluOutput(loss=loss, logits=logits, intent_logits=intent_logits)
         return output.to_tuple() if return_dict is False else output
 
@@ -146,7 +151,12 @@ class SluModel(PreTrainedModel):
         **_: Any,
     ) -> Reading:
         """Everything that needs no labels, so gold labels cannot reach a prediction."""
-        layout = Layout(torch.ones_like(input_ids) if attention_mask is None else attention_mask, word_starts, skip_mask)
+        if input_ids.shape[1] == 0:  # nothing but empty texts; the layers need one position, even if it is padding
+            input_ids = attention_mask = input_ids.new_zeros(len(input_ids), 1)
+            word_starts, skip_mask, char_ids = None, None, input_ids[..., None]
+        layout = Layout(
+            torch.ones_like(input_ids) if attention_mask is None else attention_mask, word_starts, skip_mask
+        )
         words = layout.words
         vectors = self._word_vectors(input_ids.long(), layout)
         if self.characters is not None:
@@ -210,7 +220,9 @@ class SluModel(PreTrainedModel):
         try:
             loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
         except SafetensorError as error:
-            raise OSError(f"The weights of {pretrained_model_name_or_path} are truncated or damaged: {error}") from error
+            raise OSError(
+                f"The weights of {pretrained_model_name_or_path} are truncated or damaged: {error}"
+            ) from error
         model, report = loaded
         if missing := sorted(report["missing_keys"]):
             raise OSError(f"{pretrained_model_name_or_path} lacks {len(missing)} of its weights, such as {missing[0]}.")

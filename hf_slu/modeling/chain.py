@@ -60,7 +60,9 @@ class Chain:
 
     def at_temperature(self, temperature: float) -> "Chain":
         emissions, lengths, *steps = self.scores
-        return Chain(Scores(emissions / temperature, lengths, *(scores / temperature for scores in steps)), self._backend)
+        return Chain(
+            Scores(emissions / temperature, lengths, *(scores / temperature for scores in steps)), self._backend
+        )
 
     def loss(self, labels: Tensor | None = None) -> Tensor:
         """log Z, less the score of `labels` if they are given: (batch,), in the widest float."""

@@ -119,7 +119,9 @@ class LabelFeedbackRnnConfig(WordLevelConfig):
         if self.feedback not in FEEDBACKS:
             raise ValueError(f"feedback must be one of {', '.join(FEEDBACKS)}; got {self.feedback!r}.")
         if self.use_crf and (self.feedback == "label" or self.label_lm_weight):
-            raise ValueError("A CRF cannot be combined with label feedback or a label language model. Use feedback none.")
+            raise ValueError(
+                "A CRF cannot be combined with label feedback or a label language model. Use feedback none."
+            )
 
 
 class LstmCrfConfig(WordLevelConfig):

@@ -169,13 +169,15 @@ class CRF(nn.Module):
         self, emissions: Tensor, mask: Tensor | None, allowed_labels: Tensor | None = None, temperature: float = 1.0
     ) -> tuple[Chain, Packing | None]:
         if emissions.dim() != 3 or emissions.shape[2] != self.num_labels:
-            raise ValueError(f"emissions must have shape (batch, length, {self.num_labels}); got {_describe(emissions)}.")
+            raise ValueError(
+                f"emissions must have shape (batch, length, {self.num_labels}); got {_describe(emissions)}."
+            )
         batch, length, _ = emissions.shape
         dtype = torch.float64 if torch.float64 in (emissions.dtype, self.transitions.dtype) else torch.float32
 
         def constrained(scores: Tensor, allowed: Tensor | None) -> Tensor:
             scores = scores.to(dtype) if temperature == 1 else scores.to(dtype) / temperature
-            return scores if allowed is None else torch.where(allowed, scores, -torch.inf)
+            return scores if allowed is None else torch.where(allowed.bool(), scores, -torch.inf)
 
         if allowed_labels is not None:
             sizes = zip(allowed_labels.shape[::-1], emissions.shape[::-1], strict=False)
@@ -202,7 +204,11 @@ class CRF(nn.Module):
                 fault = None
                 if step == 0 and self.allowed_start is not None and not self.allowed_start[label]:
                     fault = f"starts with label {label}"
-                elif step and self.allowed_transitions is not None and not self.allowed_transitions[path[step - 1], label]:
+                elif (
+                    step
+                    and self.allowed_transitions is not None
+                    and not self.allowed_transitions[path[step - 1], label]
+                ):
                     fault = f"goes from label {path[step - 1]} to label {label} at its unmasked position {step}"
                 elif step == len(path) - 1 and self.allowed_end is not None and not self.allowed_end[label]:
                     fault = f"ends with label {label}"

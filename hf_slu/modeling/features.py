@@ -45,8 +45,12 @@ class CharacterFeatures(nn.Module):
         centres = bordered.nonzero()
         trigrams = bordered.take(centres + torch.arange(-1, 2, device=mask.device)) % _CHARACTER_BUCKETS
         responses = self.filters(self.embeddings(trigrams).flatten(1)).to(self.filters.weight.dtype)
-        firsts = torch.searchsorted(centres[:, 0], torch.arange(0, len(bordered), char_ids.shape[2] + 2, device=mask.device))
-        pooled = nn.functional.embedding_bag(torch.arange(len(centres), device=mask.device), responses, firsts, mode="max")
+        firsts = torch.searchsorted(
+            centres[:, 0], torch.arange(0, len(bordered), char_ids.shape[2] + 2, device=mask.device)
+        )
+        pooled = nn.functional.embedding_bag(
+            torch.arange(len(centres), device=mask.device), responses, firsts, mode="max"
+        )
         return pooled.unflatten(0, mask.shape)
 
 

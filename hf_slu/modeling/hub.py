@@ -46,7 +46,9 @@ def push_model(
         tokenizer.save_pretrained(folder)
         if saved_card is not None:
             text = Path(saved_card).read_text(encoding="utf-8")
-            card = ModelCard(text.replace(usage_line("."), usage_line(repo_id)).replace(usage_line(source), usage_line(repo_id)))
+            card = ModelCard(
+                text.replace(usage_line("."), usage_line(repo_id)).replace(usage_line(source), usage_line(repo_id))
+            )
             card.data.tags = list(dict.fromkeys([*(card.data.get("tags") or []), *(tags or [])]))
             card.save(Path(folder, CARD_NAME))
         return api.upload_folder(repo_id=repo_id, folder_path=folder, revision=revision, **commit)

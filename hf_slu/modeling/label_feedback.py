@@ -134,7 +134,9 @@ class FeedbackDecoder(Decoder):
                 scores = scores + limits
             if language_model is not None:
                 scores = scores + language_model.scores[earlier, previous]
-            return Expansion(scores, (previous, *hidden), None if completions is None else completions[rows, t, previous])
+            return Expansion(
+                scores, (previous, *hidden), None if completions is None else completions[rows, t, previous]
+            )
 
         return beam_search(expand, (torch.full_like(rows, START),), lengths, features.shape[1], width)
 

@@ -45,7 +45,9 @@ class LabelFeedbackRnnForTokenClassification(_WordLevelModel):
         self._finish_init(config.hidden_size, self._vector_size + config.hidden_size)
 
     def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
-        projected: Tensor = self.input_projection(context_windows(vectors, layout.words.mask, self.config.context_window))
+        projected: Tensor = self.input_projection(
+            context_windows(vectors, layout.words.mask, self.config.context_window)
+        )
         return projected
 
     def _summarise(self, vectors: Tensor, features: Tensor) -> Tensor:

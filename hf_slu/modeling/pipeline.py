@@ -67,14 +67,20 @@ class SluPipeline(Pipeline):
         self._meta_tags = META_TAGS if are_semtags(scheme.labels) else {}
         self._intent_labels = {name: scheme.only(slots) for name, slots in self.model.config.intent_slots.items()}
 
-    def __call__(self, inputs: Any, *, batch_size: int | None = None, num_workers: int | None = None, **kwargs: Any) -> Any:
+    def __call__(
+        self, inputs: Any, *, batch_size: int | None = None, num_workers: int | None = None, **kwargs: Any
+    ) -> Any:
         splitting, decoding, _ = self._sanitize_parameters(**kwargs)
         is_split = {**self._preprocess_params, **splitting}.get("is_split_into_words", False)
         options = is_split, batch_size or self._batch_size or _BATCH_SIZE, {**self._forward_params, **decoding}
         is_list = isinstance(inputs, Sequence | np.ndarray)
         if isinstance(inputs, str) or (is_split and is_list and len(inputs) and isinstance(inputs[0], str)):
             return next(self._stream([inputs], *options))
-        if not isinstance(inputs, Iterable) and not hasattr(inputs, "__getitem__") or isinstance(inputs, bytes | Mapping):
+        if (
+            (not isinstance(inputs, Iterable)
+            and not hasattr(inputs, "__getitem__"))
+            or isinstance(inputs, bytes | Mapping)
+        ):
             raise TypeError(f"Expected a text or a list of texts; got {type(inputs).__name__}.")
         results = self._stream(inputs, *options)
         return list(results) if is_list else results
@@ -138,7 +144,9 @@ class SluPipeline(Pipeline):
         if intent_logits is not None:
             probabilities = (intent_logits / config.intent_temperature).softmax(-1).cpu().numpy()
             chosen = probabilities.argmax(-1).tolist() if fixed is None else [fixed] * len(sentences)
-            intents = [{"label": config.intents[i], "score": row.item(i)} for i, row in zip(chosen, probabilities, strict=True)]
+            intents = [
+                {"label": config.intents[i], "score": row.item(i)} for i, row in zip(chosen, probabilities, strict=True)
+            ]
             if (match_intent or fixed is not None) and self._intent_labels:
                 fitting = torch.stack([self._intent_labels[config.intents[index]] for index in chosen])
                 allowed = fitting if allowed is None else fitting & allowed
@@ -153,7 +161,9 @@ class SluPipeline(Pipeline):
         taggings = self._read_paths(paths, log_probabilities, layout, decoding)
         return list(zip(sentences, intents, taggings, strict=True))
 
-    def _read_paths(self, paths: Tensor, log_probabilities: Tensor | None, layout: Any, decoding: Any) -> list[list[Tagging]]:
+    def _read_paths(
+        self, paths: Tensor, log_probabilities: Tensor | None, layout: Any, decoding: Any
+    ) -> list[list[Tagging]]:
         scheme = self.model.scheme
         names, inside = scheme.labels, scheme.inside_ids
         read_before = None  # for each word, its place among the words that the decoder saw

@@ -135,7 +135,7 @@ class SluTokenizer(TokenizersBackend):
         check_length(lengths.max(initial=0), MAX_TOKENS, "tokens")
         at = token_rows, len(before) + _ranks(lengths)
 
-        shape = len(sentences), len(before) + lengths.max(initial=0) + len(after)
+        shape = len(sentences), max(1, len(before) + lengths.max(initial=0) + len(after))
         input_ids = np.full(shape, self.pad_token_id, np.int64)
         input_ids[at] = pieces[(sizes.cumsum() - sizes)[token_words] + within_word]
         input_ids[:, : len(before)] = before
@@ -218,7 +218,12 @@ class SluTokenizer(TokenizersBackend):
                 batch["offset_mapping"][row] = [(start + shift, end + shift) for (start, end), shift in pairs]
         if not is_batch and tensor_type is None and not kwargs.get("return_overflowing_tokens"):
             return BatchEncoding({name: rows[0] for name, rows in batch.items()}, batch.encodings)
-        arrays = {name: np.array(rows, np.int64) for name, rows in batch.items()} if tensor_type == "pt" else batch.data
+        arrays = dict(batch)
+        if tensor_type == "pt" and not any(batch["input_ids"]):  # empty lists would lose their type and last axis
+            last_axes = {"char_ids": [_SPELLING_WIDTH], "offset_mapping": [2]}
+            arrays = {
+                name: np.zeros((len(rows), 0, *last_axes.get(name, [])), np.int64) for name, rows in batch.items()
+            }
         return BatchEncoding(arrays, batch.encodings, tensor_type=tensor_type)
 
     def _pad(self, encoded_inputs: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:

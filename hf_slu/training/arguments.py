@@ -28,7 +28,9 @@ class SluTrainingArguments(TrainingArguments):
     encoder_learning_rate: float | None = setting(None, "The pretrained encoder's own learning rate.")
     lr_decay_epochs: int = setting(0, "Multiply learning rates by lr_decay_factor after every so many epochs.")
     lr_decay_factor: float = setting(0.1, "See lr_decay_epochs.")
-    slot_swap_probability: float = setting(0.0, "How often a slot's value is swapped for another from the training data.")
+    slot_swap_probability: float = setting(
+        0.0, "How often a slot's value is swapped for another from the training data."
+    )
     min_steps: int = setting(0, "On small data, add epochs (up to max_epochs) to reach this many steps.")
     max_epochs: int = setting(60, "See min_steps.")
     calibrate: bool = setting(True, "Fit the temperatures of slot and intent scores on the validation data.")

@@ -17,7 +17,16 @@ from hf_slu.training.settings import ModelSettings
 from hf_slu.training.vectors import load_vectors
 
 # The settings that can change without changing the shape of a trained model.
-_ADJUSTABLE = {"dropout", "word_dropout", "rare_word_dropout", "freeze_embeddings", "freeze_encoder", "intent_loss_weight", "num_beams", "label_lm_weight"}
+_ADJUSTABLE = {
+    "dropout",
+    "word_dropout",
+    "rare_word_dropout",
+    "freeze_embeddings",
+    "freeze_encoder",
+    "intent_loss_weight",
+    "num_beams",
+    "label_lm_weight",
+}
 
 
 def new_model(settings: ModelSettings, utterances: Sequence[Utterance]) -> tuple[Any, SluTokenizer]:
@@ -32,7 +41,9 @@ def new_model(settings: ModelSettings, utterances: Sequence[Utterance]) -> tuple
         tokenizer = SluTokenizer.from_encoder(settings.encoder, sentences, labels, characters)
         model = model_class.from_encoder(settings.encoder, **values)
     else:
-        tokenizer = SluTokenizer.from_words(sentences, labels, settings.lowercase is not False, bool(settings.normalize_digits), characters)
+        tokenizer = SluTokenizer.from_words(
+            sentences, labels, settings.lowercase is not False, bool(settings.normalize_digits), characters
+        )
         ids, vectors = load_vectors(settings.word_vectors, tokenizer) if settings.word_vectors else (None, None)
         values.update({} if vectors is None else {"embedding_size": vectors.shape[1]})
         model = model_class(model_class.config_class(vocab_size=len(tokenizer), **values))
@@ -79,7 +90,9 @@ class _Memory:
         self.slots = {intent: set(old.config.intent_slots.get(intent, ()) if old else ()) for intent in self.intents}
         for utterance in utterances:
             if utterance.intent is not None:
-                self.slots[utterance.intent].update((span.label for span in utterance.spans()) if has_spans else utterance.tags)
+                self.slots[utterance.intent].update(
+                    (span.label for span in utterance.spans()) if has_spans else utterance.tags
+                )
         self.values = sorted(seen_value_digests(utterances, has_spans).union(old.seen_values.tolist() if old else ()))
         self.trigrams: torch.Tensor | None = None
 

@@ -31,16 +31,24 @@ def calibrate(model: SluModel, collator: SluCollator, utterances: Sequence[Utter
         spans = []
         for row, (index, path) in enumerate(zip(indices, decoding.best().tolist(), strict=True)):
             read = layout.words.kept[row][layout.starts[row]].tolist()
-            gold = scored_units([tag for tag, kept in zip(utterances[index].tags, read, strict=True) if kept], scheme.has_spans)
-            for span in sorted(scored_units([scheme.labels[label] for label in path if label != IGNORED], scheme.has_spans)):
+            gold = scored_units(
+                [tag for tag, kept in zip(utterances[index].tags, read, strict=True) if kept], scheme.has_spans
+            )
+            for span in sorted(
+                scored_units([scheme.labels[label] for label in path if label != IGNORED], scheme.has_spans)
+            ):
                 spans.append((row, span.start, span.end, path[span.start], scheme.inside_ids[path[span.start]]))
                 slots_right.append(span in gold)
         if spans:
             queries = torch.tensor(spans, device=model.device)
-            slot_scores.append(torch.stack([decoding.at_temperature(t).span_probabilities(queries) for t in _TEMPERATURES]))
+            slot_scores.append(
+                torch.stack([decoding.at_temperature(t).span_probabilities(queries) for t in _TEMPERATURES])
+            )
         if intent_logits is not None:
             labelled = torch.tensor([utterances[index].intent is not None for index in indices], device=model.device)
-            intent_scores.append(torch.stack([(intent_logits[labelled] / t).softmax(-1).amax(-1) for t in _TEMPERATURES]))
+            intent_scores.append(
+                torch.stack([(intent_logits[labelled] / t).softmax(-1).amax(-1) for t in _TEMPERATURES])
+            )
             intents_right += (intent_logits.argmax(-1) == batch["intent_ids"])[labelled].tolist()
     config.slot_temperature = round(config.slot_temperature * _best_temperature(slot_scores, slots_right), 3)
     config.intent_temperature = _best_temperature(intent_scores, intents_right)
@@ -51,4 +59,6 @@ def _best_temperature(scores: list[Tensor], right: list[bool]) -> float:
         return 1.0
     probabilities = torch.cat(scores, 1).cpu().double().clamp(1e-6, 1 - 1e-6)
     targets = torch.tensor(right, dtype=torch.double).expand_as(probabilities)
-    return _TEMPERATURES[int(nn.functional.binary_cross_entropy(probabilities, targets, reduction="none").sum(1).argmin())]
+    return _TEMPERATURES[
+        int(nn.functional.binary_cross_entropy(probabilities, targets, reduction="none").sum(1).argmin())
+    ]

@@ -17,7 +17,17 @@ from hf_slu.modeling.tokenization import MAX_CHARACTERS, MAX_TOKENS
 from hf_slu.training.arguments import SluTrainingArguments
 
 _TEMPLATE = Path(__file__).with_name("card_template.md")
-_SCORES = ("slot_f1", "slot_precision", "slot_recall", "tag_accuracy", "meta_tag_accuracy", "intent_accuracy", "sentence_accuracy", "slot_calibration_error", "intent_calibration_error")
+_SCORES = (
+    "slot_f1",
+    "slot_precision",
+    "slot_recall",
+    "tag_accuracy",
+    "meta_tag_accuracy",
+    "intent_accuracy",
+    "sentence_accuracy",
+    "slot_calibration_error",
+    "intent_calibration_error",
+)
 _TRAINING_SETTINGS = (
     "seed optim learning_rate encoder_learning_rate lr_scheduler_type warmup_steps lr_decay_epochs lr_decay_factor num_train_epochs "
     "per_device_train_batch_size gradient_accumulation_steps world_size weight_decay l2_penalty max_grad_norm "
@@ -46,7 +56,9 @@ def fingerprint(utterances: Sequence[Utterance]) -> str:
 
 def run_settings(config: Any, args: SluTrainingArguments) -> dict[str, Any]:
     """The settings that shape a model, as plain values. None of them is a path."""
-    names = _TRAINING_SETTINGS.split() + (_SAMPLING_SETTINGS.split() if getattr(config, "feedback", None) == "label" else [])
+    names = _TRAINING_SETTINGS.split() + (
+        _SAMPLING_SETTINGS.split() if getattr(config, "feedback", None) == "label" else []
+    )
     own_fields = [name for base in type(config).__mro__ if hasattr(base, "labels") for name in base.__annotations__]
     settings = {name: vars(config)[name] for name in own_fields if name in vars(config) and name not in _NOT_SETTINGS}
     settings.update({name: getattr(getattr(args, name), "value", getattr(args, name)) for name in names})
@@ -110,4 +122,6 @@ def _logged_scores(state: Any) -> dict[str, dict[str, Any]]:
 def _as_text(value: str) -> str:
     """Users' text, made inert in Markdown and HTML."""
     escaped = html.escape(" ".join(value.split()), quote=False)
-    return re.sub(r"[\\`*\[\]|~$@:]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=www)\.", lambda mark: f"&#{ord(mark[0])};", escaped)
+    return re.sub(
+        r"[\\`*\[\]|~$@:]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=www)\.", lambda mark: f"&#{ord(mark[0])};", escaped
+    )

@@ -11,7 +11,9 @@ _STATE = "trainer_state.json"
 
 def checkpoints_in(folder: str | Path) -> list[Path]:
     """Oldest first, whole or not."""
-    found = {int(match[1]): path for path in Path(folder).glob("checkpoint-*") if (match := _CHECKPOINT.fullmatch(path.name))}
+    found = {
+        int(match[1]): path for path in Path(folder).glob("checkpoint-*") if (match := _CHECKPOINT.fullmatch(path.name))
+    }
     return [found[step] for step in sorted(found)]
 
 
@@ -44,9 +46,15 @@ def check_output_dir(folder: str, overwrite: bool, resume: bool | str | None) ->
         raise ValueError(f"--output_dir {folder} is a file.")
     if overwrite:
         return
-    own_checkpoint = Path(resume).resolve().parent == Path(folder).resolve() if isinstance(resume, str) else resume and last_whole_checkpoint(folder)
+    own_checkpoint = (
+        Path(resume).resolve().parent == Path(folder).resolve()
+        if isinstance(resume, str)
+        else resume and last_whole_checkpoint(folder)
+    )
     if holds_model(folder) and not own_checkpoint:
-        raise ValueError(f"{folder} already holds a model. Choose another --output_dir, or pass --overwrite_output_dir.")
+        raise ValueError(
+            f"{folder} already holds a model. Choose another --output_dir, or pass --overwrite_output_dir."
+        )
     if not resume and last_whole_checkpoint(folder):
         raise ValueError(
             f"{folder} holds an unfinished run. Go on with --resume_from_checkpoint, or start again with --overwrite_output_dir."

@@ -44,7 +44,9 @@ class Examples(Dataset[Utterance]):
         tokens: list[str] = []
         spans, done = [], 0
         for start, end, label in utterance.spans():
-            value = dice.choice(self._values[label]) if dice.random() < self._probability else utterance.tokens[start:end]
+            value = (
+                dice.choice(self._values[label]) if dice.random() < self._probability else utterance.tokens[start:end]
+            )
             tokens += utterance.tokens[done:start]
             spans.append(Span(len(tokens), len(tokens) + len(value), label))
             tokens += value

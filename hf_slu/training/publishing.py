@@ -26,7 +26,9 @@ def uploading(folder: str, repo_id: str) -> Iterator[None]:
         yield
     except Exception as error:  # whatever went wrong, the model is safe, and the user should know it
         retry = shlex.join(["hf-slu", "push", folder, repo_id])
-        raise ConnectionError(f"The upload failed: {_one_line(error)}\nThe model is whole in {folder}. To retry: {retry}") from error
+        raise ConnectionError(
+            f"The upload failed: {_one_line(error)}\nThe model is whole in {folder}. To retry: {retry}"
+        ) from error
 
 
 def _one_line(error: Exception) -> str:
@@ -52,7 +54,9 @@ class Publishing:
             name = self.args.hub_model_id or Path(self.args.output_dir).absolute().name
             private = self.args.hub_private_repo if private is None else private
             try:
-                self.hub_model_id = HfApi(token=token or self.args.hub_token).create_repo(name, private=private, exist_ok=True).repo_id
+                self.hub_model_id = (
+                    HfApi(token=token or self.args.hub_token).create_repo(name, private=private, exist_ok=True).repo_id
+                )
             except Exception as error:  # the Hub's client raises its HTTP library's errors
                 raise ConnectionError(f"Cannot create {name} on the Hub: {_one_line(error)}") from error
 
@@ -79,7 +83,9 @@ class Publishing:
 
     def _upload(self, message: str | None, token: str | None = None, revision: str | None = None) -> Any:
         options = {"token": token or self.args.hub_token, "revision": revision or self.args.hub_revision}
-        return self.model.push_to_hub(self.hub_model_id, tokenizer=self.processing_class, commit_message=message, **options)
+        return self.model.push_to_hub(
+            self.hub_model_id, tokenizer=self.processing_class, commit_message=message, **options
+        )
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
         strategy = self.args.hub_strategy.value
@@ -91,7 +97,11 @@ class Publishing:
             if strategy != "every_save":
                 place = "last-checkpoint" if strategy == "checkpoint" else Path(checkpoint_folder).name
                 HfApi(token=self.args.hub_token).upload_folder(
-                    repo_id=self.hub_model_id, folder_path=checkpoint_folder, path_in_repo=place, commit_message=message, revision=self.args.hub_revision
+                    repo_id=self.hub_model_id,
+                    folder_path=checkpoint_folder,
+                    path_in_repo=place,
+                    commit_message=message,
+                    revision=self.args.hub_revision,
                 )
         except Exception as error:  # no reason to stop training
             logger.warning(f"This checkpoint was not uploaded: {_one_line(error)}")

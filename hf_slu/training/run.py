@@ -31,7 +31,9 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
     args = settings.training
     if not args.should_log:
         logging.getLogger("hf_slu").setLevel(logging.ERROR)
-    check_output_dir(args.output_dir, args.overwrite_output_dir, resume_request(args.resume_from_checkpoint, args.output_dir))
+    check_output_dir(
+        args.output_dir, args.overwrite_output_dir, resume_request(args.resume_from_checkpoint, args.output_dir)
+    )
     if args.push_to_hub:
         require_token(args.hub_token)
 
@@ -47,7 +49,9 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
         model, tokenizer = grown_model(old.model, old.tokenizer, settings.given, corpus["train"])
     trainer = SluTrainer(model, args, None, corpus["train"], corpus.get("validation"), tokenizer, callbacks=callbacks)
     trainer.record = _record(settings)
-    logger.info(f"Training {model.config.model_type} on {len(corpus['train']):,} utterances, in {args.world_size} process(es).")
+    logger.info(
+        f"Training {model.config.model_type} on {len(corpus['train']):,} utterances, in {args.world_size} process(es)."
+    )
     trainer.train()
 
     if trainer.is_world_process_zero():

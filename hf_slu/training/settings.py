@@ -63,7 +63,9 @@ class ModelSettings:
     bidirectional: bool | None = setting(None, "Read the sentence in both directions.")
     dropout: float | None = setting(None, "Dropout on word features.")
     word_dropout: float | None = setting(None, "How often training replaces a word by the unknown word.")
-    rare_word_dropout: float | None = setting(None, "With a value a, also replace a word seen n times a / (a + n) of the time.")
+    rare_word_dropout: float | None = setting(
+        None, "With a value a, also replace a word seen n times a / (a + n) of the time."
+    )
     freeze_embeddings: bool | None = setting(None, "Keep word or subword vectors fixed.")
     freeze_encoder: bool | None = setting(None, "Keep the whole encoder fixed.")
     window_size: int | None = setting(None, "The most tokens that the encoder reads at once.")
@@ -72,7 +74,9 @@ class ModelSettings:
     intent_feedback: bool | None = setting(None, "Show the intent's probabilities to the slot decoder.")
     context_window: int | None = setting(None, "Label feedback: the words seen on each side.")
     label_embedding_size: int | None = setting(None, "Label feedback: the width of label vectors.")
-    feedback: str | None = setting(None, "Label feedback: what is fed back; none is Elman's network.", choices=FEEDBACKS)
+    feedback: str | None = setting(
+        None, "Label feedback: what is fed back; none is Elman's network.", choices=FEEDBACKS
+    )
     use_crf: bool | None = setting(None, "Label feedback: decode the Elman network with a CRF.")
     num_beams: int | None = setting(None, "Label feedback: the beam width.")
     label_lm_weight: float | None = setting(None, "Label feedback: the weight of a trigram label model in decoding.")
@@ -105,9 +109,13 @@ def resolve_settings(recipe: str | None, given: Mapping[str, Any], saved_type: s
     if "num_train_epochs" in given or "max_steps" in given:
         from_recipe.pop("min_steps", None)
     if "train_file" in given or "dataset" in given:
-        from_recipe = {name: value for name, value in from_recipe.items() if name not in ("train_file", "dataset", "data_dir")}
+        from_recipe = {
+            name: value for name, value in from_recipe.items() if name not in ("train_file", "dataset", "data_dir")
+        }
     chosen = {**from_recipe, **given}
-    chosen["model_type"] = model_type or chosen.get("model_type") or ("bert-lstm-crf" if "encoder" in chosen else "lstm-crf")
+    chosen["model_type"] = (
+        model_type or chosen.get("model_type") or ("bert-lstm-crf" if "encoder" in chosen else "lstm-crf")
+    )
     for name in sorted(_names(ModelSettings) - _applicable(chosen["model_type"])):
         if name in given:
             raise ValueError(f"--{name} does not apply to {chosen['model_type']}.")
@@ -119,7 +127,9 @@ def resolve_settings(recipe: str | None, given: Mapping[str, Any], saved_type: s
     schedules = values["eval_strategy"], values["save_strategy"]
     values.setdefault("load_best_model_at_end", "no" not in schedules and schedules[1] in (schedules[0], "best"))
     values.setdefault("metric_for_best_model", "score")
-    data, model, training = (group(**{name: values[name] for name in _names(group) if name in values}) for group in SETTING_GROUPS)
+    data, model, training = (
+        group(**{name: values[name] for name in _names(group) if name in values}) for group in SETTING_GROUPS
+    )
     return Settings(Path(recipe).stem, data, model, training, dict(given))
 
 

@@ -45,7 +45,9 @@ def load_splits(data: DataSettings, seed: int) -> Corpus:
             corpus["validation"] = held_out
             logger.info(f"Holding out {len(held_out):,} of {len(train):,} utterances for validation.")
     if data.train_fraction < 1:
-        corpus["train"] = random.Random(seed).sample(corpus["train"], max(1, round(data.train_fraction * len(corpus["train"]))))
+        corpus["train"] = random.Random(seed).sample(
+            corpus["train"], max(1, round(data.train_fraction * len(corpus["train"])))
+        )
     if not data.use_intents:
         corpus = {split: [replace(one, intent=None) for one in utterances] for split, utterances in corpus.items()}
     return corpus
@@ -68,4 +70,6 @@ def hold_out(utterances: list[Utterance], fraction: float, seed: int) -> tuple[l
             held.add(index)
     if len(held) < _FEWEST_HELD_OUT:
         return utterances, []
-    return [one for index, one in enumerate(utterances) if index not in held], [utterances[index] for index in sorted(held)]
+    return [one for index, one in enumerate(utterances) if index not in held], [
+        utterances[index] for index in sorted(held)
+    ]

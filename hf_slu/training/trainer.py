@@ -56,7 +56,9 @@ class SluTrainer(Publishing, Trainer):
         if args is None:
             args = SluTrainingArguments()
         elif not isinstance(args, SluTrainingArguments):
-            args = SluTrainingArguments(**{field.name: getattr(args, field.name) for field in fields(args) if field.init})
+            args = SluTrainingArguments(
+                **{field.name: getattr(args, field.name) for field in fields(args) if field.init}
+            )
         args.remove_unused_columns = False
         self._seed = args.seed if args.data_seed is None else args.data_seed
         if train_dataset is not None:
@@ -107,7 +109,9 @@ class SluTrainer(Publishing, Trainer):
         return self.args.true_label_probability_at(self.state.global_step, self.state.max_steps)
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        options = LossOptions(self.true_label_probability, self.args.own_label == "sample", self.args.label_smoothing_factor)
+        options = LossOptions(
+            self.true_label_probability, self.args.own_label == "sample", self.args.label_smoothing_factor
+        )
         return super().compute_loss(model, {**inputs, "loss_options": options}, *args, **kwargs)
 
     def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
@@ -121,7 +125,9 @@ class SluTrainer(Publishing, Trainer):
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
         if "loss" in logs and getattr(self.model.config, "feedback", None) == "label":
-            logs["true_label_probability"] = self.args.true_label_probability_at(self.state.global_step - 1, self.state.max_steps)
+            logs["true_label_probability"] = self.args.true_label_probability_at(
+                self.state.global_step - 1, self.state.max_steps
+            )
         super().log(logs, *args, **kwargs)
 
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
@@ -165,7 +171,11 @@ class SluTrainer(Publishing, Trainer):
             best = self.model.decoder.decode(reading.features, layout.words.mask).best()
             losses = self.model._losses(reading, labels, intent_ids, LossOptions())
         paths = layout.with_skipped_words(best[:, None], self.model.scheme)[:, 0]
-        intents = torch.full_like(layout.words.lengths, IGNORED) if reading.intent_logits is None else reading.intent_logits.argmax(-1)
+        intents = (
+            torch.full_like(layout.words.lengths, IGNORED)
+            if reading.intent_logits is None
+            else reading.intent_logits.argmax(-1)
+        )
         words = Packing(layout.starts, trim=True)
         return None, (paths.contiguous(), intents, losses), words.pack(labels).masked_fill(~words.mask, IGNORED)
 
@@ -238,7 +248,9 @@ class SluTrainer(Publishing, Trainer):
                 raise ValueError(f"{checkpoint} is not a whole checkpoint. With no path, the last whole one is used.")
             saved = json.loads((checkpoint / "config.json").read_bytes())
             if saved.get("data_fingerprint") != self.model.config.data_fingerprint:
-                raise ValueError(f"{checkpoint} was trained on other data. To go on from it on this data, use --model_name_or_path.")
+                raise ValueError(
+                    f"{checkpoint} was trained on other data. To go on from it on this data, use --model_name_or_path."
+                )
             logger.info(f"Resuming from {checkpoint}.")
         elif resume:
             logger.warning(f"{folder} has no whole checkpoint, so training starts from the beginning.")

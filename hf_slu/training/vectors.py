@@ -16,7 +16,9 @@ logger = logging.getLogger(__name__)
 
 def load_vectors(source: str, tokenizer: SluTokenizer) -> tuple[torch.Tensor, torch.Tensor]:
     """The ids of the vocabulary's words that `source` knows, and their vectors."""
-    vocabulary = {word: index for word, index in tokenizer.get_vocab().items() if index not in tokenizer.all_special_ids}
+    vocabulary = {
+        word: index for word, index in tokenizer.get_vocab().items() if index not in tokenizer.all_special_ids
+    }
     if Path(source).is_file():
         found = _from_file(Path(source), vocabulary, tokenizer)
     elif Path(source).suffix in (".txt", ".bin", ".vec"):
@@ -42,13 +44,17 @@ def _from_file(path: Path, vocabulary: dict[str, int], tokenizer: SluTokenizer) 
         if not has_header:
             file.seek(0)
         is_binary = has_header and not _is_text_row(file, size)
-        rows = _binary_rows(path, file, int(first[0]), size) if is_binary else _text_rows(path, file, 1 + has_header, size)
+        rows = (
+            _binary_rows(path, file, int(first[0]), size) if is_binary else _text_rows(path, file, 1 + has_header, size)
+        )
         for line, name, values in rows:
             word = name.decode("utf-8-sig", errors="replace")
             index = vocabulary.get(normalize(word))
             if index is not None and (index not in found or word in vocabulary):
                 try:
-                    found[index] = np.frombuffer(values, "<f4") if isinstance(values, bytes) else np.array(values, np.float32)
+                    found[index] = (
+                        np.frombuffer(values, "<f4") if isinstance(values, bytes) else np.array(values, np.float32)
+                    )
                 except ValueError as error:
                     raise ValueError(f"{path}:{line}: the vector of {word!r} is not all numbers.") from error
                 if not np.isfinite(found[index]).all():
@@ -85,5 +91,7 @@ def _binary_rows(path: Path, file: BinaryIO, count: int, size: int) -> Iterator[
 def _from_encoder(name: str, vocabulary: dict[str, int]) -> dict[int, np.ndarray]:
     """A word's vector is the mean of its subwords'."""
     table = AutoModel.from_pretrained(name, use_safetensors=True).get_input_embeddings().weight.detach().float().numpy()
-    pieces = AutoTokenizer.from_pretrained(name)([f" {word}" for word in vocabulary], add_special_tokens=False)["input_ids"]
+    pieces = AutoTokenizer.from_pretrained(name)([f" {word}" for word in vocabulary], add_special_tokens=False)[
+        "input_ids"
+    ]
     return {index: table[ids].mean(0) for index, ids in zip(vocabulary.values(), pieces, strict=True) if ids}

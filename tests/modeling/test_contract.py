@@ -12,11 +12,25 @@ from transformers import AutoModel, AutoModelForTokenClassification, AutoTokeniz
 import hf_slu
 
 KINDS = ("lstm-crf", "label-feedback-rnn", *ENCODERS)
-TEXTS = ["Flights from Boston to St. Louis.", "", "weather in san remo, tomorrow?", "Play  AC / DC ?", "fly to Zürich!", "oslo", "?"]
+TEXTS = [
+    "Flights from Boston to St. Louis.",
+    "",
+    "weather in san remo, tomorrow?",
+    "Play  AC / DC ?",
+    "fly to Zürich!",
+    "oslo",
+    "?",
+]
 on_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
 
-@pytest.fixture(params=[*((kind, "cpu") for kind in KINDS), *(pytest.param((kind, "cuda"), marks=on_cuda) for kind in ARCHITECTURES)], ids="-".join)
+@pytest.fixture(
+    params=[
+        *((kind, "cpu") for kind in KINDS),
+        *(pytest.param((kind, "cuda"), marks=on_cuda) for kind in ARCHITECTURES),
+    ],
+    ids="-".join,
+)
 def nlu(request, trained):
     kind, device = request.param
     return pipeline("slot-filling", model=trained(kind), device=device)
@@ -45,7 +59,13 @@ def test_a_model_trained_on_lower_case_reads_written_text(nlu):
     assert values(nlu("Fly to Boston.")) == [("to", "Boston")]
     result = nlu("Flights from Boston to St. Louis.")
     assert result["words"] == ["Flights", "from", "Boston", "to", "St.", "Louis", "."]
-    assert result["slots"][1] == {"label": "to", "text": "St. Louis", "start": 23, "end": 32, "score": pytest.approx(1, abs=0.3)}
+    assert result["slots"][1] == {
+        "label": "to",
+        "text": "St. Louis",
+        "start": 23,
+        "end": 32,
+        "score": pytest.approx(1, abs=0.3),
+    }
     assert result["intent"]["label"] == "flight"
 
 
@@ -71,7 +91,9 @@ def test_a_sentence_is_tagged_the_same_alone_and_in_a_batch(nlu):
     alone = [nlu.model(**inputs(nlu, [text])).logits[0].softmax(-1) for text in texts]
     for side in ("left", "right"):
         batch = inputs(nlu, texts, padding_side=side)
-        for one, logits, mask, starts in zip(alone, nlu.model(**batch).logits, batch["attention_mask"], batch["word_starts"], strict=True):
+        for one, logits, mask, starts in zip(
+            alone, nlu.model(**batch).logits, batch["attention_mask"], batch["word_starts"], strict=True
+        ):
             words = starts[mask == 1] == 1
             torch.testing.assert_close(logits[mask == 1][words].softmax(-1), one[words], atol=1e-5, rtol=0)
 
@@ -86,7 +108,9 @@ def test_slots_are_exact_stretches_of_valid_paths_whatever_the_scores(nlu):
         for path in [result, *result["alternatives"]]:
             assert len(path["tags"]) == len(result["words"]) and is_valid(path["tags"])
             assert len(path["slots"]) == sum(tag[0] == "B" for tag in path["tags"])
-            assert all(slot["text"] == text[slot["start"] : slot["end"]] and 0 <= slot["score"] <= 1 for slot in path["slots"])
+            assert all(
+                slot["text"] == text[slot["start"] : slot["end"]] and 0 <= slot["score"] <= 1 for slot in path["slots"]
+            )
 
 
 def test_a_slots_score_is_the_sum_over_the_paths_that_hold_it(nlu):
@@ -100,10 +124,14 @@ def test_a_slots_score_is_the_sum_over_the_paths_that_hold_it(nlu):
 
 def test_generate_and_the_stock_pipeline_return_the_decoded_path(nlu):
     scramble(nlu.model, 0.5)
-    stock = pipeline("token-classification", model=nlu.model, tokenizer=nlu.tokenizer, device=nlu.device, ignore_labels=[])
+    stock = pipeline(
+        "token-classification", model=nlu.model, tokenizer=nlu.tokenizer, device=nlu.device, ignore_labels=[]
+    )
     labels, scores = nlu.model.generate(**inputs(nlu, TEXTS), num_beams=8, num_return_sequences=3)
     assert (scores[:, :-1] >= scores[:, 1:]).all() and (scores <= 0).all()
-    for text, result, path, entities in zip(TEXTS, nlu(TEXTS), labels[:, 0].tolist(), stock(TEXTS, batch_size=4), strict=True):
+    for text, result, path, entities in zip(
+        TEXTS, nlu(TEXTS), labels[:, 0].tolist(), stock(TEXTS, batch_size=4), strict=True
+    ):
         assert [nlu.model.config.id2label[label] for label in path if label != -100] == result["tags"]
         first_tokens = {entity["start"]: entity["entity"] for entity in reversed(entities)}
         assert [first_tokens[start] for start, _ in nlu.tokenizer.split_words(text)[1]] == result["tags"]
@@ -147,7 +175,10 @@ def test_the_caller_can_fix_the_intent_or_limit_the_slots(nlu):
     scramble(nlu.model)
     for result in nlu(TEXTS, match_intent=True):
         assert {label for label, _ in values(result)} <= set(nlu.model.config.intent_slots[result["intent"]["label"]])
-    for options, message in (({"intent": "taxi"}, "no intent 'taxi'"), ({"slot_labels": ["town"]}, "no slot label 'town'")):
+    for options, message in (
+        ({"intent": "taxi"}, "no intent 'taxi'"),
+        ({"slot_labels": ["town"]}, "no slot label 'town'"),
+    ):
         with pytest.raises(ValueError, match=message):
             nlu(text, **options)
 
@@ -175,13 +206,19 @@ def test_bfloat16_weights_and_autocast_tag_the_same(nlu):
         assert nlu(TEXTS[0])["tags"] == expected
     half = pipeline("slot-filling", model=nlu.model.name_or_path, dtype=torch.bfloat16, device=nlu.device)
     assert half(TEXTS[0])["tags"] == expected
-    assert all(layer.transitions.dtype == torch.float32 for layer in half.model.modules() if isinstance(layer, hf_slu.CRF))
+    assert all(
+        layer.transitions.dtype == torch.float32 for layer in half.model.modules() if isinstance(layer, hf_slu.CRF)
+    )
 
 
 @pytest.mark.parametrize("kind", ENCODERS)
 def test_an_encoder_starts_from_its_checkpoint_and_stays_frozen(kind, encoders, tmp_path):
     model = hf_slu.BertLstmCrfForTokenClassification.from_encoder(encoders[kind], freeze_encoder=True)
-    source = {name: tensor for name, tensor in AutoModel.from_pretrained(encoders[kind]).state_dict().items() if "pooler" not in name}
+    source = {
+        name: tensor
+        for name, tensor in AutoModel.from_pretrained(encoders[kind]).state_dict().items()
+        if "pooler" not in name
+    }
     torch.testing.assert_close(model.encoder.state_dict(), source, atol=0, rtol=0)
     assert model.config.window_size == WINDOW
     model.save_pretrained(tmp_path)
@@ -196,7 +233,9 @@ def test_each_token_of_a_long_text_is_read_with_context_on_both_sides(length, tr
     def spy(input_ids, attention_mask):
         """Each token's state is itself and its window's two specials and two outermost words."""
         ends = attention_mask.sum(1, keepdim=True)
-        around = [input_ids.gather(1, place).expand_as(input_ids) for place in (ends * 0, ends * 0 + 1, ends - 2, ends - 1)]
+        around = [
+            input_ids.gather(1, place).expand_as(input_ids) for place in (ends * 0, ends * 0 + 1, ends - 2, ends - 1)
+        ]
         return (torch.stack([input_ids, *around], -1),)
 
     config = AutoModelForTokenClassification.from_pretrained(trained("bert")).config

@@ -15,7 +15,12 @@ from hf_slu import CRF
 BIO = ["O", "B-city", "I-city", "B-day", "I-day"]
 INTERPRETED = "TRITON_INTERPRET" in os.environ
 on_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-PATHS = [("numba", "cpu"), ("torch", "cpu"), pytest.param("torch", "cuda", marks=on_cuda), pytest.param("triton", "cuda", marks=on_cuda)]
+PATHS = [
+    ("numba", "cpu"),
+    ("torch", "cpu"),
+    pytest.param("torch", "cuda", marks=on_cuda),
+    pytest.param("triton", "cuda", marks=on_cuda),
+]
 every_path = pytest.mark.parametrize(("backend", "device"), [("triton", "cpu")] if INTERPRETED else PATHS)
 
 
@@ -30,10 +35,15 @@ def cases(draw):
     """A CRF, emissions with NaN wherever masked, a mask, and allowed labels. Label 0 is always possible."""
     torch.manual_seed(draw(st.integers(0, 10_000)))
     size, length = draw(st.integers(1, 4)), draw(st.integers(0, 4))
-    allowed = {name: torch.rand(shape) < 0.7 for name, shape in (("allowed_transitions", (size, size)), ("allowed_start", size), ("allowed_end", size))}
+    allowed = {
+        name: torch.rand(shape) < 0.7
+        for name, shape in (("allowed_transitions", (size, size)), ("allowed_start", size), ("allowed_end", size))
+    }
     for constraint in allowed.values():
         constraint.view(-1)[0] = True
-    crf = randomised(CRF(size, **(allowed if draw(st.booleans()) else {})), draw(st.sampled_from([0.0, 1.0, 4.0, 300.0])))
+    crf = randomised(
+        CRF(size, **(allowed if draw(st.booleans()) else {})), draw(st.sampled_from([0.0, 1.0, 4.0, 300.0]))
+    )
     emissions = torch.randn(3, length, size) * draw(st.sampled_from([1.0, 12.0, 40.0, 3000.0]))
     mask = torch.rand(3, length) < draw(st.sampled_from([0.6, 1.0]))
     pins = torch.rand(3, length, size) < draw(st.sampled_from([0.6, 1.0]))
@@ -105,7 +115,9 @@ def test_inference_equals_enumeration(backend, device, case, k):
         exact = {path: float(score - total) for path, score in paths.items()}
         ranked = sorted(exact.values(), reverse=True)[:k]
         assert exact[tuple(best[row, mask[row]].tolist())] == pytest.approx(ranked[0], abs=2e-3)
-        assert log_probabilities[row].tolist() == pytest.approx(ranked + [-math.inf] * (k - len(ranked)), rel=1e-5, abs=2e-4)
+        assert log_probabilities[row].tolist() == pytest.approx(
+            ranked + [-math.inf] * (k - len(ranked)), rel=1e-5, abs=2e-4
+        )
         found = [tuple(path[mask[row]].tolist()) for path in labels[row, : len(ranked)]]
         assert len(set(found)) == len(found) and [exact[path] for path in found] == pytest.approx(ranked, abs=1e-6)
 
@@ -114,16 +126,22 @@ def test_inference_equals_enumeration(backend, device, case, k):
 
         places, last = mask[row].nonzero()[:, 0].tolist(), crf.num_labels - 1
         for t, label in itertools.product(range(len(places)), range(crf.num_labels)):
-            assert float(marginals[row, places[t], label]) == probability(lambda path, t=t, label=label: path[t] == label)
+            assert float(marginals[row, places[t], label]) == probability(
+                lambda path, t=t, label=label: path[t] == label
+            )
         for start, end in itertools.combinations(range(len(places) + 1), 2):
             span = [row, places[start], places[end - 1] + 1, 0, last]
             wanted = (0, *[last] * (end - start - 1))
             ours = float(crf.span_probabilities(emissions, [span], mask, allowed_labels=pins))
-            assert ours == probability(lambda path, a=start, b=end, wanted=wanted: path[a:b] == wanted and path[b : b + 1] != (last,))  # noqa: B023
+            assert ours == probability(
+                lambda path, a=start, b=end, wanted=wanted: path[a:b] == wanted and path[b : b + 1] != (last,)
+            )
 
 
 @every_path
-@pytest.mark.parametrize(("batch", "length", "size"), [(1, 1, 2), (5, 40, 9), (6, 7, 33), (3, 6, 64), (2, 5, 127), (2, 4, 150)])
+@pytest.mark.parametrize(
+    ("batch", "length", "size"), [(1, 1, 2), (5, 40, 9), (6, 7, 33), (3, 6, 64), (2, 5, 127), (2, 4, 150)]
+)
 def test_agrees_with_pytorch_crf(backend, device, batch, length, size):
     torch.manual_seed(size)
     peer = randomised(torchcrf.CRF(size, batch_first=True)).to(device)
@@ -134,20 +152,29 @@ def test_agrees_with_pytorch_crf(backend, device, batch, length, size):
     mask = (torch.arange(length) < torch.randint(1, length + 1, (batch, 1))).to(device)
     ours, theirs = crf(emissions, labels, mask), -peer(emissions, labels, mask, reduction="none")
     torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-5)
-    gradients = (torch.autograd.grad(loss.sum(), [emissions, layer.transitions]) for loss, layer in ((ours, crf), (theirs, peer)))
+    gradients = (
+        torch.autograd.grad(loss.sum(), [emissions, layer.transitions], materialize_grads=True)
+        for loss, layer in ((ours, crf), (theirs, peer))
+    )
     torch.testing.assert_close(*gradients, atol=2e-4, rtol=0)
-    assert [path[kept].tolist() for path, kept in zip(crf.decode(emissions, mask), mask, strict=True)] == peer.decode(emissions, mask)
+    assert [path[kept].tolist() for path, kept in zip(crf.decode(emissions, mask), mask, strict=True)] == peer.decode(
+        emissions, mask
+    )
 
 
 @settings(max_examples=25)
 @given(st.integers(0, 10_000), st.integers(1, 70), st.sampled_from([0.1, 1.0, 5.0]), st.sampled_from([0.3, 3.0, 15.0]))
 def test_kernels_equal_float64_on_long_bio_chains(seed, slots, transition_scale, emission_scale):
     torch.manual_seed(seed)
-    crf = randomised(CRF.from_labels(["O", *(f"{prefix}-{slot}" for slot in range(slots) for prefix in "BI")]), transition_scale)
+    crf = randomised(
+        CRF.from_labels(["O", *(f"{prefix}-{slot}" for slot in range(slots) for prefix in "BI")]), transition_scale
+    )
     emissions = emission_scale * torch.randn(5, 30, crf.num_labels)
     mask = torch.arange(30) < torch.randint(31, (5, 1))
     assert torch.equal(crf.decode(emissions, mask), crf.decode(emissions.double(), mask))
-    torch.testing.assert_close(crf.marginals(emissions, mask).double(), crf.marginals(emissions.double(), mask), atol=3e-5, rtol=0)
+    torch.testing.assert_close(
+        crf.marginals(emissions, mask).double(), crf.marginals(emissions.double(), mask), atol=3e-5, rtol=0
+    )
 
 
 @every_path
@@ -197,7 +224,9 @@ def test_a_nan_score_is_never_hidden(backend, device):
 
 def test_ignored_labels_join_their_neighbours():
     crf, emissions = randomised(CRF.from_labels(BIO)), torch.randn(1, 4, 5)
-    assert torch.allclose(crf(emissions, torch.tensor([[-100, 1, -100, 2]])), crf(emissions[:, 1::2], torch.tensor([[1, 2]])))
+    assert torch.allclose(
+        crf(emissions, torch.tensor([[-100, 1, -100, 2]])), crf(emissions[:, 1::2], torch.tensor([[1, 2]]))
+    )
 
 
 def test_float64_passes_gradcheck():
@@ -256,5 +285,15 @@ def test_the_callers_tensors_are_unchanged():
 @pytest.mark.skipif(INTERPRETED, reason="this is the interpreter's own run")
 def test_triton_kernels_pass_these_tests_under_the_interpreter():
     pytest.importorskip("triton")
-    output = python("-m", "pytest", __file__, "-q", "-k", "triton", "-p", "no:cacheprovider", env={**os.environ, "TRITON_INTERPRET": "1"})
+    output = python(
+        "-m",
+        "pytest",
+        __file__,
+        "-q",
+        "-k",
+        "triton",
+        "-p",
+        "no:cacheprovider",
+        env={**os.environ, "TRITON_INTERPRET": "1"},
+    )
     assert " passed" in output

@@ -17,7 +17,9 @@ TRIGRAMS = count_trigrams([[0, 1, 2, 0], [1, 2, 2], [0, 0, 1], [1, 1]])
 def network(seed=0, scale=1.0, **options):
     torch.manual_seed(seed)
     sizes = {"vocab_size": 9, "embedding_size": 3, "hidden_size": 5, "label_embedding_size": 2, "context_window": 1}
-    config = LabelFeedbackRnnConfig(id2label=dict(enumerate(LABELS)), num_label_trigrams=len(TRIGRAMS), **sizes, **options)
+    config = LabelFeedbackRnnConfig(
+        id2label=dict(enumerate(LABELS)), num_label_trigrams=len(TRIGRAMS), **sizes, **options
+    )
     model = LabelFeedbackRnnForTokenClassification(config).eval().requires_grad_(False)
     for parameter in model.parameters():
         parameter.normal_(std=scale)
@@ -34,7 +36,12 @@ def forced_scores(model, words):
 
 
 @settings(max_examples=30)
-@given(st.integers(0, 999), st.sampled_from([1.0, 30.0]), st.sampled_from(["label", "none", "jordan", "hybrid"]), st.booleans())
+@given(
+    st.integers(0, 999),
+    st.sampled_from([1.0, 30.0]),
+    st.sampled_from(["label", "none", "jordan", "hybrid"]),
+    st.booleans(),
+)
 def test_a_beam_as_wide_as_all_paths_is_exhaustive_search(seed, scale, feedback, constrained):
     model = network(seed, scale, feedback=feedback, constrain_transitions=constrained)
     words, lengths = torch.randint(9, (3, 3)), [3, 1, 2]
@@ -42,7 +49,11 @@ def test_a_beam_as_wide_as_all_paths_is_exhaustive_search(seed, scale, feedback,
     labels, scores = model.generate(words, attention_mask=mask, num_beams=27, num_return_sequences=27)
     for row, length in enumerate(lengths):
         exact = forced_scores(model, words[row, :length])
-        found = {tuple(path[:length]): score for path, score in zip(labels[row].tolist(), scores[row].tolist(), strict=True) if score > -math.inf}
+        found = {
+            tuple(path[:length]): score
+            for path, score in zip(labels[row].tolist(), scores[row].tolist(), strict=True)
+            if score > -math.inf
+        }
         assert found == pytest.approx(exact, rel=1e-3, abs=1e-3)
         assert scores[row].tolist() == sorted(scores[row].tolist(), reverse=True)
         assert int(scores[row].isfinite().sum()) == len(exact)
@@ -73,7 +84,7 @@ def test_one_beam_is_greedy_search_by_the_papers_equations(seed):
 @pytest.mark.parametrize("sample", [False, True])
 @pytest.mark.parametrize("probability", [0.0, 0.7, 1.0])
 def test_scheduled_sampling_feeds_the_true_label_with_probability_p(probability, sample):
-    model, words, gold = network(3, 1.5), torch.tensor([4, 5]), [1, 2]
+    model, words, gold = network(3, 1.5), torch.tensor([4, 5]), [0, 2]
     losses = [-by_the_equations(model, words, lambda t, _, fed=fed: fed)[[0, 1], gold].sum() for fed in range(3)]
     first = by_the_equations(model, words, lambda t, _: 0)[0]
     own = first.exp() if sample else torch.eye(3)[first.argmax()]
@@ -81,7 +92,12 @@ def test_scheduled_sampling_feeds_the_true_label_with_probability_p(probability,
     expected = probability * losses[gold[0]] + (1 - probability) * (own * torch.stack(losses)).sum()
     model.train().dropout.p = 0.0
     options = LossOptions(probability, sample)
-    mean = model(words.expand(20_000, 2), labels=torch.tensor(gold).expand(20_000, 2), loss_options=options, num_items_in_batch=20_000).loss
+    mean = model(
+        words.expand(20_000, 2),
+        labels=torch.tensor(gold).expand(20_000, 2),
+        loss_options=options,
+        num_items_in_batch=20_000,
+    ).loss
     assert float(mean) == pytest.approx(float(expected), abs=0.02 * float(max(losses) - min(losses)))
 
 

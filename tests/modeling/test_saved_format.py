@@ -54,7 +54,10 @@ def test_a_truncated_file_is_refused(folder):
 
 
 def test_a_missing_weight_is_never_a_random_layer(folder):
-    save_file({name: tensor for name, tensor in weights(folder).items() if name != "intent_head.mean.weight"}, folder / "model.safetensors")
+    save_file(
+        {name: tensor for name, tensor in weights(folder).items() if name != "intent_head.mean.weight"},
+        folder / "model.safetensors",
+    )
     with pytest.raises(OSError, match=r"lacks 1 of its weights, such as intent_head\.mean\.weight"):
         AutoModelForTokenClassification.from_pretrained(folder)
 

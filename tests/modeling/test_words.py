@@ -41,7 +41,14 @@ def test_case_and_digits_are_normalised_only_on_request():
 
 
 def fit(rows, task, flags, folder):
-    hf_slu.train(dataset=Dataset.from_list(rows * 16), output_dir=folder, num_train_epochs=12, validation_fraction=0, save_strategy="no", **flags)
+    hf_slu.train(
+        dataset=Dataset.from_list(rows * 16),
+        output_dir=folder,
+        num_train_epochs=12,
+        validation_fraction=0,
+        save_strategy="no",
+        **flags,
+    )
     return pipeline(task, model=str(folder))
 
 
@@ -56,6 +63,10 @@ def test_neighbouring_slots_stay_apart_and_chinese_has_slots_inside_a_sentence(k
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_plain_tags_are_never_spans(kind, tiny_flags, tmp_path):
     tags = ["IST", "IST", "CON", "APX"]
-    tagger = fit([{"tokens": ["big", "old", "dogs", "."], "tags": tags}], "semantic-tagging", tiny_flags[kind], tmp_path)
+    tagger = fit(
+        [{"tokens": ["big", "old", "dogs", "."], "tags": tags}], "semantic-tagging", tiny_flags[kind], tmp_path
+    )
     slots = tagger("big old dogs.")["slots"]
-    assert [(slot["label"], slot["meta_tag"]) for slot in slots] == list(zip(tags, ["ATT", "ATT", "UNE", None], strict=True))
+    assert [(slot["label"], slot["meta_tag"]) for slot in slots] == list(
+        zip(tags, ["ATT", "ATT", "UNE", None], strict=True)
+    )

@@ -14,7 +14,18 @@ from hf_slu.data.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
 from hf_slu.modeling.semtags import are_semtags
 
-_SENTENCE_NAMES = ("sentence_#", "sentence#", "sentence_id", "sentence_idx", "sent_id", "sentence_no", "utterance_id", "sentence", "sent", "utterance")
+_SENTENCE_NAMES = (
+    "sentence_#",
+    "sentence#",
+    "sentence_id",
+    "sentence_idx",
+    "sent_id",
+    "sentence_no",
+    "utterance_id",
+    "sentence",
+    "sent",
+    "utterance",
+)
 _NUMBER = re.compile(r"(?:sentence:? ?|s)?\d+", re.IGNORECASE)
 _METADATA = re.compile(r"#\s*(intent|text|raw sent|partition|text_json|intent_json)\s*[=:](.*)", re.IGNORECASE)
 
@@ -34,7 +45,11 @@ def has_word_rows(source: Source) -> bool:
     if grid.header or not widths:
         return bool(widths)
     width, count = widths.most_common(1)[0]
-    return width > 1 and 2 * count >= widths.total() and (grid.delimiter != " " or 4 * count >= 3 * widths.total() or width == 2)
+    return (
+        width > 1
+        and 2 * count >= widths.total()
+        and (grid.delimiter != " " or 4 * count >= 3 * widths.total() or width == 2)
+    )
 
 
 def read_word_rows(source: Source) -> None:
@@ -57,7 +72,13 @@ def read_word_rows(source: Source) -> None:
             if len(intents) > 1:
                 raise InvalidUtteranceError(f"the sentence has several intents: {', '.join(sorted(intents))}")
             tokens, tags = [row.cells[columns.word] for row in rows], [row.cells[columns.tag] for row in rows]
-            source.add_words(tokens, tags, intents.pop() if intents else metadata.get("intent"), metadata.get("text"), SPLIT_NAMES.get(metadata.get("partition", "")))
+            source.add_words(
+                tokens,
+                tags,
+                intents.pop() if intents else metadata.get("intent"),
+                metadata.get("text"),
+                SPLIT_NAMES.get(metadata.get("partition", "")),
+            )
 
 
 def _sentences(grid: Grid, columns: Columns) -> Iterator[tuple[list[Row], dict[str, str]]]:
@@ -98,7 +119,9 @@ def _cells(grid: Grid, row: Row, width: int | None = None) -> list[str]:
     cells = row.cells
     if not grid.header and "" in cells[1:] and len(cells) != width:
         cells = cells[:1] + [cell for cell in cells[1:] if cell]
-    return words_of(cells[0]) if len(cells) == 1 and grid.delimiter == "\t" and len(words_of(cells[0])) == width else cells
+    return (
+        words_of(cells[0]) if len(cells) == 1 and grid.delimiter == "\t" and len(words_of(cells[0])) == width else cells
+    )
 
 
 def _cell(cells: list[str], column: int | None) -> str:
@@ -153,8 +176,12 @@ def _find_columns(grid: Grid) -> Columns:
         word = next((column for column in free if column != tag), None)
     if word is None or max(word, tag) >= width:
         raise ValueError(f"{source.path} has no column of words beside its tags. Choose one with --tokens_column.")
-    if others := [grid.names[column] if grid.names else str(column + 1) for column in free if column not in (word, tag)]:
-        source.note(f"words are read from column {word + 1} and tags from column {tag + 1}; not used: {', '.join(others)}")
+    if others := [
+        grid.names[column] if grid.names else str(column + 1) for column in free if column not in (word, tag)
+    ]:
+        source.note(
+            f"words are read from column {word + 1} and tags from column {tag + 1}; not used: {', '.join(others)}"
+        )
     return Columns(width, word, tag, sentence, index, intent)
 
 
@@ -174,6 +201,16 @@ def _find_tags(source: Source, values: list[list[str]], free: list[int], needs_w
             return column
     if len(free) == 1 + needs_word:
         if 2 * sum(" " in value for value in values[free[0]]) > len(values[0]):
-            raise ValueError(f"{source.path} holds sentences under no known header. Use --text_column and --intent_column.")
-        return max(reversed(free), key=lambda column: (round(sum(map(str.isupper, values[column])) / len(values[column])), -len(set(values[column]))))
-    raise ValueError(f"{source.path}: cannot tell which of its {len(values)} columns holds the tags. Choose with --tags_column and --tokens_column.")
+            raise ValueError(
+                f"{source.path} holds sentences under no known header. Use --text_column and --intent_column."
+            )
+        return max(
+            reversed(free),
+            key=lambda column: (
+                round(sum(map(str.isupper, values[column])) / len(values[column])),
+                -len(set(values[column])),
+            ),
+        )
+    raise ValueError(
+        f"{source.path}: cannot tell which of its {len(values)} columns holds the tags. Choose with --tags_column and --tokens_column."
+    )

@@ -37,7 +37,9 @@ class Grid:
     def sample(self) -> list[Row]:
         """The first rows that are surely data."""
         rows = (row for row in self.rows() if row.cells and not row.raw.lstrip().startswith(("#", "-DOCSTART-")))
-        return list(islice(rows, _SAMPLE_ROWS)) or [row for row in islice(self.rows(), _SAMPLE_ROWS) if len(row.cells) > 1 and not is_keyed_comment(row.raw)]
+        return list(islice(rows, _SAMPLE_ROWS)) or [
+            row for row in islice(self.rows(), _SAMPLE_ROWS) if len(row.cells) > 1 and not is_keyed_comment(row.raw)
+        ]
 
     def find(self, chosen: str | None, names: tuple[str, ...]) -> int | None:
         """The column that a flag chooses, by name or number, or else the first whose header is one of `names`."""
@@ -77,7 +79,9 @@ class Grid:
             try:
                 cells = next(csv.reader(rest, delimiter=self.delimiter, skipinitialspace=True, strict=True))
             except csv.Error as error:
-                raise ValueError(f"{self.source.path}:{number}: a quoted cell is not closed properly: {error}.") from error
+                raise ValueError(
+                    f"{self.source.path}:{number}: a quoted cell is not closed properly: {error}."
+                ) from error
             yield Row(number, _tidy(cells), line)
 
     def _find_delimiter(self) -> str:
@@ -105,10 +109,14 @@ class Grid:
         options, names = self.source.options, {column_name(cell) for cell in cells}
 
         def has(defaults: tuple[str, ...], *chosen: str | None) -> bool:
-            return not names.isdisjoint({*defaults, *(column_name(name) for name in chosen if name and not str(name).isdecimal())})
+            return not names.isdisjoint(
+                {*defaults, *(column_name(name) for name in chosen if name and not str(name).isdecimal())}
+            )
 
         words = has(TOKEN_NAMES + TEXT_NAMES + MARKUP_NAMES, options.tokens_column, options.text_column)
-        labels = has(TAG_NAMES + INTENT_NAMES + MARKUP_NAMES + ("pos", "upos"), options.tags_column, options.intent_column)
+        labels = has(
+            TAG_NAMES + INTENT_NAMES + MARKUP_NAMES + ("pos", "upos"), options.tags_column, options.intent_column
+        )
         return words and labels and len(names) > 1
 
 

@@ -90,12 +90,16 @@ def _records(source: Source, document: Any) -> Iterator[tuple[str | None, Any]]:
 
 
 def _is_snips_list(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(one, dict) and isinstance(one.get("data"), list) for one in value[:1])
+    return isinstance(value, list) and all(
+        isinstance(one, dict) and isinstance(one.get("data"), list) for one in value[:1]
+    )
 
 
 def _read_snips_utterance(source: Source, utterance: Any, intent: str) -> None:
     chunks = utterance.get("data") if isinstance(utterance, dict) else None
-    if not isinstance(chunks, list) or not all(isinstance(one, dict) and isinstance(one.get("text"), str) for one in chunks):
+    if not isinstance(chunks, list) or not all(
+        isinstance(one, dict) and isinstance(one.get("text"), str) for one in chunks
+    ):
         raise InvalidUtteranceError('expected "data": a list of objects with "text"')
     spans, start = [], 0
     for chunk in chunks:

@@ -29,7 +29,11 @@ def read_seq_files(words: Source, tags: Source, intents: Source | None) -> None:
     if len(set(map(len, columns))) > 1:
         # Blank lines then stand for something missing, and only the line numbers say what belongs together.
         counts = [file.text.rstrip("\n").count("\n") + 1 for file in files]
-        if counts[0] != counts[1] or counts[-1] > counts[0] or (counts[-1] < counts[0] and not _padded(files[-1], counts[0])):
+        if (
+            counts[0] != counts[1]
+            or counts[-1] > counts[0]
+            or (counts[-1] < counts[0] and not _padded(files[-1], counts[0]))
+        ):
             sizes = ", ".join(f"{file.path.name} has {count}" for file, count in zip(files, counts, strict=True))
             raise ValueError(f"{words.path.parent}: the files differ in their number of lines: {sizes}.")
         columns = [list(file.lines()) for file in files]
@@ -70,7 +74,9 @@ def read_inline(source: Source) -> None:
             if bare := [item for item, (word, _, _) in zip(items, pairs, strict=False) if not word]:
                 raise InvalidUtteranceError(f"expected word:TAG; got {bare[0]!r}")
             intent = " ".join(items[mark + 1 :])
-            source.add_words([pair[0] for pair in pairs], [pair[2] for pair in pairs], None if intent == "<NULL>" else intent)
+            source.add_words(
+                [pair[0] for pair in pairs], [pair[2] for pair in pairs], None if intent == "<NULL>" else intent
+            )
 
 
 def _most_lines(source: Source, pattern: re.Pattern[str]) -> bool:

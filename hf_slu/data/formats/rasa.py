@@ -13,7 +13,9 @@ _NOT_USED = {"synonym": "synonyms", "regex": "regexes", "lookup": "lookups"}
 
 
 def is_rasa_yaml(source: Source) -> bool:
-    return source.path.suffix.lower() in (".yml", ".yaml") or re.search(r"^nlu:", source.text[:100_000], re.M) is not None
+    return (
+        source.path.suffix.lower() in (".yml", ".yaml") or re.search(r"^nlu:", source.text[:100_000], re.M) is not None
+    )
 
 
 def read_rasa_yaml(source: Source) -> None:

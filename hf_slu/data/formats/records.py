@@ -137,7 +137,9 @@ def _spans(source: Source, text: str, item: Any) -> list[Span]:
     shown = None
     if isinstance(item, Mapping):
         start, end = item.get("start", item.get("start_offset")), item.get("end", item.get("end_offset"))
-        labels = item.get("labels") or [rasa_label(source, item) if "entity" in item else item.get("label", item.get("type"))]
+        labels = item.get("labels") or [
+            rasa_label(source, item) if "entity" in item else item.get("label", item.get("type"))
+        ]
         shown = item.get("text")
     elif isinstance(item, list | tuple) and len(item) == 3:
         start, end, labels = item[0], item[1], [item[2]]
@@ -166,4 +168,8 @@ def _flatten_label_studio(source: Source, task: dict[str, Any]) -> dict[str, Any
         source.note("where a task has several annotations, only the first is used")
     if any("labels" not in value and "choices" not in value for value in values):
         source.note("results other than labels and choices are not used")
-    return {**fields, "spans": [value for value in values if "labels" in value], **({"intent": choices} if choices else {})}
+    return {
+        **fields,
+        "spans": [value for value in values if "labels" in value],
+        **({"intent": choices} if choices else {}),
+    }

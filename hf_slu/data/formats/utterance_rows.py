@@ -23,7 +23,9 @@ def has_utterance_rows(source: Source) -> bool:
 def read_utterance_rows(source: Source) -> None:
     grid, options = Grid(source), source.options
     grid.note_title()
-    names = list(grid.names) or [str(number + 1) for number in range(max((len(row.cells) for row in grid.sample), default=0))]
+    names = list(grid.names) or [
+        str(number + 1) for number in range(max((len(row.cells) for row in grid.sample), default=0))
+    ]
     for chosen in (options.tokens_column, options.tags_column, options.text_column, options.intent_column):
         if (column := grid.find(chosen, ())) is not None:
             names[column] = str(chosen)
@@ -31,5 +33,7 @@ def read_utterance_rows(source: Source) -> None:
         if row.cells:
             with source.at(row.line):
                 if len(row.cells) > len(names):
-                    raise InvalidUtteranceError(f"{len(row.cells)} cells under {len(names)} columns; is a cell missing its quotes?")
+                    raise InvalidUtteranceError(
+                        f"{len(row.cells)} cells under {len(names)} columns; is a cell missing its quotes?"
+                    )
                 read_record(source, {name: cell for name, cell in zip_longest(names, row.cells, fillvalue="") if name})

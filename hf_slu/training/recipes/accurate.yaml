@@ -1,15 +1,16 @@
-# A fine-tuned encoder under the LSTM-CRF. Character features give an uncased encoder its capitals back.
+# A fine-tuned encoder under the LSTM-CRF. The default one reads a hundred languages; for English on a CPU, try
+# `--encoder distilbert/distilbert-base-uncased`. Character features give an uncased encoder its capitals back.
 model_type: bert-lstm-crf
-encoder: google-bert/bert-base-uncased
+encoder: FacebookAI/xlm-roberta-base
 freeze_embeddings: true
 character_size: 64
 hidden_size: 128
 bidirectional: true
 dropout: 0.2
-intent_feedback: true
+label_smoothing_factor: 0.1
 slot_swap_probability: 0.2
 optim: adam
-learning_rate: 0.003
+learning_rate: 0.005
 encoder_learning_rate: 0.00008
 warmup_steps: 0.1
 lr_scheduler_type: linear

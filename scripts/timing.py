@@ -1,0 +1,56 @@
+"""What the benchmarks share: one thread, medians, and a note of the machine."""
+
+import os
+import platform
+import re
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+# Read when the libraries load, so benchmarks import this module first.
+os.environ.update(OMP_NUM_THREADS="1", TOKENIZERS_PARALLELISM="false")
+
+
+def seconds(*calls: Callable[[], object], budget: float = 0.3, rounds: int = 3) -> list[float]:
+    """The median time of each call, after a warm-up. Calls take turns, so that they meet the same noise."""
+    samples: list[list[float]] = [[] for _ in calls]
+    for call in calls:
+        call()
+    for _ in range(rounds):
+        for call, times in zip(calls, samples, strict=True):
+            until = time.perf_counter() + budget / rounds
+            while True:
+                start = time.perf_counter()
+                call()
+                times.append(time.perf_counter() - start)
+                if time.perf_counter() > until:
+                    break
+    return list(map(statistics.median, samples))
+
+
+def peak_megabytes() -> float:
+    """This process's peak resident memory (Linux)."""
+    return _status("VmHWM")
+
+
+def resident_megabytes() -> float:
+    return _status("VmRSS")
+
+
+def reset_peak() -> None:
+    Path("/proc/self/clear_refs").write_text("5")
+
+
+def machine() -> str:
+    import torch
+
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    processor = name[1] if name else platform.processor()
+    return f"{processor} ({torch.backends.cpu.get_cpu_capability()}), one thread, torch {torch.__version__}"
+
+
+def _status(field: str) -> float:
+    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
+    return int(line.split()[1]) / 1024

@@ -1,0 +1,308 @@
+import csv
+import json
+
+import pytest
+from datasets import Dataset, DatasetDict
+from tiny import SHARED, needs_shared
+
+from hf_slu import load_corpus
+
+TEXTS = ["fly to new york", "wake me at 007"]
+EXPECTED = [
+    (["fly", "to", "new", "york"], ["O", "O", "B-city", "I-city"], "no"),
+    (["wake", "me", "at", "007"], ["O", "O", "O", "B-time"], "alarm"),
+]
+SPANS = [(7, 15, "city"), (11, 14, "time")]
+ROWS = [(text, *expected, span) for text, expected, span in zip(TEXTS, EXPECTED, SPANS, strict=True)]
+
+
+def lines(make):
+    return "".join(json.dumps(make(*one)) + "\n" for one in ROWS)
+
+
+def whole(make, wrap=lambda records: records):
+    return json.dumps(wrap([make(*one) for one in ROWS]), indent=2) + "\n"
+
+
+def word_rows(template, before="", header=""):
+    """A row for each word; `before` opens each sentence."""
+    blocks = (
+        before.format(intent=intent, text=text)
+        + "".join(
+            template.format(n=n, i=i, w=w, t=t, intent=intent, first=f"Sentence: {n}" * (i == 1)) + "\n"
+            for i, (w, t) in enumerate(zip(words, tags, strict=True), 1)
+        )
+        for n, (text, words, tags, intent, _) in enumerate(ROWS, 1)
+    )
+    return header + ("" if "{n}" in template or "{first}" in template else "\n").join(blocks)
+
+
+def chunks(text, span, key):
+    return {"data": [{"text": text[: span[0]]}, {"text": text[span[0] :], "entity": "x", key: span[2]}]}
+
+
+COMMENTS = "# sent_id = 4\n# text = {text}\n# intent = {intent}\n"
+FILES = {
+    "tabs.conll": word_rows("{w}\t{t}", COMMENTS),
+    "spaces.txt": word_rows("{w} {t}", COMMENTS, "-DOCSTART- -X-\n\n"),
+    "tag-first.txt": word_rows("{t}\t{w}", COMMENTS),
+    "index.conll": word_rows("{i}\t{w}\tNN\t{t}", COMMENTS),
+    "header.tsv": word_rows("{t}\t{intent}\t{w}", header="Tag\tIntent\tToken\n"),
+    "ids.csv": word_rows("{n},{w},{t},{intent}", header="sentence_id,word,tag,intent\n"),
+    "first-ids.csv": word_rows("{first},{w},NN,{t},{intent}", header="Sentence #,Word,POS,Tag,Intent\n"),
+    "utterances.csv": "text,tags,intent\n"
+    + "".join(f"{text},{' '.join(tags)},{intent}\n" for text, _, tags, intent, _ in ROWS),
+    "marked.tsv": "utterance\tlabel\nfly to [new york](city)\tno\nwake me at [time : 007]\talarm\n",
+    "lists.csv": "tokens,tags,intent\n" + "".join(f'"{words}","{tags}",{intent}\n' for words, tags, intent in EXPECTED),
+    "joint.iob": "".join(f"BOS {text} EOS\tO {' '.join(tags)} {intent}\n" for text, _, tags, intent, _ in ROWS),
+    "inline.txt": "fly:O to:O new:B-city york:I-city <=> no\nwake:O me:O at:O 007:B-time <=> alarm\n",
+    "nlu.yml": 'version: "3.1"\nnlu:\n- intent: no\n  examples: |\n    - fly to [new york](city:NYC)\n'
+    '- intent: alarm\n  examples:\n  - text: |\n      wake me at [007]{"entity": "time"}\n',
+    "rasa.json": whole(
+        lambda text, _w, _t, intent, span: {
+            "text": text,
+            "intent": intent,
+            "entities": [dict(zip(("start", "end", "entity"), span, strict=True))],
+        },
+        lambda records: {"rasa_nlu_data": {"common_examples": records}},
+    ),
+    "snips.json": json.dumps(
+        {"intents": {intent: {"utterances": [chunks(text, span, "slot_name")]} for text, _, _, intent, span in ROWS}}
+    ),
+    "benchmark.json": json.dumps({intent: [chunks(text, span, "entity")] for text, _, _, intent, span in ROWS}),
+    "massive.jsonl": lines(
+        lambda text, _w, _t, intent, span: {
+            "utt": text,
+            "intent": intent,
+            "annot_utt": f"{text[: span[0]]}[{span[2]} : {text[span[0] :]}]",
+        }
+    ),
+    "doccano.jsonl": lines(lambda text, _w, _t, intent, span: {"text": text, "label": [span], "intent": intent}),
+    "prodigy.jsonl": lines(
+        lambda text, _w, _t, intent, span: {
+            "text": text,
+            "label": intent,
+            "answer": "accept",
+            "spans": [dict(zip(("start", "end", "label"), span, strict=True))],
+        }
+    ),
+    "spacy.json": whole(lambda text, _w, _t, intent, span: [text, {"entities": [span], "intent": intent}]),
+    "studio.json": whole(
+        lambda text, _w, _t, intent, span: {
+            "data": {"sentence": text},
+            "annotations": [
+                {
+                    "result": [
+                        {"value": {"start": span[0], "end": span[1], "labels": [span[2]]}},
+                        {"value": {"choices": [intent]}},
+                    ]
+                }
+            ],
+        }
+    ),
+    "tokens.jsonl": lines(lambda _x, words, tags, intent, _s: {"tokens": words, "ner_tags": tags, "intent": intent}),
+}
+VARIANTS = {
+    "clean": lambda text: text,
+    "bom": lambda text: "\ufeff" + text,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "no final newline": str.rstrip,
+    "trailing blanks": lambda text: text.replace("\n", "  \n"),
+    "empty rows": lambda text: "\n" + text.replace("\n\n", "\n\n\n") + "\n\n",
+}
+
+
+def rows(dataset):
+    names = dataset.features["tags"].feature.names
+    return [(one["tokens"], [names[tag] for tag in one["tags"]], one.get("intent")) for one in dataset]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(content, name="data.txt", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return rows(load_corpus(tmp_path / name, **options)["train"])
+
+    return run
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_gives_the_same_utterances_however_it_was_saved(read, name):
+    for variant, change in VARIANTS.items():
+        assert read(change(FILES[name]), name) == EXPECTED, variant
+    assert read(FILES[name], "no-suffix") == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["ids.csv", "first-ids.csv", "utterances.csv"])
+def test_what_spreadsheets_do_changes_nothing(read, name):
+    header, body = FILES[name].split("\n", 1)
+    quoted = "".join(",".join(f'"{cell}"' for cell in line.split(",")) + "\n" for line in FILES[name].splitlines())
+    for changed in (
+        FILES[name].replace(",", ";"),
+        f"{header.upper()}\n{body}",
+        f"Travel data, v2\n\n{FILES[name]}",
+        FILES[name].replace("\n", "\n,,\n"),
+        quoted,
+    ):
+        assert read(changed, name) == EXPECTED
+
+
+def test_folders_hold_splits_and_several_files(tmp_path):
+    for split in ("train", "dev"):
+        (tmp_path / "seq" / split).mkdir(parents=True)
+        for name, column in (("seq.in", 0), ("seq.out", 1)):
+            (tmp_path / "seq" / split / name).write_text("".join("  ".join(one[column]) + " \n" for one in EXPECTED))
+        (tmp_path / "seq" / split / "label").write_text("no\nalarm")
+    assert {split: rows(part) for split, part in load_corpus(tmp_path / "seq").items()} == {
+        "train": EXPECTED,
+        "validation": EXPECTED,
+    }
+    (tmp_path / "seq" / "dev" / "label").write_text("no\n")
+    with pytest.raises(ValueError, match=r"seq\.in has 2, seq\.out has 2, label has 1"):
+        load_corpus(tmp_path / "seq")
+
+    (tmp_path / "bot").mkdir()
+    for name, content in {
+        "a.yml": FILES["nlu.yml"],
+        "test_drive.yml": FILES["nlu.yml"],
+        "stories.yml": "stories: []",
+    }.items():
+        (tmp_path / "bot" / name).write_text(content)
+    assert rows(load_corpus(tmp_path / "bot")["train"]) == EXPECTED * 2
+
+
+def test_a_corpus_survives_parquet_and_save_to_disk(tmp_path):
+    corpus = load_corpus("demo")
+    corpus.save_to_disk(tmp_path / "saved")
+    corpus["test"].to_parquet(tmp_path / "part.parquet")
+    assert DatasetDict.load_from_disk(tmp_path / "saved")["test"].features == corpus["test"].features
+    assert {split: part.to_dict() for split, part in load_corpus(tmp_path / "saved").items()} == {
+        split: part.to_dict() for split, part in corpus.items()
+    }
+    assert rows(load_corpus(tmp_path / "part.parquet")["train"]) == rows(corpus["test"])
+
+
+def test_a_hub_dataset_is_read_by_its_named_columns(hub, tmp_path):
+    Dataset.from_list([dict(zip(("w", "y", "goal"), one, strict=True)) for one in EXPECTED]).to_parquet(
+        tmp_path / "x.parquet"
+    )
+    hub.repos["owner/travel"] = {"train.parquet": (tmp_path / "x.parquet").read_bytes()}
+    assert (
+        rows(load_corpus("owner/travel", tokens_column="w", tags_column="y", intent_column="goal")["train"]) == EXPECTED
+    )
+
+
+def test_massive_partitions_are_splits(tmp_path):
+    (tmp_path / "m.jsonl").write_text(
+        "".join(
+            json.dumps({"partition": part, "annot_utt": "at [time : six am]"}) + "\n"
+            for part in ("test", "train", "dev", "train")
+        )
+    )
+    assert load_corpus(tmp_path / "m.jsonl").num_rows == {"train": 2, "validation": 1, "test": 1}
+
+
+@pytest.mark.parametrize("tags", ["B-a I-a B-a O B-b", "I-a I-a B-a O I-b", "B-a E-a S-a O S-b", "B-a L-a U-a O U-b"])
+def test_every_span_scheme_gives_the_same_spans(read, tags):
+    assert read("".join(f"w {tag}\n" for tag in tags.split()))[0][1] == ["B-a", "I-a", "B-a", "O", "B-b"]
+
+
+@pytest.mark.parametrize(
+    ("content", "tokens", "tags"),
+    [
+        ("# sent_id = 4\ngate\tO\n#12\tB-gate\n#\tO\n", ["gate", "#12", "#"], ["O", "B-gate", "O"]),
+        ("# a remark\n# O\n12 B-gate\n", ["#", "12"], ["O", "B-gate"]),
+        ("a O\n\u00a0 O\nb B-x\n", ["a", "\u00a0", "b"], ["O", "O", "B-x"]),
+        ('"\tO\nnew york\tB-x\n"\tO\n', ['"', "new york", '"'], ["O", "B-x", "O"]),
+        ('word,tag\nnull,O\nNA,B-x\n",",O\n007,O\n', ["null", "NA", ",", "007"], ["O", "B-x", "O", "O"]),
+        ("PST\twas\nIST\tbig\nNIL\t.\n", ["was", "big", "."], ["PST", "IST", "NIL"]),
+        ("at:O 7:30:B-time <=> <NULL>\n", ["at", "7:30"], ["O", "B-time"]),
+    ],
+)
+def test_awkward_words_stay_words(read, content, tokens, tags):
+    assert read(content) == [(tokens, tags, None)]
+
+
+@pytest.mark.parametrize(
+    ("example", "tokens", "tags"),
+    [
+        ("wake me at[7am](time)", "wake me at 7am", "O O O B-time"),
+        ("go to [St. Ives](city).", "go to St . Ives .", "O O B-city I-city I-city O"),
+        ('[Oslo]{"entity": "city", "role": "to"} [sic]', "Oslo [ sic ]", "B-city.to O O O"),
+        ("去[北京](city)吧", "去 北 京 吧", "O B-city I-city O"),
+    ],
+)
+def test_rasa_spans_are_kept_exactly(read, example, tokens, tags):
+    assert read(f"nlu:\n- intent: 007\n  examples: |\n    - {example}\n") == [(tokens.split(), tags.split(), "007")]
+
+
+GOOD = '{"text": "a b", "label": [[0, 1, "x"]]}\n'
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (GOOD + '{"text": "a b", "label": [[0, 3, "x"], [2, 3, "y"]]}\n', ":2: the spans .* overlap"),
+        (GOOD + '{"text": "a b", "label": [[2, 9, "x"]]}\n', ":2: the span 2-9"),
+        (GOOD + '{"tokens": ["a", "b"], "tags": ["O"]}\n', ":2: 2 words but 1 tags"),
+        (GOOD + '{"text": "a\n', ":2: not valid JSON"),
+        (f'[\n{GOOD},\n\n{{"text": "{{", "label": [[0, 5, "x"]]}}]', ":5: the span 0-5"),
+        ("a B-x\nb O\n\nto O\nnew york B-x\n", ":5: expected 2 columns"),
+        ("a\tB-x\nb\tO\n\nto\tO\nc\tB_x\n", ":4: the tag 'B_x'"),
+        ("nlu:\n- intent: a\n  examples: |\n    - [a](x) b\n    - [a](x\n", ":5: an annotation is unclosed"),
+        ("text,intent\n[a](x) b,i\nhi, there,i\n", ":3: 3 cells under 2 columns"),
+    ],
+)
+def test_a_bad_utterance_is_refused_with_its_line_or_skipped_and_counted(read, caplog, content, message):
+    with pytest.raises(ValueError, match=rf"data\.txt{message}"):
+        read(content)
+    assert [one[:2] for one in read(content, skip_invalid=True)] == [(["a", "b"], ["B-x", "O"])]
+    assert "Skipped 1 utterance" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("caf\xe9 O\n".encode("latin-1"), r"data\.txt:1: not valid utf-8.*--encoding"),
+        ("", "holds no utterances"),
+        ("the\tDT\tdet\ndog\tNN\tsubj\n", "--tags_column"),
+        ("[" * 100_000, "nested"),
+        ("nlu: " + "[" * 100_000, "nesting"),
+        ("nlu: " + "[" * 60 + "]" * 60, "nesting passes 50 levels"),
+        ("nlu:\n- &a0 x\n" + "".join(f"- &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30)), "aliases expand"),
+        ("nlu: &a [*a]", "aliases expand"),
+        ("nlu:\n- intent: [\n", r"data\.txt:3: not valid YAML"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_file_gets_one_clear_message(read, content, message):
+    with pytest.raises(ValueError, match=message):
+        read(content)
+
+
+def test_flags_settle_columns_format_and_encoding(read):
+    assert read("the\tDT\tdet\n", tokens_column="1", tags_column="2") == [(["the"], ["DT"], None)]
+    assert read("caf\xe9 B-x\n".encode("utf-16"), encoding="utf-16", format="conll") == [(["caf\xe9"], ["B-x"], None)]
+
+
+def test_unused_parts_are_named_once(read, caplog):
+    read(
+        FILES["nlu.yml"]
+        + "".join(f"- {kind}: x\n  examples: |\n    - y\n" for kind in ("lookup", "regex", "synonym") * 2)
+    )
+    assert [caplog.text.count(f": {kind} are not used") for kind in ("lookups", "regexes", "synonyms")] == [1, 1, 1]
+
+
+def test_an_edited_file_is_read_again(read):
+    assert read("a B-x\n") != read("a B-y\n")
+
+
+@needs_shared
+def test_real_files_have_their_known_counts(cli):
+    with (SHARED / "formats" / "expected.tsv").open() as file:
+        for expected in csv.DictReader(file, delimiter="\t"):
+            found = json.loads(cli("inspect", SHARED / "formats" / expected["file"], "--json")[1])
+            assert [found[name] for name in ("utterances", "slots", "intents", "problems")] == [
+                *(int(expected[name]) for name in ("utterances", "slots", "intents")),
+                [],
+            ]

@@ -1,0 +1,68 @@
+import json
+import os
+import zipfile
+
+import pytest
+from tiny import ROOT, python, travel_corpus, write_jsonl
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    (tmp_path / "travel").mkdir()
+    for split in ("train", "dev", "test"):
+        write_jsonl(
+            tmp_path / "travel" / f"{split}.jsonl", travel_corpus()["train" if split == "train" else "validation"]
+        )
+    return tmp_path / "travel"
+
+
+def quick(script, folder, *flags):
+    return python(ROOT / "scripts" / script, "--quick", "--records", "records", *flags, cwd=folder)
+
+
+def test_liu_and_lane_fills_every_row_and_skips_finished_runs(corpus, encoders, tmp_path):
+    flags = "--corpus", corpus, "--word_vectors", encoders["bert"]
+    output = quick("reproduce_liu_lane.py", tmp_path, *flags)
+    assert (
+        "| Recurrent CRF |" in output and "| 0 |\n" not in output and (tmp_path / "records" / "sampling.png").exists()
+    )
+    record = json.loads((tmp_path / "records" / "falling-0.5.travel.1.json").read_text())
+    assert (record["settings"]["true_label_probability"], record["settings"]["sampling_schedule"]) == (0.5, "linear")
+    again = quick("reproduce_liu_lane.py", tmp_path, *flags)
+    assert "== " not in again and again in output
+
+
+def test_noravesh_fills_every_row(corpus, encoders, tmp_path):
+    flags = (
+        "--corpus",
+        corpus,
+        "--encoder",
+        encoders["bert"],
+        "--small_encoder",
+        encoders["distilbert"],
+        "--other_corpora",
+        "demo",
+    )
+    output = quick("reproduce_noravesh.py", tmp_path, *flags)
+    assert (
+        "| adam, fine-tuned, tenth |" in output
+        and "| 0 |\n" not in output
+        and (tmp_path / "records" / "curves.png").exists()
+    )
+
+
+def test_the_recipes_are_measured_beside_their_peers(corpus, encoders, tmp_path):
+    output = quick("measure_recipes.py", tmp_path, "--corpora", corpus, "--encoder", encoders["roberta"])
+    assert "| Test | fast | crfsuite | accurate | stock |" in output and "Invalid sequences" in output
+
+
+def test_a_built_wheel_trains_from_outside_the_checkout(tmp_path):
+    python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {"hf_slu/py.typed", "hf_slu/evaluation/report_template.html"} <= set(wheel.namelist())
+        wheel.extractall(tmp_path / "site")
+    program = "import hf_slu; hf_slu.train(output_dir='out', max_steps=1, model_type='label-feedback-rnn'); print(hf_slu.__file__)"
+    assert str(tmp_path) in python(
+        "-c", program, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(tmp_path / "site")}
+    )
+    assert (tmp_path / "out" / "README.md").exists()

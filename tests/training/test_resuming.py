@@ -1,0 +1,110 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from tiny import ARCHITECTURES, as_flags, travel_corpus, weights, write_jsonl
+from transformers import TrainerCallback
+
+import hf_slu
+
+SCHEDULE = {"sampling_schedule": "linear", "true_label_probability": 0.2, "own_label": "sample", "lr_decay_epochs": 1}
+
+
+class PressControlC(TrainerCallback):
+    def __init__(self, step):
+        self.step = step
+
+    def on_step_begin(self, args, state, control, **kwargs):
+        if state.global_step + 1 == self.step:
+            os.kill(os.getpid(), signal.SIGINT)
+
+
+@pytest.fixture
+def fit(tiny_flags, tmp_path):
+    def run(name, kind="lstm-crf", **flags):
+        hf_slu.train(
+            **{
+                "dataset": travel_corpus(),
+                "output_dir": tmp_path / name,
+                "num_train_epochs": 3,
+                **tiny_flags[kind],
+                **SCHEDULE,
+                **flags,
+            }
+        )
+        return weights(tmp_path / name)
+
+    return run
+
+
+def assert_same(first, second):
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_control_c_leaves_a_run_that_ends_as_an_unbroken_one(kind, fit):
+    options = {"kind": kind, "gradient_accumulation_steps": 2}
+    for step in (4, 6, 15):  # an epoch has 6 steps
+        with pytest.raises(KeyboardInterrupt, match=f"step {step} of 18.*--resume_from_checkpoint"):
+            fit("broken", callbacks=[PressControlC(step)], resume_from_checkpoint=True, **options)
+    with pytest.raises(ValueError, match="unfinished run"):
+        fit("broken", **options)
+    assert_same(fit("broken", resume_from_checkpoint=True, **options), fit("whole", **options))
+
+
+@pytest.mark.parametrize("torn", ["trainer_state.json", "optimizer.pt", None])
+def test_a_torn_checkpoint_is_passed_over(torn, fit, tmp_path):
+    options = {"max_steps": 17, "save_steps": 5, "save_total_limit": 9}
+    whole = fit("whole", **options)
+    for checkpoint in (tmp_path / "whole").glob("checkpoint-*"):
+        shutil.copytree(checkpoint, tmp_path / "broken" / checkpoint.name)
+    last = tmp_path / "broken" / "checkpoint-17"
+    if torn:
+        (last / torn).write_bytes((last / torn).read_bytes()[:50])
+    if torn == "optimizer.pt":
+        (last / "trainer_state.json").unlink()  # which is written later
+    assert_same(fit("broken", resume_from_checkpoint=True, **options), whole)
+
+
+def test_a_killed_process_resumes_to_the_same_weights(cli, tiny_flags, tmp_path):
+    data = write_jsonl(tmp_path / "train.jsonl", travel_corpus()["train"])
+    flags = [
+        "train",
+        "--train_file",
+        data,
+        *as_flags({**tiny_flags["label-feedback-rnn"], **SCHEDULE, "max_steps": 60, "save_steps": 4}),
+    ]
+    process = subprocess.Popen([sys.executable, "-m", "hf_slu", *flags, "--output_dir", tmp_path / "killed"])
+    while process.poll() is None and not (tmp_path / "killed" / "checkpoint-16").exists():
+        time.sleep(0.001)
+    process.kill()
+    assert process.wait() == -signal.SIGKILL
+    status, _, log = cli(*flags, "--output_dir", tmp_path / "killed", "--resume_from_checkpoint")
+    assert status == 0 and "Resuming from" in log
+    assert cli(*flags, "--output_dir", tmp_path / "whole")[0] == 0
+    assert_same(weights(tmp_path / "killed"), weights(tmp_path / "whole"))
+
+
+def test_a_finished_model_is_replaced_only_on_request(fit, tmp_path):
+    first = fit("out", max_steps=2)
+    with pytest.raises(ValueError, match="--overwrite_output_dir"):
+        fit("out", max_steps=1)
+    with pytest.raises(ValueError, match="other data"):
+        fit("out", dataset=travel_corpus()["validation"], resume_from_checkpoint=True)
+    assert_same(weights(tmp_path / "out"), first)
+    assert not torch.equal(
+        fit("out", max_steps=2, seed=1, overwrite_output_dir=True)["words.embeddings.weight"],
+        first["words.embeddings.weight"],
+    )
+
+
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_a_nan_loss_stops_the_run(kind, fit, tmp_path):
+    with pytest.raises(FloatingPointError, match="NaN"):
+        fit("out", kind, learning_rate=1e38, optim="sgd", max_grad_norm=0, max_grad_value=0, l2_penalty=1e30)
+    assert not (tmp_path / "out" / "model.safetensors").exists()
