@@ -77,7 +77,7 @@ def _register() -> None:
     for task in ("slot-filling", "semantic-tagging"):
         PIPELINE_REGISTRY.register_pipeline(task, _SluPipeline, AutoModelForTokenClassification, type="text")
     # With this, `pipeline.save_pretrained` would name the task in the config, and loading would ask for trust.
-    del _SluPipeline._registered_impl  # type: ignore[attr-defined]
+    del _SluPipeline._registered_impl
 
 
 _register()

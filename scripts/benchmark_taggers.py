@@ -26,7 +26,7 @@ _PEAK = "; print(next(line.split()[1] for line in open('/proc/self/status') if '
 
 
 class Stopwatch(TrainerCallback):
-    """Times each epoch's steps, and watches the test score. The watching is left out of the times, and steers nothing."""
+    """Times each epoch's steps, and watches the test score. Watching is not timed, and steers nothing."""
 
     def __init__(self, test: Any) -> None:
         self.test, self.start = test, time.perf_counter()

@@ -29,7 +29,8 @@ ELMAN = {"feedback": "none"}
 CONSTANT = (0.2, 0.4, 0.6)
 FALLING = {0.8: 94.83, 0.65: 94.87, 0.5: 94.78, 0.35: 94.83, 0.2: 94.82}
 WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16)
-ALPHAS = (0.5, 0.75, 1.0, 1.25, 1.5)
+ALPHAS = (0.25, 0.5, 0.75, 1.0, 1.25)
+WITH_LANGUAGE_MODEL = ("elman", "constant-0.8")
 # The title, the system, the part of its record, and the published F1.
 ROWS = [
     ("CRF (python-crfsuite)", "crfsuite", "test", 92.36),
@@ -60,16 +61,13 @@ def runs(corpus: str, vectors: str, seeds: range) -> Iterator[Run]:
         **{f"constant-{p}": {"true_label_probability": p} for p in CONSTANT},
         **{f"falling-{p}": {"true_label_probability": p, "sampling_schedule": "linear"} for p in FALLING},
     }
+    paper = {"constrain_transitions": False, "use_intents": False}
+    for system in WITH_LANGUAGE_MODEL:  # these hold out a tenth, to choose alpha on
+        yield Run(f"tuning-{system}", corpus, "liu-lane-2015", {**paper, **headline[system]})
     for systems, own_seeds in ((headline, seeds), (others, seeds[:1])):
         for seed in own_seeds:
             for system, flags in systems.items():
-                yield Run(
-                    system,
-                    corpus,
-                    "liu-lane-2015",
-                    {"constrain_transitions": False, "use_intents": False, **flags},
-                    seed,
-                )
+                yield Run(system, corpus, "liu-lane-2015", {**paper, "validation_fraction": 0, **flags}, seed)
     yield Run("crfsuite", corpus, "")
 
 
@@ -106,15 +104,18 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
         config.label_lm_weight = alpha
         return float(trainer.evaluate()["eval_slot_f1"])
 
+    if run.system.startswith("tuning-"):
+        del record["test"]
+        return {**record, "alpha": max(ALPHAS, key=on_validation)}
     record["test"] = on_test()
     if run.system == "constant-0.8":
         record["beams"] = {str(width): on_test(num_beams=width)["slot_f1"] for width in WIDTHS}
-    if run.system in ("elman", "constant-0.8"):  # both change decoding alone, so they need no training of their own
+    for alpha in values(experiments.records(f"tuning-{run.system}"), "alpha"):
+        # Both change decoding alone, so they need no training of their own.
         config.constrain_transitions = True
         record["constrained"] = on_test()
-        config.constrain_transitions = False
-        config.label_lm_weight = max(ALPHAS, key=on_validation)
-        record["language_model"] = {**on_test(), "alpha": config.label_lm_weight}
+        config.constrain_transitions, config.label_lm_weight = False, alpha
+        record["language_model"] = {**on_test(), "alpha": alpha}
     return record
 
 

@@ -64,7 +64,8 @@ def _print(scores: dict[str, Any], flags: Namespace) -> None:
     if comparison := scores.get("comparison"):
         gap = f"{100 * comparison['score']:.2f} against {100 * comparison['other_score']:.2f}"
         print(
-            f"\nCompared with {flags.compare}: {comparison['metric']} {gap}, p = {comparison['p_value']:.4f} (paired randomisation)"
+            f"\nCompared with {flags.compare}: {comparison['metric']} {gap}, "
+            f"p = {comparison['p_value']:.4f} (paired randomisation)"
         )
         for model, key in ((flags.model, "only_this_right"), (flags.compare, "only_other_right")):
             texts = comparison[key]

@@ -18,7 +18,7 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message}. See `{self.prog} --help`.\n")
 
     def add_fields(self, title: str, group: Any) -> None:
-        """A flag for each field of a dataclass, as `TrainingArguments` has them. Flags that are not given stay unset."""
+        """A flag for each field of a dataclass, as in `TrainingArguments`. Flags that are not given stay unset."""
         section = self.add_argument_group(title)
         for action in HfArgumentParser(group, add_help=False)._actions:
             if action.dest == "resume_from_checkpoint":

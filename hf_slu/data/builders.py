@@ -70,8 +70,8 @@ class _Builder(datasets.GeneratorBasedBuilder):
                 path = Path(manager.download(f"{base}/{name}"))
             except Exception as error:  # each HTTP library under `datasets` has errors of its own
                 raise ConnectionError(
-                    f"Cannot download {self.config.name} ({type(error).__name__}). Fetch {', '.join(origin.files)} from "
-                    f"{base}/ into a folder, under those names, and pass the folder as --data_dir."
+                    f"Cannot download {self.config.name} ({type(error).__name__}). Fetch {', '.join(origin.files)} "
+                    f"from {base}/ into a folder, under those names, and pass the folder as --data_dir."
                 ) from error
             content = path.read_bytes()
             if expected not in (None, hashlib.sha256(content).hexdigest()) or (
@@ -153,11 +153,12 @@ class SemanticTags(_Builder):
 
     def _document(self, files: Files, name: str) -> Source:
         source = self._source(files, name)
-        rows = [(number, *line.split("\t", 1)) for number, line in source.lines() if line]
-        with source.at(next((row[0] for row in rows if len(row) != 3), 1)):
-            if any(len(row) != 3 for row in rows):
+        rows = {number: line.split("\t", 1) for number, line in source.lines() if line}
+        torn = [number for number, cells in rows.items() if len(cells) != 2]
+        with source.at(torn[0] if torn else 1):
+            if torn:
                 raise InvalidUtteranceError("expected a tag, a tab and a word")
-            source.add_words([str(row[2]) for row in rows], [str(row[1]) for row in rows])
+            source.add_words([word for _, word in rows.values()], [tag for tag, _ in rows.values()])
         return source
 
 

@@ -72,7 +72,7 @@ def read_contents(name: Any, data_dir: Any, dataset_config: str | None, options:
     if name == "demo":
         return Contents(demo_corpus(), ["datasets"])
     if Path(name).expanduser().exists():
-        return read_path(name, options)
+        return read_path(Path(name), options)
     if isinstance(name, str) and _HUB_ID.fullmatch(name) and not _FILE_NAME.fullmatch(name):
         from datasets import load_dataset
 

@@ -38,9 +38,11 @@ _PHRASINGS = {
     "how cold is it in {city}, weather {date} in {city}, is it sunny in {city} at {time} | "
     "what's the forecast for {city} {date}, will it be cold {date}",
     "play_music": "play {artist}, play some {genre}, put on a song by {artist}, I want to hear {artist}, "
-    "play {genre} music by {artist}, find me a {genre} playlist | put on some {genre} music, let me hear a song by {artist}",
+    "play {genre} music by {artist}, find me a {genre} playlist | "
+    "put on some {genre} music, let me hear a song by {artist}",
     "set_alarm": "wake me at {time}, set an alarm for {time}, set an alarm for {time} {date}, "
-    "I need to get up at {time} {date}, alarm {date} at {time} | wake me up {date} at {time}, I want an alarm at {time}",
+    "I need to get up at {time} {date}, alarm {date} at {time} | "
+    "wake me up {date} at {time}, I want an alarm at {time}",
     "book_table": "book a table for {party_size} at {time}, find a {cuisine} restaurant in {city}, "
     "reserve a {cuisine} place for {party_size} people {date}, a table for {party_size} in {city} {date} at {time} | "
     "I want a table at a {cuisine} restaurant for {party_size}, reserve a table {date} for {party_size} people",

@@ -67,6 +67,7 @@ class Source:
         self.problems: list[Problem] = []
         self.notes: dict[str, None] = {}
         self.line = 0
+        self._cuts_words = False
 
     @cached_property
     def text(self) -> str:
@@ -156,11 +157,18 @@ class Source:
             raise InvalidUtteranceError(f"the span {start}-{end} has no words or no label")
         if value != value.strip():
             self.note("blanks at the edges of spans are left out of them")
-        return Span(end - len(value.lstrip()), start + len(value.rstrip()), label.strip())
+        start, end = end - len(value.lstrip()), start + len(value.rstrip())
+        if not self._cuts_words and any(_is_one_word(text[at - 1 : at + 1]) for at in (start, end) if at):
+            self._cuts_words = True
+            self.note(f"some spans begin or end inside a word, which is cut there; the first is on line {self.line}")
+        return Span(start, end, label.strip())
 
     def settle_tags(self) -> None:
         """Once the whole file is read: convert span tags to IOB2, and set aside utterances with mistyped ones."""
         counts = Counter(chain.from_iterable(entry.utterance.tags for entry in self.entries))
+        lacking = [entry.line for entry in self.entries if entry.utterance.intent is None]
+        if 0 < len(lacking) < len(self.entries):
+            self.note(f"utterances with no intent: {len(lacking):,}; the first is on line {lacking[0]}")
         if not marks_spans(counts):
             if any(tag[:2].upper() in ("B-", "B_") for tag in counts):
                 self.note(
@@ -184,3 +192,7 @@ class Source:
 
 def _split(text: str) -> list[str]:
     return [text[start:end] for start, end in _SPLITTER(text)]
+
+
+def _is_one_word(pair: str) -> bool:
+    return " " not in pair and _SPLITTER(pair) == [(0, 2)]

@@ -42,4 +42,5 @@ def _check_limits(source: Source) -> None:
                 if len(opened) > MAX_DEPTH
                 else f"aliases expand past {MAX_ALIAS_GROWTH:,} characters"
             )
-            raise ValueError(f"{source.path}:{event.start_mark.line + 1}: {limit}, which is the limit.")
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise ValueError(f"{source.path}:{line}: {limit}, which is the limit.")

@@ -27,7 +27,7 @@ class TaggingMetric(_LocalMetric):
     def _info(self) -> evaluate.MetricInfo:
         return self._describe(List(Value("string")))
 
-    def _compute(self, *, predictions: Any = None, references: Any = None, strict: bool = False) -> Scores:  # type: ignore[override]
+    def _compute(self, *, predictions: Any = None, references: Any = None, strict: bool = False) -> Scores:
         """Takes lists of tags for each sentence. `strict` scores by IOB2, and not by conlleval's rules."""
         tags: tuple[Tags, Tags] = list(predictions), list(references)
         return tagging_scores(*tags, strict)
@@ -39,6 +39,6 @@ class IntentAccuracy(_LocalMetric):
     def _info(self) -> evaluate.MetricInfo:
         return self._describe(Value("string"))
 
-    def _compute(self, *, predictions: Any = None, references: Any = None) -> Scores:  # type: ignore[override]
+    def _compute(self, *, predictions: Any = None, references: Any = None) -> Scores:
         """Takes one intent for each sentence."""
         return {"intent_accuracy": intent_accuracy(list(predictions), list(references))}

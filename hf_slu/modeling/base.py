@@ -227,7 +227,7 @@ class SluModel(PreTrainedModel):
         if missing := sorted(report["missing_keys"]):
             raise OSError(f"{pretrained_model_name_or_path} lacks {len(missing)} of its weights, such as {missing[0]}.")
         model._freeze()  # loading makes every parameter trainable
-        return loaded if wants_report else model  # type: ignore[no-any-return]
+        return loaded if wants_report else model
 
     def push_to_hub(self, repo_id: str, *, tokenizer: Any = None, **kwargs: Any) -> str:
         """Upload the weights, config and code, with the tokenizer and card that were saved beside this model.

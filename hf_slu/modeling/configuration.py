@@ -93,7 +93,7 @@ class LabelFeedbackRnnConfig(WordLevelConfig):
     Args:
         context_window: The words seen on each side.
         feedback: What the hidden layer gets from the word before: its state and a vector for its "label" (eq. 9),
-            its state alone ("none": Elman), its label probabilities alone ("jordan"), or those and its state ("hybrid").
+            its state alone ("none": Elman), its label probabilities alone ("jordan"), or both ("hybrid").
         use_crf: Whether a CRF decodes the Elman network's scores (the recurrent CRF).
         num_beams: The default beam width.
         label_lm_weight: The weight alpha of a trigram label language model in decoding (eq. 5); 0 for none.

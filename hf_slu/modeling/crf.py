@@ -124,7 +124,7 @@ class CRF(nn.Module):
         """
         chain, packing = self._chain(emissions, mask, allowed_labels)
         spans = torch.as_tensor(spans, dtype=torch.long, device=emissions.device).reshape(-1, 5).clone()
-        rows, starts, ends, first, inside = spans.T
+        rows, starts, ends, _, inside = spans.T
         limits = spans.new_tensor([len(emissions), emissions.shape[1], emissions.shape[1] + 1, *[self.num_labels] * 2])
         if ((spans >= limits).any(1) | (spans[:, :4] < 0).any(1) | (starts >= ends)).any():
             raise ValueError(f"A span is empty or out of range for emissions of shape {tuple(emissions.shape)}.")

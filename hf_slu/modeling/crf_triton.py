@@ -79,7 +79,7 @@ def _walk(
     maximise: tl.constexpr,
     tile: tl.constexpr,
 ) -> None:
-    """messages[t, j] = reduce_i(messages[s, i] + words[s, i] + transition(i, j)) - offsets[t], s being t's neighbour."""
+    """messages[t, j] = reduce_i(messages[s, i] + words[s, i] + transition(i, j)) - offsets[t], with s next to t."""
     lanes = tl.arange(0, tile)
     source_stride = size + backward * (1 - size)
     target_stride = 1 + backward * (size - 1)

@@ -106,8 +106,10 @@ class IntentHead(nn.Module):
         self.mean = nn.Linear(input_size, num_intents, bias=False)
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
-        counts, padding = mask.sum(1, keepdim=True), ~mask[..., None]
-        largest = features.masked_fill(padding, -torch.inf).amax(1).masked_fill(counts == 0, 0)
-        mean = features.masked_fill(padding, 0).sum(1) / counts.clamp(min=1)
+        counts = mask.sum(1, keepdim=True)
+        # Adding and multiplying take a fraction of the time of `masked_fill` on a CPU.
+        penalties = torch.where(mask, 0, -torch.inf).to(features.dtype)
+        largest = (features + penalties[..., None]).amax(1).masked_fill(counts == 0, 0)
+        mean = ((mask / counts.clamp(min=1)).to(features.dtype)[:, None] @ features)[:, 0]
         logits: Tensor = self.maximum(self.dropout(largest)) + self.mean(self.dropout(mean))
         return logits

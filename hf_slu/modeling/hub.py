@@ -49,7 +49,7 @@ def push_model(
             card = ModelCard(
                 text.replace(usage_line("."), usage_line(repo_id)).replace(usage_line(source), usage_line(repo_id))
             )
-            card.data.tags = list(dict.fromkeys([*(card.data.get("tags") or []), *(tags or [])]))
+            card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or []), *(tags or [])]))
             card.save(Path(folder, CARD_NAME))
         return api.upload_folder(repo_id=repo_id, folder_path=folder, revision=revision, **commit)
 

@@ -76,10 +76,8 @@ class SluPipeline(Pipeline):
         is_list = isinstance(inputs, Sequence | np.ndarray)
         if isinstance(inputs, str) or (is_split and is_list and len(inputs) and isinstance(inputs[0], str)):
             return next(self._stream([inputs], *options))
-        if (
-            (not isinstance(inputs, Iterable)
-            and not hasattr(inputs, "__getitem__"))
-            or isinstance(inputs, bytes | Mapping)
+        if (not isinstance(inputs, Iterable) and not hasattr(inputs, "__getitem__")) or isinstance(
+            inputs, bytes | Mapping
         ):
             raise TypeError(f"Expected a text or a list of texts; got {type(inputs).__name__}.")
         results = self._stream(inputs, *options)
@@ -112,7 +110,7 @@ class SluPipeline(Pipeline):
                 results.update(zip(batch, map(self.postprocess, outputs), strict=True))
             yield from (results[index] for index in range(len(chunk)))
 
-    def preprocess(self, item: Any, is_split_into_words: bool = False) -> Sentence:  # type: ignore[override]
+    def preprocess(self, item: Any, is_split_into_words: bool = False) -> Sentence:
         if not is_split_into_words:
             if not isinstance(item, str):
                 hint = " For lists of words, pass is_split_into_words=True." if isinstance(item, list) else ""
@@ -124,7 +122,7 @@ class SluPipeline(Pipeline):
         check_length(len(text), MAX_CHARACTERS, "characters")
         return Sentence(text, list(item), joined_offsets(item))
 
-    def _forward(  # type: ignore[override]
+    def _forward(
         self,
         sentences: list[Sentence],
         n_best: int | None = None,
@@ -199,10 +197,10 @@ class SluPipeline(Pipeline):
                 scores[place] = answer
         return taggings
 
-    def postprocess(self, output: tuple[Sentence, Result | None, list[Tagging]]) -> Result:  # type: ignore[override]
+    def postprocess(self, output: tuple[Sentence, Result | None, list[Tagging]]) -> Result:
         sentence, intent, taggings = output
         best = taggings[0]
-        result = {"text": sentence.text, "words": sentence.words, "tags": best.tags, "intent": intent}
+        result: Result = {"text": sentence.text, "words": sentence.words, "tags": best.tags, "intent": intent}
         result["slots"] = self._slots(sentence, best)
         if best.probability is not None:
             result["alternatives"] = [

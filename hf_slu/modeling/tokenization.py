@@ -189,7 +189,7 @@ class SluTokenizer(TokenizersBackend):
     def _word_settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("joiners", "whole_words", "known_punctuation", "spelling")}
 
-    def _encode_plus(self, text: Any, text_pair: Any = None, **kwargs: Any) -> BatchEncoding:  # type: ignore[override]
+    def _encode_plus(self, text: Any, text_pair: Any = None, **kwargs: Any) -> BatchEncoding:
         if text_pair is not None:
             raise ValueError("A tagger reads one text at a time, not pairs of texts.")
         is_split, tensor_type = kwargs.pop("is_split_into_words", False), kwargs.pop("return_tensors", None)

@@ -1,6 +1,7 @@
 """Temperature scaling (Guo et al. 2017), fitted on validation data. It never changes a prediction."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,7 +26,9 @@ def calibrate(model: SluModel, collator: SluCollator, utterances: Sequence[Utter
     utterances = utterances[:: -(-len(utterances) // _MOST_UTTERANCES)]
     slot_scores, slots_right, intent_scores, intents_right = [], [], [], []
     for indices in length_batches([len(utterance.tokens) for utterance in utterances]):
-        batch = {name: tensor.to(model.device) for name, tensor in collator([utterances[i] for i in indices]).items()}
+        batch: dict[str, Any] = {
+            name: tensor.to(model.device) for name, tensor in collator([utterances[i] for i in indices]).items()
+        }
         layout, features, intent_logits = model._read(**batch)
         decoding = model.decoder.decode(features, layout.words.mask)
         spans = []

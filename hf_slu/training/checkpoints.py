@@ -57,7 +57,8 @@ def check_output_dir(folder: str, overwrite: bool, resume: bool | str | None) ->
         )
     if not resume and last_whole_checkpoint(folder):
         raise ValueError(
-            f"{folder} holds an unfinished run. Go on with --resume_from_checkpoint, or start again with --overwrite_output_dir."
+            f"{folder} holds an unfinished run. "
+            "Go on with --resume_from_checkpoint, or start again with --overwrite_output_dir."
         )
 
 

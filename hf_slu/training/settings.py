@@ -94,7 +94,7 @@ class Settings(NamedTuple):
     given: dict[str, Any]  # by the caller
 
 
-SETTING_GROUPS = (DataSettings, ModelSettings, SluTrainingArguments)
+SETTING_GROUPS: tuple[Any, ...] = (DataSettings, ModelSettings, SluTrainingArguments)
 
 
 def resolve_settings(recipe: str | None, given: Mapping[str, Any], saved_type: str | None = None) -> Settings:

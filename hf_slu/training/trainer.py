@@ -118,8 +118,8 @@ class SluTrainer(Publishing, Trainer):
         loss: torch.Tensor = super().training_step(*args, **kwargs)
         if not loss.isfinite():
             raise FloatingPointError(
-                f"The loss became {loss.item()} (NaN or infinite) at step {self.state.global_step + 1}, so training stopped. "
-                "Try a lower --learning_rate."
+                f"The loss became {loss.item()} (NaN or infinite) at step {self.state.global_step + 1}, "
+                "so training stopped. Try a lower --learning_rate."
             )
         return loss
 

@@ -143,6 +143,7 @@ def test_what_spreadsheets_do_changes_nothing(read, name):
         f"Travel data, v2\n\n{FILES[name]}",
         FILES[name].replace("\n", "\n,,\n"),
         quoted,
+        quoted.replace(",", "\t"),
     ):
         assert read(changed, name) == EXPECTED
 
@@ -245,6 +246,7 @@ GOOD = '{"text": "a b", "label": [[0, 1, "x"]]}\n'
         (GOOD + '{"text": "a b", "label": [[0, 3, "x"], [2, 3, "y"]]}\n', ":2: the spans .* overlap"),
         (GOOD + '{"text": "a b", "label": [[2, 9, "x"]]}\n', ":2: the span 2-9"),
         (GOOD + '{"tokens": ["a", "b"], "tags": ["O"]}\n', ":2: 2 words but 1 tags"),
+        ("text,tags\na b,B-x O\nc d,\n", ":3: 2 words but 0 tags"),
         (GOOD + '{"text": "a\n', ":2: not valid JSON"),
         (f'[\n{GOOD},\n\n{{"text": "{{", "label": [[0, 5, "x"]]}}]', ":5: the span 0-5"),
         ("a B-x\nb O\n\nto O\nnew york B-x\n", ":5: expected 2 columns"),

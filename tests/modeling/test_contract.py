@@ -73,7 +73,8 @@ def test_a_new_process_loads_the_same_models(trained):
     program = (
         "import json, sys, hf_slu, transformers\n"
         "assert not {'datasets', 'evaluate', 'numba', 'matplotlib', 'transformers.trainer'} & set(sys.modules)\n"
-        f"print(json.dumps([transformers.pipeline('slot-filling', model=m, device='cpu')({TEXTS}, n_best=3) for m in sys.argv[1:]]))"
+        "taggers = [transformers.pipeline('slot-filling', model=m, device='cpu') for m in sys.argv[1:]]\n"
+        f"print(json.dumps([tagger({TEXTS}, n_best=3) for tagger in taggers]))"
     )
     here = [pipeline("slot-filling", model=trained(kind), device="cpu")(TEXTS, n_best=3) for kind in KINDS]
     assert json.loads(python("-c", program, *map(trained, KINDS))) == here

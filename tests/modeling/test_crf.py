@@ -133,9 +133,8 @@ def test_inference_equals_enumeration(backend, device, case, k):
             span = [row, places[start], places[end - 1] + 1, 0, last]
             wanted = (0, *[last] * (end - start - 1))
             ours = float(crf.span_probabilities(emissions, [span], mask, allowed_labels=pins))
-            assert ours == probability(
-                lambda path, a=start, b=end, wanted=wanted: path[a:b] == wanted and path[b : b + 1] != (last,)
-            )
+            holding = {path for path in exact if path[start:end] == wanted and path[end : end + 1] != (last,)}
+            assert ours == probability(holding.__contains__)
 
 
 @every_path

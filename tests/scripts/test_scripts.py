@@ -61,7 +61,7 @@ def test_a_built_wheel_trains_from_outside_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assert {"hf_slu/py.typed", "hf_slu/evaluation/report_template.html"} <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")
-    program = "import hf_slu; hf_slu.train(output_dir='out', max_steps=1, model_type='label-feedback-rnn'); print(hf_slu.__file__)"
+    program = "import hf_slu; hf_slu.train(output_dir='out', max_steps=1); print(hf_slu.__file__)"
     assert str(tmp_path) in python(
         "-c", program, cwd=tmp_path, env={**os.environ, "PYTHONPATH": str(tmp_path / "site")}
     )

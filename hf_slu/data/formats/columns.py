@@ -35,7 +35,7 @@ class Columns(NamedTuple):
     word: int
     tag: int
     sentence: int | None  # holds an id on each sentence's first row, or on all its rows
-    index: int | None  # counts the words of a sentence
+    position: int | None  # counts the words of a sentence
     intent: int | None
 
 
@@ -100,13 +100,13 @@ def _sentences(grid: Grid, columns: Columns) -> Iterator[tuple[list[Row], dict[s
             sentence_id = _cell(cells, columns.sentence) or current_id
             ends, current_id = sentence_id != current_id, sentence_id
         else:
-            index = _cell(cells, columns.index)
-            ends = is_break or (bool(rows) and index in ("0", "1") and _cell(rows[-1].cells, columns.index) != "0")
+            index = _cell(cells, columns.position)
+            ends = is_break or (bool(rows) and index in ("0", "1") and _cell(rows[-1].cells, columns.position) != "0")
         if ends and rows:
             yield rows, metadata
             rows, metadata = [], {}
         if not is_break:
-            if re.fullmatch(r"\d+[-.]\d+", _cell(cells, columns.index)):
+            if re.fullmatch(r"\d+[-.]\d+", _cell(cells, columns.position)):
                 grid.source.note("rows for word ranges and empty nodes (such as 1-2 and 1.1) are not used")
             else:
                 rows.append(Row(row.line, cells, row.raw))
@@ -212,5 +212,6 @@ def _find_tags(source: Source, values: list[list[str]], free: list[int], needs_w
             ),
         )
     raise ValueError(
-        f"{source.path}: cannot tell which of its {len(values)} columns holds the tags. Choose with --tags_column and --tokens_column."
+        f"{source.path}: cannot tell which of its {len(values)} columns holds the tags. "
+        f"Choose with --tags_column and --tokens_column."
     )

@@ -67,7 +67,10 @@ class Grid:
             return words_of(line)
         cells = line.split("\t")
         if '"' in line:  # a lone quote is a word; only what a spreadsheet would have quoted is unquoted
-            cells = [cell[1:-1].replace('""', '"') if _needed_quotes(cell) else cell for cell in cells]
+            quoted = [len(cell) > 2 and _QUOTED.fullmatch(cell) is not None for cell in cells]
+            for at, cell in enumerate(cells):
+                if (sum(quoted) > 1 and cell == '""') or (quoted[at] and (sum(quoted) > 1 or '""' in cell[1:-1])):
+                    cells[at] = cell[1:-1].replace('""', '"')
         return _tidy(cells)
 
     def _quoted_rows(self, lines: Iterator[tuple[int, str]]) -> Iterator[Row]:
@@ -123,10 +126,6 @@ class Grid:
 def is_keyed_comment(line: str) -> bool:
     """Such as `# sent_id = 4`, as against `#12<tab>B-gate` or `# O`."""
     return line.startswith("#") and _COMMENT.match(line[:200].partition("\t")[0]) is not None
-
-
-def _needed_quotes(cell: str) -> bool:
-    return '""' in cell[1:-1] and _QUOTED.fullmatch(cell) is not None
 
 
 def _tidy(cells: list[str]) -> list[str]:

@@ -12,10 +12,11 @@ from hf_slu.modeling.labels import Span
 TOKEN_NAMES = ("tokens", "words", "token", "word", "form", "seq.in", "seq_in")
 TEXT_NAMES = ("text", "utterance", "utt", "sentence", "query", "example", "data", "content")
 MARKUP_NAMES = ("annot_utt", "sentence_annotation", "annotation", "annotated", "annotated_text", "annotated_utterance")
-TAG_NAMES = (
-    *("tags", "tag", "ner_tags", "ner_tag", "ner", "slot_tags", "slot_labels", "slot_label", "bio", "iob", "bio_tags"),
-    *("seq.out", "seq_out", "semtag", "spans", "entities", "slots", "slot", "entity", "labels", "label"),
+_WORD_TAG_NAMES = (
+    *("tags", "tag", "ner_tags", "ner_tag", "slot_tags", "slot_labels", "slot_label"),
+    *("bio", "iob", "bio_tags", "seq.out", "seq_out", "semtag"),
 )
+TAG_NAMES = (*_WORD_TAG_NAMES, "ner", "spans", "entities", "slots", "slot", "entity", "labels", "label")
 INTENT_NAMES = ("intent", "intent_label", "intent_name", "intents")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -68,6 +69,7 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> None:
     label_is_intent = intent is None and options.tags_column is None and _is_intent(fields, text)
     if label_is_intent:
         intent = fields.pop("label")
+    needs_tags = options.tags_column is None and not fields.keys().isdisjoint(_WORD_TAG_NAMES)
     labels = _as_list(take(options.tags_column, TAG_NAMES))
     if intent is None and isinstance(fields.get("label"), str | int):
         intent = fields.pop("label")
@@ -80,12 +82,12 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> None:
         raise InvalidUtteranceError(f"expected a list of tags or spans; got {type(tags).__name__}")
     if any(isinstance(tag, int) for tag in tags):
         raise ValueError(f"{source.path}:{source.line}: the tags are numbers, and the file does not hold their names.")
-    if (tags and all(isinstance(tag, str) for tag in tags)) or (text is None and tokens is not None):
+    if all(isinstance(tag, str) for tag in tags) if tags else needs_tags or (text is None and tokens is not None):
         fields.pop("slots", None)  # `hf-slu convert` writes them beside the tags
         return source.add_words(_tokens(tokens, text), _strings(tags, "tags"), intent, text, split)
     if text is None:
         raise InvalidUtteranceError(f"no text or tokens among the fields {', '.join(fields)}; use --text_column")
-    if labels is None:
+    if labels in (None, ""):
         return source.add_spans(*parse_markup(source, text), intent, split)
     return source.add_spans(text, [span for item in tags for span in _spans(source, text, item)], intent, split)
 
