@@ -22,4 +22,4 @@ def run(flags: Namespace) -> None:
     if flags.output_file:
         Path(flags.output_file).write_bytes(text.encode())
     else:
-        sys.stdout.buffer.write(text.encode())
+        sys.stdout.write(text)

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import torch
 from transformers import HfArgumentParser
+from transformers.hf_argparser import string_to_bool
 
 from hf_slu.data.source import ReadOptions
 
@@ -23,6 +24,8 @@ class Parser(argparse.ArgumentParser):
         for action in HfArgumentParser(group, add_help=False)._actions:
             if action.dest == "resume_from_checkpoint":
                 action.nargs, action.const = "?", "true"
+            elif action.type is string_to_bool:  # bare, also where the default is None
+                action.nargs, action.const = "?", True
             action.default = argparse.SUPPRESS
             section._add_action(action)
 

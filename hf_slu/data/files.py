@@ -59,7 +59,14 @@ def read_path(path: str | Path, options: ReadOptions) -> Contents:
     if not _read_into(contents, path, options, "train"):
         raise ValueError(f"{path}: cannot tell its format. Name it with --format: {', '.join(FORMATS)}.")
     if not contents.corpus and not contents.problems:
-        raise ValueError(f"{path} holds no utterances.")
+        raise ValueError(
+            "\n  ".join(
+                [
+                    f"{path} holds no utterances, read as {'+'.join(contents.formats) or 'text'}.",
+                    *contents.notes[:_PROBLEMS_SHOWN],
+                ]
+            )
+        )
     return contents
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from transformers import AutoConfig, pipeline
+from transformers import AutoConfig, PreTrainedModel, pipeline
 
 from hf_slu.data.utterance import Utterance, labels_of, to_utterances
 from hf_slu.evaluation.scores import Scores, joint_scores, precision_recall, ratio, scored_units
@@ -48,7 +48,11 @@ def open_tagger(model: "str | os.PathLike[str]", **options: Any) -> SluPipeline:
         raise FileNotFoundError(
             f"{name} is not a model: expected a folder with config.json, or a Hub id such as owner/name."
         )
-    config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    try:
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+    except OSError as error:
+        place = "" if Path(name).is_dir() else "There is no such folder, and on the Hub: "
+        raise OSError(f"Cannot open the model {name}. {place}{str(error).splitlines()[0]}") from error
     if config.model_type not in MODEL_CLASSES:
         raise ValueError(f"{name} is a {config.model_type} model, and not one of {', '.join(MODEL_CLASSES)}.")
     loaded = MODEL_CLASSES[config.model_type].from_pretrained(name, config=config)
@@ -189,5 +193,7 @@ def evaluate_model(model: Any, dataset: Any, *, strict: bool = False, **decoding
         strict: Whether spans are scored by IOB2, and not by conlleval's rules.
         decoding: Options of the pipeline, such as `num_beams`.
     """
+    if isinstance(model, PreTrainedModel):
+        raise TypeError('A model needs its tokenizer: pass pipeline("slot-filling", model=model, tokenizer=tokenizer).')
     tagger = open_tagger(model) if isinstance(model, str | os.PathLike) else model
     return Assessment(tagger, to_utterances(dataset), strict, **decoding).scores()

@@ -151,6 +151,7 @@ class CRF(nn.Module):
             partial.require_a_path()
             chain, _ = self._chain(emissions, mask)
             return (chain.loss() - partial.loss()).to(chain.scores.emissions.dtype)
+        self._check_emissions(emissions)
         if labels.shape != emissions.shape[:2] or labels.is_floating_point():
             raise ValueError(f"labels must be integers of shape {tuple(emissions.shape[:2])}; got {_describe(labels)}.")
         kept = labels != IGNORED if mask is None else (labels != IGNORED) & _checked_mask(mask, emissions)
@@ -168,10 +169,7 @@ class CRF(nn.Module):
     def _chain(
         self, emissions: Tensor, mask: Tensor | None, allowed_labels: Tensor | None = None, temperature: float = 1.0
     ) -> tuple[Chain, Packing | None]:
-        if emissions.dim() != 3 or emissions.shape[2] != self.num_labels:
-            raise ValueError(
-                f"emissions must have shape (batch, length, {self.num_labels}); got {_describe(emissions)}."
-            )
+        self._check_emissions(emissions)
         batch, length, _ = emissions.shape
         dtype = torch.float64 if torch.float64 in (emissions.dtype, self.transitions.dtype) else torch.float32
 
@@ -196,6 +194,12 @@ class CRF(nn.Module):
             constrained(self.end_transitions, self.allowed_end),
         )
         return Chain(scores, self.backend), packing
+
+    def _check_emissions(self, emissions: Tensor) -> None:
+        if emissions.dim() != 3 or emissions.shape[2] != self.num_labels:
+            raise ValueError(
+                f"emissions must have shape (batch, length, {self.num_labels}); got {_describe(emissions)}."
+            )
 
     def _explain_forbidden(self, labels: Tensor) -> None:
         for row, padded in enumerate(labels.tolist()):

@@ -1,10 +1,8 @@
 """Fused CUDA kernels: one launch covers every word of every sequence. `crf_torch.py` defines what they compute.
 
-They work in log space, renormalised at each word, so they need no second pass for extreme scores. One program takes
-one sequence, and walks the transition matrix in square tiles.
+They work in log space, renormalised at each word. One program takes one sequence, and walks the transition matrix
+in square tiles.
 """
-
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -18,8 +16,8 @@ try:  # inside `try`, or transformers would require Triton of everyone who loads
 except ImportError as error:
     raise ImportError("The CRF's CUDA kernels need Triton.") from error
 
-Pointer = Any
 _LARGEST_TILE = 128
+_LARGEST_OFFSET = 64  # float32 loses digits on larger scores, so those sequences are redone in float64
 
 
 def forward_backward(scores: Scores) -> Sums:
@@ -40,17 +38,19 @@ def forward_backward(scores: Scores) -> Sums:
     terms = offsets[0].double() + shifts.masked_fill(padding, 0)[..., 0]
     log_partition = (terms.sum(1) + last).masked_fill(scores.lengths == 0, 0)
     joint = alpha + outgoing
+    inexact = (offsets.abs().amax((0, 2)) > _LARGEST_OFFSET) | (last.abs() > _LARGEST_OFFSET)
 
     def transition_counts(weights: Tensor) -> Tensor:
         # What the pairs that end at each word sum to, in the scale of `alpha` before it and `ahead` on it.
         norms = (joint.logsumexp(-1) + offsets[0]).contiguous()
         counts = torch.zeros_like(transitions)
         grid = batch, triton.cdiv(size, tile), triton.cdiv(size, tile)
-        _count[grid](alpha, ahead, norms, transitions, scores.lengths, weights.contiguous(), counts, length, size, tile)
+        lengths = scores.lengths.masked_fill(inexact, 0)
+        _count[grid](alpha, ahead, norms, transitions, lengths, weights.contiguous(), counts, length, size, tile)
         return counts
 
     marginals = joint.softmax(-1).masked_fill(padding, 0)
-    return Sums(log_partition, marginals, lambda rows, t: alpha[rows, t], transition_counts)
+    return Sums(log_partition, marginals, lambda rows, t: alpha[rows, t], transition_counts, inexact)
 
 
 def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
@@ -69,13 +69,13 @@ def _tile(size: int) -> int:
 
 @triton.jit
 def _walk(
-    words: Pointer,
-    transitions: Pointer,
-    messages: Pointer,
-    offsets: Pointer,
-    count: int,
-    size: int,
-    backward: int,
+    words: tl.tensor,
+    transitions: tl.tensor,
+    messages: tl.tensor,
+    offsets: tl.tensor,
+    count: tl.tensor,
+    size: tl.tensor,
+    backward: tl.tensor,
     maximise: tl.constexpr,
     tile: tl.constexpr,
 ) -> None:
@@ -118,14 +118,14 @@ def _walk(
 
 @triton.jit
 def _sweep(
-    words: Pointer,
-    transitions: Pointer,
-    lengths: Pointer,
-    messages: Pointer,
-    offsets: Pointer,
-    batch: int,
-    length: int,
-    size: int,
+    words: tl.tensor,
+    transitions: tl.tensor,
+    lengths: tl.tensor,
+    messages: tl.tensor,
+    offsets: tl.tensor,
+    batch: tl.tensor,
+    length: tl.tensor,
+    size: tl.tensor,
     maximise: tl.constexpr,
     tile: tl.constexpr,
 ) -> None:
@@ -138,15 +138,15 @@ def _sweep(
 
 @triton.jit
 def _count(
-    alpha: Pointer,
-    ahead: Pointer,
-    norms: Pointer,
-    transitions: Pointer,
-    lengths: Pointer,
-    weights: Pointer,
-    counts: Pointer,
-    length: int,
-    size: int,
+    alpha: tl.tensor,
+    ahead: tl.tensor,
+    norms: tl.tensor,
+    transitions: tl.tensor,
+    lengths: tl.tensor,
+    weights: tl.tensor,
+    counts: tl.tensor,
+    length: tl.tensor,
+    size: tl.tensor,
     tile: tl.constexpr,
 ) -> None:
     b = tl.program_id(0).to(tl.int64)
@@ -164,14 +164,14 @@ def _count(
 
 @triton.jit
 def _viterbi(
-    words: Pointer,
-    transitions: Pointer,
-    lengths: Pointer,
-    best: Pointer,
-    offsets: Pointer,
-    labels: Pointer,
-    length: int,
-    size: int,
+    words: tl.tensor,
+    transitions: tl.tensor,
+    lengths: tl.tensor,
+    best: tl.tensor,
+    offsets: tl.tensor,
+    labels: tl.tensor,
+    length: tl.tensor,
+    size: tl.tensor,
     tile: tl.constexpr,
     width: tl.constexpr,
 ) -> None:

@@ -92,6 +92,9 @@ class SluPipeline(Pipeline):
         for name in ("n_best", "num_beams"):
             if decoding.get(name) is not None and not 1 <= decoding[name] <= MAX_N_BEST:
                 raise ValueError(f"{name} must be from 1 to {MAX_N_BEST:,}; got {decoding[name]}.")
+        if (limit := decoding.get("slot_labels")) is not None:
+            decoding["slot_labels"] = [limit] if isinstance(limit, str) else list(limit)
+            self.model.scheme.only(decoding["slot_labels"])  # an unknown name fails now, and not at the first text
         intents, intent = self.model.config.intents, decoding.get("intent")
         if (intent is not None or decoding.get("match_intent")) and not intents:
             raise ValueError("This model was trained without intents.")

@@ -162,7 +162,12 @@ class SluTokenizer(TokenizersBackend):
     def _encode_distinct(self, words: list[str]) -> tuple[Array, Array]:
         """The tokens of all the words in a row, and how many each word has."""
         self._reset_backend()
-        encoding = self.backend_tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
+        try:
+            encoding = self.backend_tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
+        except TypeError as error:
+            raise ValueError(
+                "A text is not valid Unicode: it holds a lone surrogate, or a word that is no string."
+            ) from error
         sizes = np.bincount(np.array(encoding.word_ids, np.int64), minlength=len(words))
         if sizes.all():
             return np.array(encoding.ids, np.int64), sizes

@@ -47,7 +47,14 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
         model, tokenizer = new_model(settings.model, corpus["train"])
     else:
         model, tokenizer = grown_model(old.model, old.tokenizer, settings.given, corpus["train"])
-    trainer = SluTrainer(model, args, None, corpus["train"], corpus.get("validation"), tokenizer, callbacks=callbacks)
+    try:
+        trainer = SluTrainer(
+            model, args, None, corpus["train"], corpus.get("validation"), tokenizer, callbacks=callbacks
+        )
+    except RuntimeError as error:  # how the Trainer says that a flag needs another package
+        raise ValueError(str(error)) from error
+    if "true_label_probability" in settings.given and getattr(model.config, "feedback", None) != "label":
+        logger.warning("--true_label_probability has no effect on a model without label feedback.")
     trainer.record = _record(settings)
     logger.info(
         f"Training {model.config.model_type} on {len(corpus['train']):,} utterances, in {args.world_size} process(es)."

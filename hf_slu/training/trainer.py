@@ -59,7 +59,9 @@ class SluTrainer(Publishing, Trainer):
             args = SluTrainingArguments(
                 **{field.name: getattr(args, field.name) for field in fields(args) if field.init}
             )
-        args.remove_unused_columns = False
+        # Predictions are small label ids, scored all together, and no evaluation may drop a sentence.
+        args.remove_unused_columns, args.batch_eval_metrics, args.eval_do_concat_batches = False, False, True
+        self._drop_last, args.dataloader_drop_last = args.dataloader_drop_last, False
         self._seed = args.seed if args.data_seed is None else args.data_seed
         if train_dataset is not None:
             train_dataset = Examples(to_utterances(train_dataset), args.slot_swap_probability, self._seed)
@@ -79,6 +81,7 @@ class SluTrainer(Publishing, Trainer):
         if self.train_dataset is None or not len(self.train_dataset):
             raise ValueError("There are no training utterances.")
         self._check_labels(self.train_dataset.utterances)
+        self._check_metric()
         config = self.model.config
         config.slot_temperature = config.intent_temperature = 1.0
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
@@ -86,7 +89,7 @@ class SluTrainer(Publishing, Trainer):
         config.data_fingerprint = fingerprint(self.train_dataset.utterances)
         checkpoint = self._prepare_output_dir(resume_from_checkpoint or self.args.resume_from_checkpoint)
         if self.args.min_steps:
-            needed = math.ceil(self.args.min_steps / math.ceil(len(self.train_dataset) / self._step_size))
+            needed = math.ceil(self.args.min_steps / self._steps_in_epoch)
             self.args.num_train_epochs = max(self.args.num_train_epochs, min(needed, self.args.max_epochs))
         self._cache_frozen_encoder(self.train_dataset, self.eval_dataset)
         try:
@@ -147,7 +150,7 @@ class SluTrainer(Publishing, Trainer):
         if is_new and self.args.lr_decay_epochs:
             if not isinstance(scheduler, LambdaLR):
                 raise ValueError(f"lr_decay_epochs cannot be combined with {self.args.lr_scheduler_type.value}.")
-            period = self.args.lr_decay_epochs * math.ceil(len(self.train_dataset) / self._step_size)
+            period = self.args.lr_decay_epochs * self._steps_in_epoch
 
             def decayed(schedule: Callable[[int], float]) -> Callable[[int], float]:
                 return lambda step: schedule(step) * self.args.lr_decay_factor ** (step // period)
@@ -213,10 +216,16 @@ class SluTrainer(Publishing, Trainer):
         size: int = self._train_batch_size * self.args.gradient_accumulation_steps * self.args.world_size
         return size
 
+    @property
+    def _steps_in_epoch(self) -> int:
+        return math.ceil(len(self._get_train_sampler()) / self._step_size)
+
     def _get_train_sampler(self, train_dataset: Any = None) -> EpochSampler:
         lengths = [len(utterance.tokens) for utterance in self.train_dataset.utterances]
         multiple = 1 if self.args.world_size == 1 else self._train_batch_size * self.args.world_size
-        return EpochSampler(lengths, self.args.train_sampling_strategy, self._step_size, multiple, self._seed)
+        return EpochSampler(
+            lengths, self.args.train_sampling_strategy, self._step_size, multiple, self._seed, self._drop_last
+        )
 
     def _get_eval_sampler(self, eval_dataset: Any) -> None:
         return None  # in order, whatever the training strategy
@@ -230,6 +239,14 @@ class SluTrainer(Publishing, Trainer):
 
     def _load_rng_state(self, checkpoint: str | None) -> None:
         """See `SeedEachStep`."""
+
+    def _check_metric(self) -> None:
+        known = ["score", "loss", "tag_accuracy", "sentence_accuracy"]
+        known += ["slot_f1", "slot_precision", "slot_recall"] if self.model.scheme.has_spans else ["meta_tag_accuracy"]
+        known += ["intent_accuracy"] if self.model.config.intents else []
+        metric = self.args.metric_for_best_model
+        if metric and self.compute_metrics is None and not metric.endswith(tuple(known)):
+            raise ValueError(f"metric_for_best_model must be one of {', '.join(known)}; got {metric!r}.")
 
     def _check_labels(self, utterances: Sequence[Utterance]) -> None:
         config = self.model.config

@@ -29,6 +29,12 @@ def test_train_needs_no_data_flag_and_keeps_logs_off_standard_output(cli, tmp_pa
     assert "loss" in log and "loss" not in output
 
 
+def test_bare_flags_and_flags_that_would_drop_predictions(cli, tmp_path):
+    flags = "--freeze_embeddings --dataloader_drop_last --batch_eval_metrics --per_device_train_batch_size 300"
+    assert cli("train", "--output_dir", tmp_path, "--num_train_epochs", 1, *flags.split())[0] == 0
+    assert all(part in (tmp_path / "README.md").read_text() for part in ("| freeze_embeddings | True |", " 2 steps"))
+
+
 def test_evaluate_agrees_with_seqeval_on_the_pipelines_output(cli, model, test_file):
     scores = json.loads(cli("evaluate", model, "--test_file", test_file, "--json")[1])
     results = pipeline("slot-filling", model=model)([one["tokens"] for one in TEST], is_split_into_words=True)
@@ -113,6 +119,7 @@ def test_convert(cli, tmp_path):
         ("train --output_dir out --num_beams 3", "--num_beams does not apply to lstm-crf"),
         ("train --output_dir out --dropout 2", "dropout must be from 0 to 1"),
         ("train --output_dir out --encoder owner/none", "owner/none"),
+        ("train --output_dir out --metric_for_best_model f1", "one of score, loss"),
         ("train --output_dir out --epochs 2", "unrecognized arguments"),
         ("tag nowhere hello", "nowhere is not a model"),
         ("tag MODEL hello --n_best 0", "at least 1"),

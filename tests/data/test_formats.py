@@ -217,6 +217,14 @@ def test_every_span_scheme_gives_the_same_spans(read, tags):
         ('"\tO\nnew york\tB-x\n"\tO\n', ['"', "new york", '"'], ["O", "B-x", "O"]),
         ('word,tag\nnull,O\nNA,B-x\n",",O\n007,O\n', ["null", "NA", ",", "007"], ["O", "B-x", "O", "O"]),
         ("PST\twas\nIST\tbig\nNIL\t.\n", ["was", "big", "."], ["PST", "IST", "NIL"]),
+        ("tokens,tags\n['to' 'Oslo'],['O' 'B-x']\n", ["to", "Oslo"], ["O", "B-x"]),
+        ('text,tags\nto Oslo,"O,B-x"\n', ["to", "Oslo"], ["O", "B-x"]),
+        ("1-2\tdon't\tO\n1\tdo\tO\n2\tn't\tB-x\n", ["do", "n't"], ["O", "B-x"]),
+        (
+            '{"text": "😀 Oslo", "mine": [{"start": 3, "end": 7, "text": "Oslo", "labels": ["x"]}]}',
+            ["😀", "Oslo"],
+            ["O", "B-x"],
+        ),
         ("at:O 7:30:B-time <=> <NULL>\n", ["at", "7:30"], ["O", "B-time"]),
     ],
 )
@@ -266,6 +274,9 @@ def test_a_bad_utterance_is_refused_with_its_line_or_skipped_and_counted(read, c
     ("content", "message"),
     [
         ("caf\xe9 O\n".encode("latin-1"), r"data\.txt:1: not valid utf-8.*--encoding"),
+        ("flight,fly to oslo\ngreet,hi\n", "sentences under no known header"),
+        ("Oslo B-x O\nBergen B-x B-y\n", "columns 2 and 3 each hold span tags"),
+        ("tokens,tags\n['to' 'Oslo'],[0 1]\n", "tags are numbers"),
         ("", "holds no utterances"),
         ("the\tDT\tdet\ndog\tNN\tsubj\n", "--tags_column"),
         ("[" * 100_000, "nested"),
@@ -275,7 +286,7 @@ def test_a_bad_utterance_is_refused_with_its_line_or_skipped_and_counted(read, c
         ("nlu: &a [*a]", "aliases expand"),
         ("nlu:\n- intent: [\n", r"data\.txt:3: not valid YAML"),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_a_bad_file_gets_one_clear_message(read, content, message):
     with pytest.raises(ValueError, match=message):
@@ -285,6 +296,12 @@ def test_a_bad_file_gets_one_clear_message(read, content, message):
 def test_flags_settle_columns_format_and_encoding(read):
     assert read("the\tDT\tdet\n", tokens_column="1", tags_column="2") == [(["the"], ["DT"], None)]
     assert read("caf\xe9 B-x\n".encode("utf-16"), encoding="utf-16", format="conll") == [(["caf\xe9"], ["B-x"], None)]
+
+
+def test_a_label_that_is_no_span_tag_is_the_intent(read):
+    assert read("text,label\nfly home,book flight\n") == [(["fly", "home"], ["O", "O"], "book flight")]
+    assert read('{"text": "fly home", "label": ["fly", "go"]}')[0][2] == "fly#go"
+    assert read("flight,fly to oslo\n", text_column="2", intent_column="1")[0][2] == "flight"
 
 
 def test_unused_parts_are_named_once(read, caplog):

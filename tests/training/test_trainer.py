@@ -1,9 +1,10 @@
+import itertools
 import struct
 
 import pytest
 import torch
 from datasets import Dataset, DatasetDict
-from tiny import ARCHITECTURES, row, travel_corpus, weights
+from tiny import ARCHITECTURES, CITIES, row, travel_corpus, weights
 from transformers import (
     AutoModelForTokenClassification,
     AutoTokenizer,
@@ -185,7 +186,7 @@ def test_a_frozen_encoder_reads_each_sentence_once(fit):
 def test_swapped_values_keep_their_labels_and_follow_the_epoch():
     utterances = to_utterances(travel_corpus()["train"])
     examples = Examples(utterances, 1.0, seed=3)
-    known = {(span.label, one.value(span)) for one in utterances for span in one.spans()}
+    known = set(itertools.product(["from", "to"], CITIES))
     swapped = [examples[epoch, 0] for epoch in range(10)]
     assert swapped == [examples[epoch, 0] for epoch in range(10)] and len({tuple(one.tokens) for one in swapped}) > 3
     for one in swapped:

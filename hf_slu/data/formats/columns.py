@@ -26,7 +26,7 @@ _SENTENCE_NAMES = (
     "sent",
     "utterance",
 )
-_NUMBER = re.compile(r"(?:sentence:? ?|s)?\d+", re.IGNORECASE)
+_NUMBER = re.compile(r"(?:sentence:? ?|s)?\d+(?:[-.]\d+)?", re.IGNORECASE)
 _METADATA = re.compile(r"#\s*(intent|text|raw sent|partition|text_json|intent_json)\s*[=:](.*)", re.IGNORECASE)
 
 
@@ -191,18 +191,23 @@ def _is_numbering(values: list[str]) -> bool:
 
 
 def _find_tags(source: Source, values: list[list[str]], free: list[int], needs_word: bool) -> int:
-    """The last column of span tags or sem-tags; or, of two columns, the one that looks less like words."""
-    for column in reversed(free):
-        tags = values[column]
-        if sum(map(is_span_tag, tags)) >= 0.7 * len(tags) and set(tags) != {"O"}:
-            return column
-    for column in reversed(free):
-        if are_semtags(values[column]) or set(values[column]) == {"O"}:
+    """The column of span tags or sem-tags; or, of two columns, the one that looks less like words."""
+    spans = [
+        at for at in free if sum(map(is_span_tag, values[at])) >= 0.7 * len(values[at]) and set(values[at]) != {"O"}
+    ]
+    # CoNLL-2003 has syntactic chunks before its entities.
+    spans = [at for at in spans if {"B-NP", "I-NP"}.isdisjoint(values[at])] or spans
+    if len(spans) > 1:
+        numbers = " and ".join(str(column + 1) for column in spans)
+        raise ValueError(f"{source.path}: columns {numbers} each hold span tags. Choose one with --tags_column.")
+    for column in [*spans, *reversed(free)]:
+        if spans or are_semtags(values[column]) or set(values[column]) == {"O"}:
             return column
     if len(free) == 1 + needs_word:
-        if 2 * sum(" " in value for value in values[free[0]]) > len(values[0]):
+        if any(3 * sum(" " in value for value in values[column]) > len(values[column]) for column in free):
             raise ValueError(
-                f"{source.path} holds sentences under no known header. Use --text_column and --intent_column."
+                f"{source.path} holds sentences under no known header. Number their columns with --text_column, "
+                "and --intent_column or --tags_column."
             )
         return max(
             reversed(free),

@@ -2,10 +2,13 @@
 
 import ast
 import json
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from hf_slu.data.formats.markup import parse_markup, rasa_label
+from hf_slu.data.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
 from hf_slu.modeling.labels import Span
 
@@ -16,17 +19,18 @@ _WORD_TAG_NAMES = (
     *("tags", "tag", "ner_tags", "ner_tag", "slot_tags", "slot_labels", "slot_label"),
     *("bio", "iob", "bio_tags", "seq.out", "seq_out", "semtag"),
 )
-TAG_NAMES = (*_WORD_TAG_NAMES, "ner", "spans", "entities", "slots", "slot", "entity", "labels", "label")
-INTENT_NAMES = ("intent", "intent_label", "intent_name", "intents")
+TAG_NAMES = (*_WORD_TAG_NAMES, "ner", "spans", "entities", "ents", "slots", "slot", "entity", "labels", "label")
+INTENT_NAMES = ("intent", "intent_label", "intent_name", "intents", "cats")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "validate", "val", "dev", "devel", "eval"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 
 
 def column_name(name: object) -> str:
-    return "_".join(str(name).lower().split())
+    return "_".join(str(name).lower().replace("-", " ").split())
 
 
 def read_record(source: Source, record: object) -> None:
@@ -66,17 +70,19 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> None:
     if text is not None and not isinstance(text, str):
         raise InvalidUtteranceError(f"the text must be a string; got {type(text).__name__}")
 
-    label_is_intent = intent is None and options.tags_column is None and _is_intent(fields, text)
+    label_is_intent = intent is None and options.tags_column is None and tokens is None and _is_intent(fields, text)
     if label_is_intent:
-        intent = fields.pop("label")
+        intent = _as_list(fields.pop("label"))
     needs_tags = options.tags_column is None and not fields.keys().isdisjoint(_WORD_TAG_NAMES)
-    labels = _as_list(take(options.tags_column, TAG_NAMES))
+    labels = _as_list(take(options.tags_column, TAG_NAMES + _span_fields(fields)))
     if intent is None and isinstance(fields.get("label"), str | int):
         intent = fields.pop("label")
     intent = _intent(intent)
 
     if isinstance(labels, str) and "[" in labels:
         return source.add_spans(*parse_markup(source, labels), intent, split)
+    if isinstance(labels, str) and re.fullmatch(r"(?:O|[BI]-[^ ,]+)(?:, ?(?:O|[BI]-[^ ,]+))+", labels):
+        labels = labels.replace(",", " ")
     tags = words_of(labels) if isinstance(labels, str) else labels or []
     if not isinstance(tags, list):
         raise InvalidUtteranceError(f"expected a list of tags or spans; got {type(tags).__name__}")
@@ -93,17 +99,33 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> None:
 
 
 def _is_intent(fields: Mapping[str, Any], text: str | None) -> bool:
-    """A `label` that is one name, for a text of several words or none with tags, names its intent."""
+    """A text's `label` is its intent, unless it holds spans, span tags or marked text."""
     label = _as_list(fields.get("label"))
-    names = words_of(label) if isinstance(label, str) else [label] if isinstance(label, int) else label
-    if not isinstance(names, list) or len(names) != 1 or not isinstance(names[0], str | int) or text is None:
+    names = (
+        label.replace(",", " ").split() if isinstance(label, str) else [str(label)] if isinstance(label, int) else label
+    )
+    if text is None or not names or not isinstance(names, list):
         return False
-    return len(text.split()) > 1 or not (names[0] == "O" or str(names[0])[1:2] == "-")
+    return all(isinstance(name, str) and not is_span_tag(name) and "[" not in name for name in names)
+
+
+def _span_fields(fields: Mapping[str, Any]) -> tuple[str, ...]:
+    """Fields that hold labelled spans under a name of the user's own, as Label Studio's short export has them."""
+    firsts = {name: value[0] for name, value in fields.items() if isinstance(value, list) and value}
+    return tuple(
+        name
+        for name, item in firsts.items()
+        if isinstance(item, Mapping)
+        and item.keys() & {"start", "start_offset"}
+        and item.keys() & {"label", "labels", "entity"}
+    )
 
 
 def _intent(value: Any) -> str | None:
     if isinstance(value, Mapping) and "name" in value:
         value = value["name"]
+    elif isinstance(value, Mapping):  # spaCy's categories
+        value = [name for name, holds in value.items() if holds]
     if isinstance(value, list) and all(isinstance(name, str) for name in value):
         return "#".join(value)
     if value is not None and not isinstance(value, str | int):
@@ -112,13 +134,15 @@ def _intent(value: Any) -> str | None:
 
 
 def _as_list(value: Any) -> Any:
-    """A table's cell may hold a list, written as JSON or as Python prints it."""
-    if isinstance(value, str) and value.lstrip()[:2] in ('["', "['", "[[", "[{", "[(", "[]"):
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                return parse(value.strip())
-            except (ValueError, SyntaxError, RecursionError, MemoryError):
-                continue
+    """A table's cell may hold a list, written as JSON or as Python or NumPy print it."""
+    if not isinstance(value, str) or not re.match(r"""\s*\[(?:["'\[\]{(]|[\d\s,]+\]\s*$)""", value):
+        return value
+    bare = _STRING.sub("", value)
+    if re.fullmatch(r"\s*\[[\d\s]*\]\s*", bare):  # NumPy writes no commas
+        value = f"[{', '.join(_STRING.findall(value) or bare.strip()[1:-1].split())}]"
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
+            return parse(value.strip())
     return value
 
 
@@ -150,6 +174,12 @@ def _spans(source: Source, text: str, item: Any) -> list[Span]:
     if type(start) is not int or type(end) is not int or not isinstance(labels, list) or {*map(type, labels)} != {str}:
         raise InvalidUtteranceError(f"a span needs a whole-number start and end, and a label; got {str(item)[:80]}")
     if isinstance(shown, str) and shown.split() != text[start:end].split():
+        # Tools that run in a browser count UTF-16 units, in which an emoji is two.
+        first, last = (
+            len(text.encode("utf-16-le", "replace")[: 2 * at].decode("utf-16-le", "replace")) for at in (start, end)
+        )
+        if shown.split() == text[first:last].split():
+            return [Span(first, last, label) for label in labels]
         raise InvalidUtteranceError(f"the span {start}-{end} covers {text[start:end]!r}, but says that it is {shown!r}")
     return [Span(start, end, label) for label in labels]
 

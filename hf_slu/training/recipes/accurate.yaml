@@ -7,7 +7,8 @@ character_size: 64
 hidden_size: 128
 bidirectional: true
 dropout: 0.2
-label_smoothing_factor: 0.1
+label_smoothing_factor: 0.05
+intent_loss_weight: 2.0
 slot_swap_probability: 0.2
 optim: adam
 learning_rate: 0.005
