@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from .beam_search import Expansion, Paths, State, beam_search
-from .crf_torch import Scores, Sums, backward_scores, forward_backward, log_sums, viterbi, widen
+from .crf_torch import Scores, Sums, backward_scores, forward_backward, log_sums, span_probabilities, viterbi, widen
 
 BACKENDS = ("auto", "torch", "numba", "triton")
 _NO_PATH = (
@@ -33,7 +34,7 @@ def _load_kernels(backend: str) -> _Kernels:
     if backend in ("auto", "numba"):
         try:
             from .crf_numba import forward_backward as numba_sums
-            from .crf_numba import viterbi as numba_viterbi
+            from .viterbi_numba import viterbi as numba_viterbi
 
             return _Kernels(numba_sums, numba_viterbi)
         except ImportError:
@@ -114,30 +115,12 @@ class Chain:
         terms[:, :1] += last
         return torch.where(mask, terms, 0).sum(1)
 
-    @torch.no_grad()
     def span_probabilities(self, spans: Tensor) -> Tensor:
-        """For rows of (sequence, start, end, first label, inside label or -1), the probability of just that span.
-
-        Given the words, the labels form a Markov chain. So this is the probability that the span's last label ends
-        there, times that of each earlier label given the one after it.
-        """
-        marginals, lengths = self.marginals(), self.scores.lengths
-        rows, starts, ends, first, inside = spans.T
-        sizes = ends - starts
-        # One entry for each word of each span, about the step from that word to an inside label on the next.
-        span = torch.repeat_interleave(sizes)
-        offsets = sizes.cumsum(0)
-        within = torch.arange(len(span), device=spans.device) - (offsets - sizes)[span]
-        following = inside.clamp(min=0)
-        labels = torch.where(within == 0, first[span], following[span])
-        arrivals = self.sums.log_alpha(rows[span], starts[span] + within) + self.scores.transitions.T[following[span]]
-        given_next = arrivals.softmax(1).gather(1, labels[:, None])[:, 0].nan_to_num(0)
-
-        last = offsets - 1
-        goes_on = marginals[rows, ends.clamp(max=marginals.shape[1] - 1), following] * given_next[last]
-        stops = marginals[rows, ends - 1, labels[last]] - goes_on * ((inside >= 0) & (ends < lengths[rows]))
-        given_next[last] = stops.clamp(0, 1)
-        return torch.ones_like(stops).scatter_reduce(0, span, given_next, "prod")
+        """For rows of (sequence, start, end, first label, inside label or -1), the probability of just that span."""
+        self.require_a_path()
+        if self.sums.span_probabilities is not None:
+            return self.sums.span_probabilities(spans)
+        return span_probabilities(self.scores, self.sums, spans)
 
 
 class _Loss(torch.autograd.Function):
@@ -180,10 +163,11 @@ def _redo_in_log_space(scores: Scores, fast: Sums, inexact: Tensor) -> Sums:
     return Sums(fast.log_partition, fast.marginals, log_alpha, transition_counts)
 
 
-def _full_precision(tensor: Tensor) -> torch.autocast:
-    return torch.autocast(tensor.device.type, enabled=False)
+def _full_precision(tensor: Tensor) -> AbstractContextManager[Any]:
+    device = tensor.device.type
+    return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 
 
 def _require(possible: Tensor) -> None:
-    if not possible.all():
-        raise ValueError(_NO_PATH.format(int((~possible).nonzero()[0])))
+    if not all(flags := possible.tolist()):
+        raise ValueError(_NO_PATH.format(flags.index(False)))

@@ -174,7 +174,8 @@ class CRF(nn.Module):
         dtype = torch.float64 if torch.float64 in (emissions.dtype, self.transitions.dtype) else torch.float32
 
         def constrained(scores: Tensor, allowed: Tensor | None) -> Tensor:
-            scores = scores.to(dtype) if temperature == 1 else scores.to(dtype) / temperature
+            scores = scores if scores.dtype == dtype else scores.to(dtype)
+            scores = scores if temperature == 1 else scores / temperature
             return scores if allowed is None else torch.where(allowed.bool(), scores, -torch.inf)
 
         if allowed_labels is not None:

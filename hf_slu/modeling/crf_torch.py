@@ -60,6 +60,8 @@ class Sums(NamedTuple):
     transition_counts: Callable[[Tensor], Tensor]
     # (batch,): sequences whose results are void, and count for nothing in `transition_counts`
     inexact: Tensor | None = None
+    # a kernel's own form of `span_probabilities`
+    span_probabilities: Callable[[Tensor], Tensor] | None = None
 
 
 def widen(tensor: Tensor) -> Tensor:
@@ -143,6 +145,32 @@ def viterbi(scores: Scores) -> tuple[Tensor, Tensor]:
     for t in range(1, best.shape[1]):
         labels.append((scores.transitions[labels[-1]] + best[:, t]).argmax(-1))
     return torch.stack(labels, 1).masked_fill(~scores.mask, IGNORED), best[:, 0].amax(-1).isfinite()
+
+
+@torch.no_grad()
+def span_probabilities(scores: Scores, sums: Sums, spans: Tensor) -> Tensor:
+    """For rows of (sequence, start, end, first label, inside label or -1), the probability of just that span.
+
+    Given the words, the labels form a Markov chain. So this is the probability that the span's last label ends
+    there, times that of each earlier label given the one after it.
+    """
+    marginals, lengths = sums.marginals, scores.lengths
+    rows, starts, ends, first, inside = spans.T
+    sizes = ends - starts
+    # One entry for each word of each span, about the step from that word to an inside label on the next.
+    span = torch.repeat_interleave(sizes)
+    offsets = sizes.cumsum(0)
+    within = torch.arange(len(span), device=spans.device) - (offsets - sizes)[span]
+    following = inside.clamp(min=0)
+    labels = torch.where(within == 0, first[span], following[span])
+    arrivals = sums.log_alpha(rows[span], starts[span] + within) + scores.transitions.T[following[span]]
+    given_next = arrivals.softmax(1).gather(1, labels[:, None])[:, 0].nan_to_num(0)
+
+    last = offsets - 1
+    goes_on = marginals[rows, ends.clamp(max=marginals.shape[1] - 1), following] * given_next[last]
+    stops = marginals[rows, ends - 1, labels[last]] - goes_on * ((inside >= 0) & (ends < lengths[rows]))
+    given_next[last] = stops.clamp(0, 1)
+    return torch.ones_like(stops).scatter_reduce(0, span, given_next, "prod")
 
 
 def backward_scores(scores: Scores, reduce: Callable[[Tensor, int], Tensor]) -> Tensor:

@@ -1,5 +1,8 @@
 """Word features: word vectors, character features, context windows and the LSTM."""
 
+from collections.abc import Callable
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 
@@ -8,6 +11,7 @@ from .tokenization import UNKNOWN_ID
 
 _CHARACTER_BUCKETS = 2053  # a prime past U+0800: the common alphabets get a vector for each letter, the rest share
 _CHARACTER_WIDTH = 24
+_FEW_WORDS = 48  # up to here the numba kernel beats torch's
 
 
 class WordVectors(nn.Module):
@@ -60,6 +64,15 @@ def context_windows(vectors: Tensor, mask: Tensor, reach: int) -> Tensor:
     return torch.cat([padded[:, shift : shift + mask.shape[1]] for shift in range(2 * reach + 1)], -1)
 
 
+@cache
+def _lstm_kernel() -> Callable[..., Tensor | None]:
+    try:
+        from .lstm_numba import states_of
+    except ImportError:
+        return lambda *_: None
+    return states_of
+
+
 class Lstm(nn.Module):
     """A one-way or two-way LSTM whose states do not depend on padding.
 
@@ -74,6 +87,14 @@ class Lstm(nn.Module):
         self.right_to_left = nn.LSTM(input_size, hidden_size, batch_first=True) if bidirectional else None
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
+        is_plain_inference = not (self.training or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
+        is_small = inputs.is_cpu and inputs.dtype == torch.float32 and inputs.shape[0] * inputs.shape[1] <= _FEW_WORDS
+        if (
+            is_plain_inference
+            and is_small
+            and (found := _lstm_kernel()([*self.children()], inputs, lengths)) is not None
+        ):
+            return found
         states: Tensor = self.left_to_right(inputs)[0]
         if self.right_to_left is None:
             return states

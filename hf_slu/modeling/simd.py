@@ -1,23 +1,32 @@
-"""A float32 vector type for numba, so that the CRF's kernels keep their sums in registers.
+"""A float32 vector type for numba, so that the CPU kernels keep their sums in registers.
 
 LLVM lowers these operations to whatever the CPU has: AVX-512, AVX2 or NEON.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import torch
+
 try:  # inside `try`, or transformers would require numba of everyone who loads a saved model
     from llvmlite import ir
-    from numba import types
+    from numba import njit, types
     from numba.core import cgutils
     from numba.core.registry import cpu_target
     from numba.extending import intrinsic, models, overload, register_model
 except ImportError as error:
-    raise ImportError("The CRF's CPU kernels need numba.") from error
+    raise ImportError("The CPU kernels need numba.") from error
 
 # The kernels hold eight vectors at once: 16 of AVX-512's 32 registers, or 8 of AVX2's 16.
 LANES = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
+
+Array = Any  # a numpy array, as numba sees it
+Vector = Any  # LANES floats
+# Kernels allocate nothing, so they need no reference counting, and they release the GIL.
+kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+helper = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
@@ -115,8 +124,8 @@ def _at_least(builder: Any, a: Any, b: Any) -> Any:
 
 
 splat = _unary(_vector, types.float32, _splat)
-rounded = _unary(_vector, _vector, _rounded)
-power_of_two = _unary(_vector, _vector, _power_of_two)  # of whole numbers from -126 to 127
+_nearest_whole = _unary(_vector, _vector, _rounded)
+_two_to_the = _unary(_vector, _vector, _power_of_two)  # of whole numbers from -126 to 127
 larger, smaller = _binary(_vector, _larger), _binary(_vector, _smaller)
 where_positive = _binary(_vector, _where_positive)  # (test, values): zero in the other lanes
 at_least = _binary(types.int64, _at_least)  # a bit for each lane
@@ -133,3 +142,19 @@ for _symbol in (operator.add, operator.iadd):
     _define(_symbol, _add)
 _define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
 _define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
+_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+
+
+@helper
+def exp(x: Vector) -> Vector:
+    """For x from -87 to 87: a power of two, times a Taylor series of the remainder."""
+    n = _nearest_whole(x * splat(1 / math.log(2)))
+    rest = x - n * splat(0.693359375) - n * splat(math.log(2) - 0.693359375)
+    series = splat(1 / 5040)
+    for coefficient in (1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
+        series = series * rest + splat(coefficient)
+    return series * _two_to_the(n)
+
+
+def empty(*shape: int) -> Array:
+    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()  # unlike numpy's, aligned to cache lines

@@ -21,6 +21,7 @@ MAX_CHARACTERS = 500_000
 MAX_TOKENS = 50_000
 PAD_ID, UNKNOWN_ID = 0, 1  # in word-level vocabularies
 _SPELLING_WIDTH = 20  # a longer word is spelled by its two ends
+_RECENT_WORDS = 20_000  # whose tokens are remembered
 _STAND_IN = "\u25a1"  # encoded in place of an empty or invisible word, which would otherwise vanish
 
 Sentences = Sequence[Sequence[str]]
@@ -59,6 +60,7 @@ class SluTokenizer(TokenizersBackend):
         self.known_punctuation = None if known_punctuation is None else sorted(known_punctuation)
         self.spelling = spelling
         self._splitter = WordSplitter(joiners, whole_words)
+        self._recent_words: dict[str, tuple[int, ...]] = {}
         kwargs["model_input_names"] = ["input_ids", "attention_mask", "word_starts", "skip_mask"]
         kwargs["model_input_names"] += ["char_ids"] if spelling else []
         kwargs["split_special_tokens"] = True
@@ -161,17 +163,28 @@ class SluTokenizer(TokenizersBackend):
 
     def _encode_distinct(self, words: list[str]) -> tuple[Array, Array]:
         """The tokens of all the words in a row, and how many each word has."""
+        known = self._recent_words
+        if new := [word for word in words if word not in known]:
+            known.update(zip(new, self._encode_each(new), strict=True))
+            if len(known) > _RECENT_WORDS:
+                self._recent_words = {}  # not `clear`: another thread may be reading the old one
+        tokens = [known[word] or self._encode_each([_STAND_IN])[0] for word in words]
+        return np.array([*chain.from_iterable(tokens)], np.int64), np.array([*map(len, tokens)], np.int64)
+
+    def _encode_each(self, words: list[str]) -> list[tuple[int, ...]]:
         self._reset_backend()
         try:
             encoding = self.backend_tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
         except TypeError as error:
-            raise ValueError(
-                "A text is not valid Unicode: it holds a lone surrogate, or a word that is no string."
-            ) from error
-        sizes = np.bincount(np.array(encoding.word_ids, np.int64), minlength=len(words))
-        if sizes.all():
-            return np.array(encoding.ids, np.int64), sizes
-        return self._encode_distinct([word if size else _STAND_IN for word, size in zip(words, sizes, strict=True)])
+            raise ValueError("A word is not a string of valid Unicode; it may hold a lone surrogate.") from error
+        tokens: list[list[int]] = [[] for _ in words]
+        for word, token in zip(encoding.word_ids, encoding.ids, strict=True):
+            tokens[word].append(token)
+        return list(map(tuple, tokens))
+
+    def _add_tokens(self, *args: Any, **kwargs: Any) -> Any:
+        self._recent_words = {}
+        return super()._add_tokens(*args, **kwargs)
 
     def _reset_backend(self) -> None:
         self.set_truncation_and_padding(
@@ -204,9 +217,7 @@ class SluTokenizer(TokenizersBackend):
         sentences = [list(words) for words in texts] if is_split else [words for words, _ in split]
 
         distinct = list(set(chain.from_iterable(sentences)))
-        self._reset_backend()
-        seen = self.backend_tokenizer.encode(distinct, is_pretokenized=True, add_special_tokens=False).word_ids
-        visible = {distinct[index] for index in seen}
+        visible = {word for word, tokens in zip(distinct, self._encode_each(distinct), strict=True) if tokens}
         stand_ins = [[word if word in visible else _STAND_IN for word in words] for words in sentences]
         batch = super()._encode_plus(stand_ins, is_split_into_words=True, **kwargs)
 
