@@ -13,9 +13,9 @@ from hf_slu.modeling.labels import IGNORED
 from hf_slu.modeling.pipeline import length_batches
 from hf_slu.training.collator import SluCollator
 
-_TEMPERATURES = [round(1.1**power, 3) for power in range(-4, 16)]
+_TEMPERATURES = [round(1.1**power, 3) for power in range(-9, 16)]
 _MOST_UTTERANCES = 2000
-_FEWEST_ERRORS = 5  # with fewer, the best fit is merely the most confident one
+_FEWEST_PREDICTIONS = 10
 
 
 @torch.no_grad()
@@ -58,10 +58,12 @@ def calibrate(model: SluModel, collator: SluCollator, utterances: Sequence[Utter
 
 
 def _best_temperature(scores: list[Tensor], right: list[bool]) -> float:
-    if right.count(False) < _FEWEST_ERRORS:
+    if len(right) < _FEWEST_PREDICTIONS:
         return 1.0
     probabilities = torch.cat(scores, 1).cpu().double().clamp(1e-6, 1 - 1e-6)
     targets = torch.tensor(right, dtype=torch.double).expand_as(probabilities)
+    if all(right):  # Laplace's rule of succession, or the best fit would be certainty
+        targets = targets * (len(right) + 1) / (len(right) + 2)
     return _TEMPERATURES[
         int(nn.functional.binary_cross_entropy(probabilities, targets, reduction="none").sum(1).argmin())
     ]
