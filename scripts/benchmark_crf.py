@@ -205,6 +205,7 @@ def main() -> None:
     }
     if options.model:
         usual["trained on ATIS, with BIO constraints"] = trained_case(options)
+    usual["extreme, redone in log space"] = Case.random(USUAL, options, 100.0)
     usual["random, plain torch backend"] = Case.random(
         USUAL, argparse.Namespace(device=options.device, backend="torch")
     )

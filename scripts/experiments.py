@@ -105,7 +105,7 @@ class Experiments:
             overwrite_output_dir=True,
             **flags,
         )
-        if run.corpus in ("atis", "snips", *_PLACES):
+        if run.corpus in ("atis", "atis-572", "snips", *_PLACES):
             trainer.record.dataset = run.corpus
             trainer.create_model_card()
         record = {split: without_labels(scores) for split, scores in trainer.record.scores.items()}

@@ -61,11 +61,9 @@ class SluModel(PreTrainedModel):
         self.dropout = Dropout(config.dropout)
         self.characters = CharacterFeatures(config.character_size) if config.character_size else None
 
-    def _finish_init(self, feature_size: int, summary_size: int) -> None:
+    def _finish_init(self, summary_size: int) -> None:
         intents = len(self.config.intents)
         self.intent_head = IntentHead(summary_size, intents, self.config.dropout) if intents else None
-        feeds_intent = intents and self.config.intent_feedback
-        self.intent_projection = nn.Linear(intents, feature_size, bias=False) if feeds_intent else None
         self.post_init()
         self._freeze()
 
@@ -103,7 +101,7 @@ class SluModel(PreTrainedModel):
             num_items_in_batch: What the summed loss is divided by; by default, the number of labelled words.
         """
         reading = self._read(input_ids, attention_mask, word_starts, skip_mask, char_ids)
-        loss = logits = None
+        loss = logits = intent_logits = None
         if labels is not None:
             if labels.shape != input_ids.shape:
                 shapes = f"{tuple(input_ids.shape)}, like input_ids; got {tuple(labels.shape)}"
@@ -116,12 +114,10 @@ class SluModel(PreTrainedModel):
         if labels is None or not self.training:
             with torch.no_grad():
                 decoding = self.decoder.decode(reading.features, reading.layout.words.mask)
-                logits = reading.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)[
-                    :, : input_ids.shape[1]
-                ]
-        intent_logits = (
-            None if reading.intent_logits is None else reading.intent_logits / self.config.intent_temperature
-        )
+                logits = reading.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)
+            logits = logits[:, : input_ids.shape[1]]
+        if reading.intent_logits is not None:
+            intent_logits = reading.intent_logits / self.config.intent_temperature
         output = SluOutput(loss=loss, logits=logits, intent_logits=intent_logits)
         return output.to_tuple() if return_dict is False else output
 
@@ -147,16 +143,15 @@ class SluModel(PreTrainedModel):
         word_starts: Tensor | None = None,
         skip_mask: Tensor | None = None,
         char_ids: Tensor | None = None,
-        fixed_intent: int | None = None,
         **_: Any,
     ) -> Reading:
         """Everything that needs no labels, so gold labels cannot reach a prediction."""
         if input_ids.shape[1] == 0:  # nothing but empty texts; the layers need one position, even if it is padding
             input_ids = attention_mask = input_ids.new_zeros(len(input_ids), 1)
             word_starts, skip_mask, char_ids = None, None, input_ids[..., None]
-        layout = Layout(
-            torch.ones_like(input_ids) if attention_mask is None else attention_mask, word_starts, skip_mask
-        )
+        if attention_mask is None:
+            attention_mask = torch.ones_like(input_ids)
+        layout = Layout(attention_mask, word_starts, skip_mask)
         words = layout.words
         vectors = self._word_vectors(input_ids.long(), layout)
         if self.characters is not None:
@@ -167,13 +162,7 @@ class SluModel(PreTrainedModel):
         features = self._contextualise(vectors, layout)
         if self.intent_head is None:
             return Reading(layout, features, None)
-        intent_logits = self.intent_head(self._summarise(vectors, features), words.mask).float()
-        if self.intent_projection is not None:
-            belief = intent_logits.softmax(-1)
-            if fixed_intent is not None:
-                belief = torch.eye(belief.shape[1], device=belief.device)[fixed_intent].expand_as(belief)
-            features = features + self.intent_projection(belief.to(self.intent_projection.weight.dtype))[:, None]
-        return Reading(layout, features, intent_logits)
+        return Reading(layout, features, self.intent_head(self._summarise(vectors, features), words.mask).float())
 
     def _losses(self, reading: Reading, labels: Tensor, intent_ids: Tensor | None, options: LossOptions) -> Tensor:
         """The loss of each utterance."""

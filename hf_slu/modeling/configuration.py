@@ -17,7 +17,6 @@ class SluConfig(PreTrainedConfig):
         intents: The intent labels. With none, the model has no intent head.
         intent_slots: For each intent, the slot names seen with it in training.
         intent_loss_weight: The weight of an utterance's intent loss beside its slot loss.
-        intent_feedback: Whether the slot decoder sees the intent's probabilities.
         constrain_transitions: Whether `I-x` may follow only `B-x` or `I-x`. Plain tags are never constrained.
         dropout: Dropout on word features.
         character_size: The width of the character features; 0 for none.
@@ -34,7 +33,6 @@ class SluConfig(PreTrainedConfig):
     intents: list[str] = field(default_factory=list)
     intent_slots: dict[str, list[str]] = field(default_factory=dict)
     intent_loss_weight: float = 1.0
-    intent_feedback: bool = False
     constrain_transitions: bool = True
     dropout: float = 0.0
     character_size: int = 0

@@ -42,7 +42,7 @@ class LabelFeedbackRnnForTokenClassification(_WordLevelModel):
         super().__init__(config)
         self.input_projection = nn.Linear((2 * config.context_window + 1) * self._vector_size, config.hidden_size)  # U
         self.decoder = CrfDecoder(config, Recurrence(config)) if config.use_crf else FeedbackDecoder(config)
-        self._finish_init(config.hidden_size, self._vector_size + config.hidden_size)
+        self._finish_init(self._vector_size + config.hidden_size)
 
     def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
         projected: Tensor = self.input_projection(
@@ -58,7 +58,7 @@ class _LstmCrfModel(SluModel):
     def _add_lstm_crf(self, vector_size: int) -> None:
         self.lstm = Lstm(vector_size, self.config.hidden_size, self.config.bidirectional)
         self.decoder = CrfDecoder(self.config, nn.Linear(self.lstm.output_size, self.config.num_labels))
-        self._finish_init(self.lstm.output_size, vector_size + self.lstm.output_size)
+        self._finish_init(vector_size + self.lstm.output_size)
 
     def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
         states: Tensor = self.dropout(self.lstm(vectors, layout.words.lengths))

@@ -138,7 +138,7 @@ class SluPipeline(Pipeline):
         arrays = self.tokenizer.encode_words([sentence.words for sentence in sentences])
         inputs = {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
         fixed = None if intent is None else config.intents.index(intent)
-        layout, features, intent_logits = model._read(**inputs, fixed_intent=fixed)
+        layout, features, intent_logits = model._read(**inputs)
 
         intents: list[Result | None] = [None] * len(sentences)
         allowed = None if slot_labels is None else model.scheme.only(slot_labels)[None]

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)")
@@ -60,6 +61,17 @@ def check_output_dir(folder: str, overwrite: bool, resume: bool | str | None) ->
             f"{folder} holds an unfinished run. "
             "Go on with --resume_from_checkpoint, or start again with --overwrite_output_dir."
         )
+
+
+def check_resumable(checkpoint: Path, data_fingerprint: str, settings: Mapping[str, object]) -> None:
+    if not is_whole(checkpoint):
+        raise ValueError(f"{checkpoint} is not a whole checkpoint. With no path, the last whole one is used.")
+    saved = json.loads((checkpoint / "config.json").read_bytes())
+    if saved.get("data_fingerprint") != data_fingerprint:
+        raise ValueError(f"{checkpoint} was trained on other data. To go on with this data, use --model_name_or_path.")
+    for name, value in settings.items():
+        if saved.get(name, value) != value:
+            raise ValueError(f"{checkpoint} was trained with {name} {saved[name]}, not {value}. Use the same flags.")
 
 
 def clear_checkpoints(folder: str, resumed: Path | None) -> None:

@@ -71,7 +71,6 @@ class ModelSettings:
     window_size: int | None = setting(None, "The most tokens that the encoder reads at once.")
     constrain_transitions: bool | None = setting(None, "Allow only valid BIO sequences.")
     intent_loss_weight: float | None = setting(None, "The weight of the intent loss.")
-    intent_feedback: bool | None = setting(None, "Show the intent's probabilities to the slot decoder.")
     context_window: int | None = setting(None, "Label feedback: the words seen on each side.")
     label_embedding_size: int | None = setting(None, "Label feedback: the width of label vectors.")
     feedback: str | None = setting(

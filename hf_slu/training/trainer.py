@@ -1,6 +1,5 @@
 """The `Trainer` subclass for all three taggers."""
 
-import json
 import logging
 import math
 from collections.abc import Callable, Sequence
@@ -261,13 +260,7 @@ class SluTrainer(Publishing, Trainer):
         checkpoints.check_output_dir(folder, self.args.overwrite_output_dir, resume)
         checkpoint = checkpoints.last_whole_checkpoint(folder) if resume is True else Path(resume) if resume else None
         if checkpoint is not None:
-            if not checkpoints.is_whole(checkpoint):
-                raise ValueError(f"{checkpoint} is not a whole checkpoint. With no path, the last whole one is used.")
-            saved = json.loads((checkpoint / "config.json").read_bytes())
-            if saved.get("data_fingerprint") != self.model.config.data_fingerprint:
-                raise ValueError(
-                    f"{checkpoint} was trained on other data. To go on from it on this data, use --model_name_or_path."
-                )
+            checkpoints.check_resumable(checkpoint, self.model.config.data_fingerprint, self.settings)
             logger.info(f"Resuming from {checkpoint}.")
         elif resume:
             logger.warning(f"{folder} has no whole checkpoint, so training starts from the beginning.")

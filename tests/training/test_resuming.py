@@ -96,6 +96,8 @@ def test_a_finished_model_is_replaced_only_on_request(fit, tmp_path):
         fit("out", max_steps=1)
     with pytest.raises(ValueError, match="other data"):
         fit("out", dataset=travel_corpus()["validation"], resume_from_checkpoint=True)
+    with pytest.raises(ValueError, match="hidden_size 24, not 9"):
+        fit("out", hidden_size=9, resume_from_checkpoint=True)
     assert_same(weights(tmp_path / "out"), first)
     assert not torch.equal(
         fit("out", max_steps=2, seed=1, overwrite_output_dir=True)["words.embeddings.weight"],

@@ -26,6 +26,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(("validation", "valid", "validate", "val", "dev", "devel", "eval"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_TAGS_WITH_COMMAS = re.compile(r"(?:O|[BI]-[^ ,]+)(?:, ?(?:O|[BI]-[^ ,]+))+")
 _STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 
 
@@ -70,8 +71,7 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> None:
     if text is not None and not isinstance(text, str):
         raise InvalidUtteranceError(f"the text must be a string; got {type(text).__name__}")
 
-    label_is_intent = intent is None and options.tags_column is None and tokens is None and _is_intent(fields, text)
-    if label_is_intent:
+    if intent is None and options.tags_column is None and tokens is None and _is_intent(fields, text):
         intent = _as_list(fields.pop("label"))
     needs_tags = options.tags_column is None and not fields.keys().isdisjoint(_WORD_TAG_NAMES)
     labels = _as_list(take(options.tags_column, TAG_NAMES + _span_fields(fields)))
@@ -81,21 +81,28 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> None:
 
     if isinstance(labels, str) and "[" in labels:
         return source.add_spans(*parse_markup(source, labels), intent, split)
-    if isinstance(labels, str) and re.fullmatch(r"(?:O|[BI]-[^ ,]+)(?:, ?(?:O|[BI]-[^ ,]+))+", labels):
-        labels = labels.replace(",", " ")
-    tags = words_of(labels) if isinstance(labels, str) else labels or []
-    if not isinstance(tags, list):
-        raise InvalidUtteranceError(f"expected a list of tags or spans; got {type(tags).__name__}")
-    if any(isinstance(tag, int) for tag in tags):
-        raise ValueError(f"{source.path}:{source.line}: the tags are numbers, and the file does not hold their names.")
-    if all(isinstance(tag, str) for tag in tags) if tags else needs_tags or (text is None and tokens is not None):
+    items = _tags_or_spans(source, labels)
+    by_word = all(isinstance(item, str) for item in items) if items else needs_tags or (text is None and tokens)
+    if by_word:
         fields.pop("slots", None)  # `hf-slu convert` writes them beside the tags
-        return source.add_words(_tokens(tokens, text), _strings(tags, "tags"), intent, text, split)
+        return source.add_words(_tokens(tokens, text), items, intent, text, split)
     if text is None:
         raise InvalidUtteranceError(f"no text or tokens among the fields {', '.join(fields)}; use --text_column")
     if labels in (None, ""):
         return source.add_spans(*parse_markup(source, text), intent, split)
-    return source.add_spans(text, [span for item in tags for span in _spans(source, text, item)], intent, split)
+    return source.add_spans(text, [span for item in items for span in _spans(source, text, item)], intent, split)
+
+
+def _tags_or_spans(source: Source, labels: Any) -> list[Any]:
+    if isinstance(labels, str):
+        return words_of(labels.replace(",", " ") if _TAGS_WITH_COMMAS.fullmatch(labels) else labels)
+    if not isinstance(labels, list | None):
+        raise InvalidUtteranceError(f"expected a list of tags or spans; got {type(labels).__name__}")
+    if any(isinstance(item, int) for item in labels or ()):
+        raise ValueError(f"{source.path}:{source.line}: the tags are numbers, and the file does not hold their names.")
+    if None in (labels or ()):
+        raise InvalidUtteranceError("a tag is missing")
+    return labels or []
 
 
 def _is_intent(fields: Mapping[str, Any], text: str | None) -> bool:
@@ -149,13 +156,9 @@ def _as_list(value: Any) -> Any:
 def _tokens(tokens: Any, text: str | None) -> list[str]:
     if tokens is None or isinstance(tokens, str):
         return words_of(tokens or text or "")
-    return _strings(tokens, "tokens")
-
-
-def _strings(values: Any, what: str) -> list[str]:
-    if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-        raise InvalidUtteranceError(f"the {what} must be a list of strings")
-    return values
+    if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
+        raise InvalidUtteranceError("the tokens must be a list of strings")
+    return tokens
 
 
 def _spans(source: Source, text: str, item: Any) -> list[Span]:
