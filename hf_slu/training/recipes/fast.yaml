@@ -19,5 +19,5 @@ warmup_steps: 0.05
 lr_scheduler_type: linear
 max_grad_norm: 1.0
 per_device_train_batch_size: 32
-num_train_epochs: 25
+num_train_epochs: 15
 min_steps: 3500
