@@ -112,7 +112,7 @@ def extra_megabytes(call: Callable[[], None]) -> float:
     timing.reset_peak()
     before = timing.resident_megabytes()
     call()
-    return timing.peak_megabytes() - before
+    return max(0, timing.peak_megabytes() - before)
 
 
 def growth_table(options: argparse.Namespace) -> str:
