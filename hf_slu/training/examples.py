@@ -57,8 +57,11 @@ class Examples(Dataset[Utterance]):
 
 
 def _pool(own: set[Value], every: Iterable[set[Value]]) -> list[Value]:
-    """A label's values, and those of any label that shares half of them, as `origin` and `destination` do."""
-    borrowed = set().union(*(other for other in every if len(own & other) >= max(2, len(own) / 2)))
+    """A label's values, and those of any label that shares half of them, as `origin` and `destination` do.
+
+    The shared values must also be a tenth of the lender's: ratings from one to five all occur as times, too.
+    """
+    borrowed = set().union(*(other for other in every if len(own & other) >= max(2, len(own) / 2, len(other) / 10)))
     has_inside_tag = any(len(value) > 1 for value in own)
     return sorted(own | {value for value in borrowed if has_inside_tag or len(value) == 1})
 

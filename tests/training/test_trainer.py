@@ -195,6 +195,15 @@ def test_swapped_values_keep_their_labels_and_follow_the_epoch():
         } <= known
 
 
+def test_a_label_borrows_values_from_a_like_label_and_not_from_a_far_larger_one():
+    rows = [row(f"rate it {number}:stars") for number in (1, 2)] + [row(f"at {hour}:time") for hour in range(24)]
+    rows += [row(f"from {city}:from") for city in ("oslo", "lima")]
+    rows += [row(f"to {city}:to") for city in ("oslo", "lima", "rome")]
+    examples = Examples(to_utterances(Dataset.from_list(rows)), 1.0)
+    stars, origins = ({examples[epoch, index].tokens[-1] for epoch in range(50)} for index in (0, 26))
+    assert stars == {"1", "2"} and origins == {"oslo", "lima", "rome"}
+
+
 def test_calibration_softens_a_model_that_is_sure_and_often_wrong(fit):
     corpus = travel_corpus()
     corpus["validation"] = Dataset.from_list([row("fly to oslo:to", "flight"), row("fly to oslo:from", "weather")] * 6)
