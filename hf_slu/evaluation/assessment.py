@@ -102,9 +102,9 @@ class Assessment:
         intents = [one.intent for one in outcomes], [one.utterance.intent for one in outcomes]
         scores = {"utterances": len(outcomes), **joint_scores(*tags, *intents, self.strict)}
         scores[f"{self.headline}_interval"] = bootstrap_interval(self._parts())
-        scores["slot_calibration_error" if self.has_spans else "tag_calibration_error"] = calibration_error(
-            self.slot_confidences()
-        )
+        if confidences := self.slot_confidences():
+            name = "slot_calibration_error" if self.has_spans else "tag_calibration_error"
+            scores[name] = calibration_error(confidences)
         if "intent_accuracy" in scores:
             scores["intent_calibration_error"] = calibration_error(self.intent_confidences())
         if self._seen_values:

@@ -123,6 +123,13 @@ def test_labels_seen_only_in_evaluation_are_errors_and_stay_out_of_the_model(tra
     assert "B-planet" not in trainer.model.config.labels and logged(trainer, "eval_loss")[0] < 10
 
 
+def test_a_model_that_finds_no_slots_has_no_slot_calibration_error(trained):
+    rows = travel_corpus()["train"]
+    assert "slot_calibration_error" in hf_slu.evaluate_model(trained("lstm-crf"), rows)
+    blind = pipeline("slot-filling", model=trained("lstm-crf"), slot_labels=[])
+    assert "slot_calibration_error" not in hf_slu.evaluate_model(blind, rows)
+
+
 @pytest.mark.parametrize("kind", ["lstm-crf", "bert"])
 @pytest.mark.parametrize("stock_collator", [False, True])
 def test_crf_models_train_under_the_stock_trainer(kind, stock_collator, fit, tmp_path):
