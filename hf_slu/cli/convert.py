@@ -6,6 +6,7 @@ from pathlib import Path
 
 from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
 from hf_slu.data.corpus import read_corpus
+from hf_slu.data.files import check_not_input
 from hf_slu.data.writers import WRITERS
 
 
@@ -17,6 +18,7 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(flags: Namespace) -> None:
+    check_not_input(flags.output_file, flags.file, flags.data_dir)
     corpus = read_corpus(flags.file, flags.data_dir, flags.dataset_config, read_options(flags))
     text = "".join(WRITERS[flags.to](corpus))  # whole, so that a refusal leaves no half of a file
     if flags.output_file:

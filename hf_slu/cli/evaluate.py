@@ -1,5 +1,6 @@
 """`hf-slu evaluate`."""
 
+import logging
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,11 @@ import datasets
 from hf_slu.cli.display import print_json, print_scores, print_table, printable
 from hf_slu.cli.flags import Parser, add_corpus_flags, add_decoding_flags, read_options
 from hf_slu.data.corpus import choose_split, read_corpus, read_split
+from hf_slu.data.files import check_not_input
 from hf_slu.evaluation.assessment import Assessment, open_tagger
 from hf_slu.evaluation.report import html_report
 
+logger = logging.getLogger(__name__)
 _SENTENCES_SHOWN = 20
 _COLUMNS = ("precision", "recall", "f1", "support")
 
@@ -32,6 +35,7 @@ def add_flags(parser: Parser) -> None:
 
 def run(flags: Namespace) -> None:
     datasets.disable_progress_bars()
+    check_not_input(flags.report, flags.test_file, flags.dataset, flags.data_dir, flags.model, flags.compare)
     taggers = [open_tagger(name, device=flags.device) for name in (flags.model, flags.compare) if name is not None]
     if flags.test_file is not None:
         utterances = read_split(flags.test_file, flags.split, read_options(flags))
@@ -40,6 +44,9 @@ def run(flags: Namespace) -> None:
         utterances = choose_split(corpus, flags.split, flags.dataset)
     decoding = {name: getattr(flags, name) for name in ("num_beams", "match_intent", "batch_size")}
     assessment, *others = (Assessment(tagger, utterances, flags.strict, **decoding) for tagger in taggers)
+    for kind, names in assessment.unknown.items():
+        if names:
+            logger.warning(f"The model lacks these {kind}, which count as errors: {printable(', '.join(names))}")
     scores = assessment.scores()
     if others:
         scores["comparison"] = assessment.compare(others[0])

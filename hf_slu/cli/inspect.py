@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from hf_slu.cli.display import print_json, print_table, printable
 from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
 from hf_slu.data.corpus import read_contents
+from hf_slu.data.files import counted
 from hf_slu.data.inspection import inspect_contents
 
 _SHOWN = 20
@@ -23,10 +24,9 @@ def run(flags: Namespace) -> None:
     if flags.json:
         return print_json(found)
     splits = ", ".join(f"{split} {count:,}" for split, count in found["splits"].items())
-    tags = f"{found['slots']:,} slots" if found["scheme"] == "slots" else "plain tags"
-    print(
-        f"Format {found['format']}: {found['utterances']:,} utterances ({splits}), {tags}, {found['intents']} intents"
-    )
+    tags = counted(found["slots"], "slot") if found["scheme"] == "slots" else "plain tags"
+    utterances, intents = counted(found["utterances"], "utterance"), counted(found["intents"], "intent")
+    print(f"Format {found['format']}: {utterances} ({splits}), {tags}, {intents}")
     print(
         "Words: {words:,}; in an utterance {shortest} to {longest}, median {median:g}\n".format(
             **found, **found["lengths"]

@@ -11,8 +11,12 @@ from hf_slu.data.source import Problem, ReadOptions, Source
 from hf_slu.data.utterance import SPLITS, Corpus
 
 logger = logging.getLogger(__name__)
-_NOT_DATA = re.compile(r"(?i)(?:readme|licen[sc]e)\b.*|.*\.(?:md|py|pyc|sh|png|jpg|pdf|zip|gz|pkl|bin|spacy|xlsx)")
+_NOT_DATA = re.compile(r"(?i)(?:readme|licen[sc]e)\b.*|.*\.(?:md|html|py|pyc|sh|png|jpg|pdf|zip|gz|pkl|bin|spacy|xlsx)")
 _PROBLEMS_SHOWN = 5
+
+
+def counted(count: int, one: str, several: str | None = None) -> str:
+    return f"{count:,} {one if count == 1 else several or f'{one}s'}"
 
 
 @dataclass
@@ -39,7 +43,7 @@ class Contents:
         count = len(self.problems)
         shown = "".join(f"\n  {problem}" for problem in self.problems[:_PROBLEMS_SHOWN])
         shown += f"\n  and {count - _PROBLEMS_SHOWN:,} more" if count > _PROBLEMS_SHOWN else ""
-        amount = f"{count:,} utterance{'s' * (count != 1)}"
+        amount = counted(count, "utterance")
         if count and not (skip_invalid and self.corpus):
             remedy = "`hf-slu inspect` lists them all, and --skip_invalid leaves them out."
             raise ValueError(f"{amount} cannot be used:{shown}\n{remedy}")
@@ -68,6 +72,16 @@ def read_path(path: str | Path, options: ReadOptions) -> Contents:
             )
         )
     return contents
+
+
+def check_not_input(output: str | None, *inputs: str | None) -> None:
+    """Refuse to write over a file that is read, by itself or as part of a folder."""
+    if output is None or not (target := Path(output)).is_file():
+        return
+    for path in (Path(name).expanduser().resolve() for name in inputs if name is not None):
+        is_inside = path in target.resolve().parents and not _NOT_DATA.fullmatch(target.name)
+        if is_inside or (path.is_file() and path.samefile(target)):
+            raise ValueError(f"{output} is part of the input, and would be replaced. Choose another name.")
 
 
 def _read_into(contents: Contents, path: Path, options: ReadOptions, split: str) -> bool:

@@ -99,7 +99,10 @@ def named_columns(dataset: "Dataset") -> dict[str, list[Any]]:
 def to_utterances(dataset: "Dataset | Iterable[Utterance]") -> list[Utterance]:
     """The rows of a split from `load_corpus`."""
     if not hasattr(dataset, "features"):
-        return list(dataset)
+        utterances = list(dataset)
+        if not all(isinstance(one, Utterance) for one in utterances):
+            raise TypeError(f'Expected one split, such as load_corpus("demo")["test"]; got {type(dataset).__name__}.')
+        return utterances
     columns = named_columns(dataset)
     if not {"tokens", "tags"} <= columns.keys():
         raise ValueError(f"Expected the columns `tokens` and `tags`, as from load_corpus; got {', '.join(columns)}.")

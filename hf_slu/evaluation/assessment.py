@@ -81,6 +81,13 @@ class Assessment:
         if is_bio(labels) != self.has_spans and labels != ["O"]:
             kinds = ("slots", "plain tags") if self.has_spans else ("plain tags", "slots")
             raise ValueError("The model predicts {}, but the data holds {}.".format(*kinds))
+        config, scheme = tagger.model.config, tagger.model.scheme
+        gold = {span.label for one in utterances for span in scored_units(one.tags, self.has_spans, strict)}
+        intents = {one.intent for one in utterances if one.intent is not None and config.intents}
+        self.unknown = {
+            "labels": sorted(gold.difference(scheme.slot_names if self.has_spans else scheme.labels)),
+            "intents": sorted(intents.difference(config.intents)),
+        }
         self._seen_values = set(tagger.model.seen_values.tolist())
         results = tagger([utterance.tokens for utterance in utterances], is_split_into_words=True, **decoding)
         self.outcomes = [

@@ -1,13 +1,17 @@
-"""Telling whole checkpoints from torn ones, and keeping a finished model from being overwritten."""
+"""Telling whole checkpoints from torn ones, and keeping what a folder holds from being overwritten."""
 
 import json
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+
+from hf_slu import modeling
+from hf_slu.modeling.hub import CARD_NAME
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)")
 _STATE = "trainer_state.json"
+_MODEL_FILES = (CARD_NAME, "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 
 
 def checkpoints_in(folder: str | Path) -> list[Path]:
@@ -42,7 +46,12 @@ def resume_request(value: object, folder: str) -> bool | str:
     return Path(str(value)).resolve() == Path(folder).resolve() or str(value)
 
 
-def check_output_dir(folder: str, overwrite: bool, resume: bool | str | None) -> None:
+def saved_names() -> list[str]:
+    """The files of a saved model, which include a copy of its code."""
+    return [*_MODEL_FILES, *sorted(path.name for path in Path(modeling.__file__).parent.glob("[!_]*.py"))]
+
+
+def check_output_dir(folder: str, overwrite: bool, resume: bool | str | None, to_write: Iterable[str] = ()) -> None:
     if Path(folder).is_file():
         raise ValueError(f"--output_dir {folder} is a file.")
     if overwrite:
@@ -52,15 +61,18 @@ def check_output_dir(folder: str, overwrite: bool, resume: bool | str | None) ->
         if isinstance(resume, str)
         else resume and last_whole_checkpoint(folder)
     )
-    if holds_model(folder) and not own_checkpoint:
-        raise ValueError(
-            f"{folder} already holds a model. Choose another --output_dir, or pass --overwrite_output_dir."
-        )
-    if not resume and last_whole_checkpoint(folder):
+    if own_checkpoint:
+        return
+    remedy = "Choose another --output_dir, or pass --overwrite_output_dir."
+    if holds_model(folder):
+        raise ValueError(f"{folder} already holds a model. {remedy}")
+    if not resume and checkpoints_in(folder):
         raise ValueError(
             f"{folder} holds an unfinished run. "
             "Go on with --resume_from_checkpoint, or start again with --overwrite_output_dir."
         )
+    if taken := [name for name in to_write if Path(folder, name).exists()]:
+        raise ValueError(f"Saving the model in {folder} would replace its {', '.join(taken)}. {remedy}")
 
 
 def check_resumable(checkpoint: Path, data_fingerprint: str, settings: Mapping[str, object]) -> None:

@@ -7,16 +7,19 @@ from typing import Any
 from transformers import IntervalStrategy, TrainerCallback, pipeline, set_seed
 
 from hf_slu.data.corpus import CORPORA
+from hf_slu.data.files import counted
 from hf_slu.evaluation.assessment import Assessment, open_tagger
+from hf_slu.modeling.labels import OUTSIDE
 from hf_slu.training.building import grown_model, new_model
 from hf_slu.training.card import RunRecord
-from hf_slu.training.checkpoints import check_output_dir, resume_request
+from hf_slu.training.checkpoints import check_output_dir, resume_request, saved_names
 from hf_slu.training.publishing import require_token
 from hf_slu.training.settings import Settings, resolve_settings
 from hf_slu.training.splits import load_splits
 from hf_slu.training.trainer import SluTrainer
 
 logger = logging.getLogger(__name__)
+_FEW_STEPS = 50
 
 
 def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None = None, **flags: Any) -> SluTrainer:
@@ -31,9 +34,8 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
     args = settings.training
     if not args.should_log:
         logging.getLogger("hf_slu").setLevel(logging.ERROR)
-    check_output_dir(
-        args.output_dir, args.overwrite_output_dir, resume_request(args.resume_from_checkpoint, args.output_dir)
-    )
+    resume = resume_request(args.resume_from_checkpoint, args.output_dir)
+    check_output_dir(args.output_dir, args.overwrite_output_dir, resume, saved_names())
     if args.push_to_hub:
         require_token(args.hub_token)
 
@@ -56,10 +58,16 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
     if "true_label_probability" in settings.given and getattr(model.config, "feedback", None) != "label":
         logger.warning("--true_label_probability has no effect on a model without label feedback.")
     trainer.record = _record(settings)
-    logger.info(
-        f"Training {model.config.model_type} on {len(corpus['train']):,} utterances, in {args.world_size} process(es)."
-    )
+    if model.config.labels == [OUTSIDE]:
+        logger.warning("The training data marks no slots, so the model will find none.")
+    size = f"{counted(len(corpus['train']), 'utterance')}, in {counted(args.world_size, 'process', 'processes')}"
+    logger.info(f"Training {model.config.model_type} on {size}.")
     trainer.train()
+    if old is None and trainer.state.global_step < _FEW_STEPS:
+        logger.warning(
+            f"Training took only {counted(trainer.state.global_step, 'step')}, and a new model needs hundreds. "
+            "Raise --num_train_epochs or --max_steps, or leave both out."
+        )
 
     if trainer.is_world_process_zero():
         trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)

@@ -29,6 +29,12 @@ def test_train_needs_no_data_flag_and_keeps_logs_off_standard_output(cli, tmp_pa
     assert "loss" in log and "loss" not in output
 
 
+def test_train_says_when_the_model_cannot_find_slots(cli, tmp_path):
+    data = write_jsonl(tmp_path / "intents.jsonl", [row("hello there", "greet"), row("bye now", "leave")])
+    status, _, log = cli("train", "--train_file", data, "--output_dir", tmp_path / "out", "--num_train_epochs", 1)
+    assert status == 0 and "marks no slots" in log and "only 1 step," in log
+
+
 def test_bare_flags_and_flags_that_would_drop_predictions(cli, tmp_path):
     flags = "--freeze_embeddings --dataloader_drop_last --batch_eval_metrics --per_device_train_batch_size 300"
     assert cli("train", "--output_dir", tmp_path, "--num_train_epochs", 1, *flags.split())[0] == 0
@@ -45,6 +51,21 @@ def test_evaluate_agrees_with_seqeval_on_the_pipelines_output(cli, model, test_f
     )
     assert (scores["intent_accuracy"], scores["sentence_accuracy"]) == pytest.approx((2 / 3, 1 / 3))
     assert "scorer mode strict" in cli("evaluate", model, "--test_file", test_file, "--strict")[1]
+
+
+def test_evaluate_names_the_gold_labels_that_the_model_lacks(cli, model, test_file):
+    labels, intents = cli("evaluate", model, "--test_file", test_file)[2].splitlines()[-2:]
+    assert labels.endswith("errors: <b>") and intents.endswith(f"errors: {TEST[2]['intent']}")
+
+
+@pytest.mark.parametrize("command", ["convert {} --to jsonl --output_file", "evaluate MODEL --test_file {} --report"])
+@pytest.mark.parametrize("source", ["test.jsonl", "."])
+def test_an_output_never_replaces_the_input(command, source, cli, model, test_file, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before, flags = (tmp_path / "test.jsonl").read_bytes(), command.format(source).replace("MODEL", model).split()
+    status, _, error = cli(*flags, test_file)
+    assert status == 2 and "would be replaced" in error and (tmp_path / "test.jsonl").read_bytes() == before
+    assert [cli(*flags, "out.html")[0] for _ in range(2)] == [0, 0]
 
 
 def test_compare_names_the_sentences_that_only_one_model_gets_right(cli, model, test_file, tmp_path):

@@ -312,6 +312,13 @@ def test_unused_parts_are_named_once(read, caplog):
     assert [caplog.text.count(f": {kind} are not used") for kind in ("lookups", "regexes", "synonyms")] == [1, 1, 1]
 
 
+@pytest.mark.parametrize("example", ["to [Bern] (city)", "to (Bern)[city]"])
+def test_a_mistyped_annotation_is_kept_as_text_and_named(example, read, caplog):
+    words, tags, _ = read(f"nlu:\n- intent: go\n  examples: |\n    - hello\n    - {example}\n")[1]
+    assert "".join(words) == example.replace(" ", "") and set(tags) == {"O"}
+    assert "brackets on line 5" in caplog.text
+
+
 def test_an_edited_file_is_read_again(read):
     assert read("a B-x\n") != read("a B-y\n")
 

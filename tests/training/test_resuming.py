@@ -105,6 +105,20 @@ def test_a_finished_model_is_replaced_only_on_request(fit, tmp_path):
     )
 
 
+def test_no_file_of_the_users_is_replaced_unasked(fit, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "notes.txt").write_text("mine")
+    fit("out", max_steps=1)
+    for name in {path.name for path in (tmp_path / "out").iterdir()} - {"notes.txt"}:
+        own = tmp_path / f"with-{name}" / name
+        own = own / "adapter.safetensors" if name.startswith("checkpoint") else own
+        own.parent.mkdir(parents=True)
+        own.write_text("mine")
+        with pytest.raises(ValueError, match="--overwrite_output_dir"):
+            fit(f"with-{name}", max_steps=1)
+        assert own.read_text() == "mine"
+
+
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_a_nan_loss_stops_the_run(kind, fit, tmp_path):
     with pytest.raises(FloatingPointError, match="NaN"):

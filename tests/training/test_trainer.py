@@ -116,6 +116,8 @@ def test_a_held_out_part_is_seeded_and_spares_rare_labels(fit):
 
 def test_labels_seen_only_in_evaluation_are_errors_and_stay_out_of_the_model(trained, fit):
     unseen = Dataset.from_list([row("fly to oslo:to", "flight"), row("fly to new_york:planet", "launch")])
+    with pytest.raises(TypeError, match="Expected one split"):
+        hf_slu.evaluate_model(trained("lstm-crf"), "test")
     scores = hf_slu.evaluate_model(trained("lstm-crf"), unseen)
     assert (scores["slot_recall"], scores["intent_accuracy"], scores["labels"]["planet"]["support"]) == (0.5, 0.5, 1)
     assert (scores["values"]["seen"]["support"], scores["values"]["unseen"]["support"]) == (1, 1)

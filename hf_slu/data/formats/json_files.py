@@ -21,13 +21,17 @@ def is_json_lines(source: Source) -> bool:
     return len(lines) > 1 or source.path.suffix.lower() == ".jsonl"
 
 
+def _not_json(error: json.JSONDecodeError) -> str:
+    return f"not valid JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
+
+
 def read_json_lines(source: Source) -> None:
     for number, line in source.filled_lines():
         with source.at(number):
             try:
                 record = json.loads(line)
             except json.JSONDecodeError as error:
-                raise InvalidUtteranceError(f"not valid JSON: {error.msg}") from error
+                raise InvalidUtteranceError(_not_json(error)) from error
             except RecursionError as error:
                 raise InvalidUtteranceError(_TOO_DEEP) from error
             read_record(source, _from_pair(record))
@@ -47,7 +51,7 @@ def read_json(source: Source) -> None:
     try:
         document = json.loads(source.text, object_hook=remember)
     except json.JSONDecodeError as error:
-        raise ValueError(f"{source.path}:{error.lineno}: not valid JSON: {error.msg}.") from error
+        raise ValueError(f"{source.path}:{error.lineno}: {_not_json(error)}.") from error
     except RecursionError as error:
         raise ValueError(f"{source.path}: {_TOO_DEEP}.") from error
     lines = dict(zip(map(id, objects), _object_lines(source.text), strict=True))

@@ -11,6 +11,7 @@ from hf_slu.modeling.labels import Span
 RASA = re.compile(r"\[([^\[\]]*)\](?:\(([^()]*)\)|(\{[^{}]*\}|\[\s*\{[^\[\]]*\}\s*\]))")
 BRACKETS = re.compile(r"\[([^\[\]:]*): ([^\[\]]*)\]")
 _BROKEN_RASA = re.compile(r"\][({]|\]\[\{")
+_MISTYPED_RASA = re.compile(r"\]\s+[({]|\)\[")
 
 
 def rasa_label(source: Source, entity: Mapping[str, Any]) -> str:
@@ -41,6 +42,8 @@ def parse_rasa(source: Source, marked: str) -> tuple[str, list[Span]]:
     text, spans = _parse(marked, RASA, slot)
     if _BROKEN_RASA.search(text):
         raise InvalidUtteranceError("an annotation is unclosed, or nested in another")
+    if _MISTYPED_RASA.search(text):
+        source.note(f"the brackets on line {source.line} are read as text; a slot is written [value](label)")
     return text, spans
 
 
