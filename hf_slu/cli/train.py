@@ -1,5 +1,6 @@
 """`hf-slu train`."""
 
+import logging
 import shlex
 import sys
 from argparse import Namespace
@@ -22,6 +23,8 @@ def add_flags(parser: Parser) -> None:
 
 def run(flags: Namespace) -> None:
     datasets.disable_progress_bars()
+    # The Trainer doubts the file system whenever two checkpoints come within a second, as short epochs do.
+    logging.getLogger("transformers.trainer_utils").addFilter(lambda record: "mtime" not in record.getMessage())
     with redirect_stdout(sys.stderr):
         trainer = train(**vars(flags))
     if not trainer.is_world_process_zero():
