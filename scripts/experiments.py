@@ -19,7 +19,7 @@ import hf_slu
 Record = dict[str, Any]
 # Where `--data_root` keeps each corpus. Without that flag they are downloaded.
 _PLACES = {"semtag": "sem-0.1.0.zip", "semtag-silver": "sem-0.1.0.zip", "pmb-en": "pmb-4.0.0/en"}
-_QUICK_SIZES = {"train": 160, "validation": 40, "test": 40}
+_QUICK_SIZES = {"train": 160, "validation": 32, "test": 40}
 
 
 @dataclass(frozen=True)

@@ -92,5 +92,6 @@ def train_stock(corpus: Any, encoder: str, settings: Record, folder: Path) -> Re
     )
     trainer.train(resume_from_checkpoint=any(folder.glob("checkpoint-*/trainer_state.json")))
     trainer.save_model()
+    trainer.compute_metrics = None  # it scores against the validation data, whatever is predicted
     scores = {split: score(tags_of(trainer.predict(encoded[split])), split) for split in ("validation", "test")}
     return {"steps": trainer.state.global_step, **scores}
