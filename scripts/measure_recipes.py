@@ -72,8 +72,8 @@ def report(experiments: Experiments, corpora: list[str]) -> None:
             [title, *(mean_and_spread(values(records, "test", name), scale, digits) for records in found.values())]
             for title, (name, scale, digits) in FIGURES.items()
         ]
-        rows = [row for row in rows if any(row[1:])]
         rows.append(["Encoder", *((records[0].get("encoder") or "").rpartition("/")[2] for records in found.values())])
+        rows = [row for row in rows if any(row[1:])]
         rows.append(["Seeds", *(str(len(records)) for records in found.values())])
         sections[corpus] = table(("Test", *found), rows)
     write_tables(experiments.folder, sections)
