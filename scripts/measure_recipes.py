@@ -55,7 +55,7 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
             raise SystemExit(f"The stock model takes its budget from `accurate` on {run.corpus}. Run that first.")
         encoder = run.flags.get("encoder", ours[0]["encoder"])
         settings = {**ours[0]["settings"], "bf16": run.flags["bf16"]}
-        return {**train_stock(corpus, encoder, settings, folder), "encoder": ours[0]["encoder"]}
+        return {**train_stock(corpus, encoder, settings, folder), "encoder": encoder}
     peer, test = CrfsuiteTagger(folder / "model.crfsuite").train(corpus["train"]), corpus["test"]
     scores = hf_slu.TaggingMetric().compute(predictions=list(map(peer.tag, test["tokens"])), references=tag_names(test))
     return {"test": without_labels(scores)}
