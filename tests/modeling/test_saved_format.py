@@ -1,37 +1,22 @@
 """Format 1 is described by `format_1.json`, which must never change: users have models in it."""
 
 import json
-import math
 import shutil
-import zlib
-from pathlib import Path
 
 import pytest
 import torch
 from safetensors.torch import save_file
+from surface import FORMAT_1, write_model
 from tiny import ARCHITECTURES, approximately, weights
 from transformers import AutoModelForTokenClassification, pipeline
 
 import hf_slu  # noqa: F401
 
-FROZEN = json.loads(Path(__file__).with_name("format_1.json").read_text(encoding="utf-8"))
-
-
-def write_model(description, folder):
-    """Each float tensor is a wave fixed by its name; the others are listed in full."""
-    for name, content in description["files"].items():
-        (folder / name).write_text(json.dumps(content))
-    tensors = {name: torch.tensor(values) for name, values in description["tensors"].items()}
-    for name, shape in description["shapes"].items():
-        wave = [math.sin(zlib.crc32(name.encode()) % 97 + 1.7 * place * place) for place in range(math.prod(shape))]
-        tensors[name] = torch.tensor(wave).view(shape)
-    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
-
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_format_1_opens_and_answers_as_it_did(kind, tmp_path):
-    write_model(FROZEN[kind], tmp_path)
-    expected = FROZEN[kind]["result"]
+    write_model(FORMAT_1[kind], tmp_path)
+    expected = FORMAT_1[kind]["result"]
     assert pipeline("slot-filling", model=str(tmp_path))(expected["text"], n_best=2) == approximately(expected, 1e-4)
 
 

@@ -1,0 +1,104 @@
+"""Programs and files of release 1 keep working. `release_1.json` was recorded from its code, and must never change."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import surface
+import torch
+from datasets import Dataset
+from tiny import ARCHITECTURES, ROOT, approximately, python, row, travel_corpus, weights, write_jsonl
+from transformers import pipeline
+
+import hf_slu
+
+RECORD = json.loads(Path(__file__).with_name("release_1.json").read_text(encoding="utf-8"))
+COMMIT = "acf7fe8"
+pytestmark = pytest.mark.xdist_group("released")
+TRAIN_AS_RELEASED = """
+import json, sys, hf_slu
+assert sys.argv[2] in hf_slu.__file__
+for flags in json.loads(sys.argv[1]):
+    hf_slu.train(**flags)
+"""
+
+
+def released_part(now, then):
+    """`now`, less the keys that were added since."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {key: released_part(value, then[key]) for key, value in now.items() if key in then}
+    if isinstance(then, list) and isinstance(now, list) and len(now) == len(then):
+        return list(map(released_part, now, then))
+    return now
+
+
+def test_every_public_name_takes_what_it_took():
+    current = surface.signatures()
+    for name, before in RECORD["signatures"].items():
+        now = current[name]
+        assert [one for one in before if one not in now and one[0] != "format_version"] == [], name
+        positional = [one for one in before if one[1].startswith("POSITIONAL")]
+        assert now[: len(positional)] == positional, name
+        assert all(one[2] != "required" or one[1].startswith("VAR") for one in now if one not in before), name
+
+
+def test_every_flag_takes_what_it_took():
+    current = surface.flags()
+    for command, flags in RECORD["flags"].items():
+        for flag, (count, choices) in flags.items():
+            now, now_choices = current[command][flag]
+            assert now == count or (flag[0] != "-" and (count, now) == ("None", "?")), (command, flag)
+            assert not now_choices or (choices and set(choices) <= set(now_choices)), (command, flag)
+
+
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_a_released_model_answers_as_it_did(kind, tmp_path):
+    expected = RECORD["answers"][kind]
+    assert released_part(surface.answers(kind, tmp_path), expected) == approximately(expected, 1e-4)
+
+
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_a_released_model_grows(kind, tmp_path):
+    surface.write_model(surface.FORMAT_1[kind], tmp_path)
+    new = Dataset.from_list([row("order a pizza:dish", "buy"), row("fly to quito:to", "flight")] * 8)
+    flags = {"num_train_epochs": 40, "learning_rate": 0.03, "per_device_train_batch_size": 8, "save_strategy": "no"}
+    hf_slu.train(model_name_or_path=str(tmp_path), dataset=new, output_dir=tmp_path / "grown", **flags)
+    nlu = pipeline("slot-filling", model=str(tmp_path / "grown"))
+    assert nlu.model.config.intents == ["flight", "weather", "buy"]
+    result = nlu("order a pizza")
+    assert (result["intent"]["label"], result["tags"]) == ("buy", ["O", "O", "B-dish"])
+
+
+@pytest.fixture(scope="module")
+def released_runs(tiny_flags, tmp_path_factory):
+    """The flags of whole runs by the released code, which is taken from the history."""
+    folder = tmp_path_factory.mktemp("released")
+    archive = subprocess.run(["git", "-C", ROOT, "archive", "--format=zip", COMMIT, "hf_slu"], capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this checkout lacks the commit {COMMIT}")
+    (folder / "code.zip").write_bytes(archive.stdout)
+    shutil.unpack_archive(folder / "code.zip", folder / "code")
+    examples = [f"    - add [{size}](qty)[kg](unit) of [rice](food) at -{size} 🙏\n" for size in range(120)]
+    bot = "nlu:\n- lookup: food\n  examples: |\n    - oats\n- intent: add\n  examples: |\n" + "".join(examples)
+    (folder / "bot.yml").write_text(bot + "- intent: greet\n  examples: |\n    - hello\n", encoding="utf-8")
+    words = write_jsonl(folder / "words.jsonl", [*travel_corpus()["train"]] * 2)
+    common = {"max_steps": 8, "save_steps": 4, "save_total_limit": 9}
+    runs = {kind: {**tiny_flags[kind], **common, "train_file": words} for kind in ARCHITECTURES}
+    runs["defaults"] = {**common, "train_file": str(folder / "bot.yml")}
+    jobs = [{**flags, "output_dir": str(folder / name)} for name, flags in runs.items()]
+    environment = {**os.environ, "PYTHONPATH": str(folder / "code"), "HF_SLU_CRF_BACKEND": "torch"}
+    python("-c", TRAIN_AS_RELEASED, json.dumps(jobs), folder / "code", cwd=folder, env=environment)
+    return folder, runs
+
+
+@pytest.mark.parametrize("name", [*ARCHITECTURES, "defaults"])
+def test_a_released_checkpoint_resumes_to_the_released_weights(name, released_runs, tmp_path, monkeypatch):
+    folder, runs = released_runs
+    monkeypatch.setenv("HF_SLU_CRF_BACKEND", "torch")
+    shutil.copytree(folder / name / "checkpoint-4", tmp_path / "checkpoint-4")
+    for _ in range(2):  # the second time, from a checkpoint that today's code wrote for that run
+        hf_slu.train(**runs[name], output_dir=tmp_path, resume_from_checkpoint=True)
+        torch.testing.assert_close(weights(tmp_path / "checkpoint-8"), weights(folder / name / "checkpoint-8"))
