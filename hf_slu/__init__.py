@@ -3,81 +3,60 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
-from transformers.pipelines import PIPELINE_REGISTRY
-
-from hf_slu.modeling.configuration import BertLstmCrfConfig, LabelFeedbackRnnConfig, LstmCrfConfig
-from hf_slu.modeling.crf import CRF
-from hf_slu.modeling.models import MODEL_CLASSES as _MODEL_CLASSES
-from hf_slu.modeling.models import (
-    BertLstmCrfForTokenClassification,
-    LabelFeedbackRnnForTokenClassification,
-    LstmCrfForTokenClassification,
-)
-from hf_slu.modeling.pipeline import SluPipeline as _SluPipeline
-from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.registration import register_with_transformers as _register_with_transformers
 
 if TYPE_CHECKING:
-    from hf_slu.data.corpus import load_corpus
-    from hf_slu.evaluation.assessment import evaluate_model
-    from hf_slu.evaluation.metrics import IntentAccuracy, TaggingMetric
-    from hf_slu.training.arguments import SluTrainingArguments
-    from hf_slu.training.collator import SluCollator
-    from hf_slu.training.run import train
-    from hf_slu.training.trainer import SluTrainer
+    from hf_slu.crf.layer import CRF as CRF
+    from hf_slu.data.corpus import load_corpus as load_corpus
+    from hf_slu.evaluation.assessment import evaluate_model as evaluate_model
+    from hf_slu.evaluation.metrics import IntentAccuracy as IntentAccuracy
+    from hf_slu.evaluation.metrics import TaggingMetric as TaggingMetric
+    from hf_slu.loading import load as load
+    from hf_slu.modeling.configuration import BertLstmCrfConfig as BertLstmCrfConfig
+    from hf_slu.modeling.configuration import LabelFeedbackRnnConfig as LabelFeedbackRnnConfig
+    from hf_slu.modeling.configuration import LstmCrfConfig as LstmCrfConfig
+    from hf_slu.modeling.models import BertLstmCrfForTokenClassification as BertLstmCrfForTokenClassification
+    from hf_slu.modeling.models import LabelFeedbackRnnForTokenClassification as LabelFeedbackRnnForTokenClassification
+    from hf_slu.modeling.models import LstmCrfForTokenClassification as LstmCrfForTokenClassification
+    from hf_slu.modeling.tokenization import SluTokenizer as SluTokenizer
+    from hf_slu.training.arguments import SluTrainingArguments as SluTrainingArguments
+    from hf_slu.training.collator import SluCollator as SluCollator
+    from hf_slu.training.run import train as train
+    from hf_slu.training.trainer import SluTrainer as SluTrainer
 
 __version__ = "0.1.0"
-__all__ = [
-    "CRF",
-    "BertLstmCrfConfig",
-    "BertLstmCrfForTokenClassification",
-    "IntentAccuracy",
-    "LabelFeedbackRnnConfig",
-    "LabelFeedbackRnnForTokenClassification",
-    "LstmCrfConfig",
-    "LstmCrfForTokenClassification",
-    "SluCollator",
-    "SluTokenizer",
-    "SluTrainer",
-    "SluTrainingArguments",
-    "TaggingMetric",
-    "evaluate_model",
-    "load_corpus",
-    "train",
-]
 
-# These need `datasets`, `evaluate` or the Trainer, which a program that only tags should not wait for.
-_LAZY = {
-    "load_corpus": "data.corpus",
-    "evaluate_model": "evaluation.assessment",
+# Each name is imported when it is first used, so that a program waits only for what it needs.
+_HOMES = {
+    "BertLstmCrfConfig": "modeling.configuration",
+    "BertLstmCrfForTokenClassification": "modeling.models",
+    "CRF": "crf.layer",
     "IntentAccuracy": "evaluation.metrics",
-    "TaggingMetric": "evaluation.metrics",
-    "SluTrainingArguments": "training.arguments",
+    "LabelFeedbackRnnConfig": "modeling.configuration",
+    "LabelFeedbackRnnForTokenClassification": "modeling.models",
+    "LstmCrfConfig": "modeling.configuration",
+    "LstmCrfForTokenClassification": "modeling.models",
     "SluCollator": "training.collator",
-    "train": "training.run",
+    "SluTokenizer": "modeling.tokenization",
     "SluTrainer": "training.trainer",
+    "SluTrainingArguments": "training.arguments",
+    "TaggingMetric": "evaluation.metrics",
+    "evaluate_model": "evaluation.assessment",
+    "load": "loading",
+    "load_corpus": "data.corpus",
+    "train": "training.run",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    if name not in _HOMES:
         raise AttributeError(f"module 'hf_slu' has no attribute {name!r}")
-    return getattr(import_module(f"hf_slu.{_LAZY[name]}"), name)
+    return getattr(import_module(f"hf_slu.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
     return __all__
 
 
-def _register() -> None:
-    for model_type, model in _MODEL_CLASSES.items():
-        AutoConfig.register(model_type, model.config_class, exist_ok=True)
-        AutoModelForTokenClassification.register(model.config_class, model, exist_ok=True)
-        AutoTokenizer.register(model.config_class, SluTokenizer, exist_ok=True)
-    for task in ("slot-filling", "semantic-tagging"):
-        PIPELINE_REGISTRY.register_pipeline(task, _SluPipeline, AutoModelForTokenClassification, type="text")
-    # With this, `pipeline.save_pretrained` would name the task in the config, and loading would ask for trust.
-    del _SluPipeline._registered_impl
-
-
-_register()
+_register_with_transformers()

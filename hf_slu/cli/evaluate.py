@@ -8,10 +8,11 @@ from typing import Any
 import datasets
 
 from hf_slu.cli.display import print_json, print_scores, print_table, printable
-from hf_slu.cli.flags import Parser, add_corpus_flags, add_decoding_flags, read_options
+from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
+from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
 from hf_slu.data.corpus import choose_split, read_corpus, read_split
 from hf_slu.data.files import check_not_input
-from hf_slu.evaluation.assessment import Assessment, open_tagger
+from hf_slu.evaluation.assessment import Assessment
 from hf_slu.evaluation.report import html_report
 
 logger = logging.getLogger(__name__)
@@ -29,21 +30,22 @@ def add_flags(parser: Parser) -> None:
     parser.add_argument("--compare", metavar="OTHER_MODEL", help="Add a paired test against another model.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
     parser.add_argument("--report", metavar="FILE.html", help="Also write a page that shows every error.")
-    add_decoding_flags(parser)
+    add_tagger_flags(parser, "evaluate")
     add_corpus_flags(parser)
 
 
 def run(flags: Namespace) -> None:
     datasets.disable_progress_bars()
-    check_not_input(flags.report, flags.test_file, flags.dataset, flags.data_dir, flags.model, flags.compare)
-    taggers = [open_tagger(name, device=flags.device) for name in (flags.model, flags.compare) if name is not None]
+    check_not_input(
+        flags.report, flags.test_file, flags.dataset, flags.data_dir, flags.model, flags.compare, flags.schema
+    )
+    taggers = [load_tagger(name, flags, "evaluate") for name in (flags.model, flags.compare) if name is not None]
     if flags.test_file is not None:
         utterances = read_split(flags.test_file, flags.split, read_options(flags))
     else:
         corpus = read_corpus(flags.dataset, flags.data_dir, flags.dataset_config, read_options(flags))
         utterances = choose_split(corpus, flags.split, flags.dataset)
-    decoding = {name: getattr(flags, name) for name in ("num_beams", "match_intent", "batch_size")}
-    assessment, *others = (Assessment(tagger, utterances, flags.strict, **decoding) for tagger in taggers)
+    assessment, *others = (Assessment(tagger, utterances, flags.strict) for tagger in taggers)
     for kind, names in assessment.unknown.items():
         if names:
             logger.warning(f"The model lacks these {kind}, which count as errors: {printable(', '.join(names))}")

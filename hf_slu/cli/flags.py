@@ -1,14 +1,15 @@
-"""Flags that several subcommands share."""
+"""The parser, and the flags of the commands that read files."""
 
 import argparse
 from dataclasses import fields
 from typing import Any, NoReturn
 
-import torch
-from transformers import HfArgumentParser
-from transformers.hf_argparser import string_to_bool
-
 from hf_slu.data.source import ReadOptions
+
+_SWITCHES = {
+    **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0"), False),
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -18,48 +19,23 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: error: {message}. See `{self.prog} --help`.\n")
 
-    def add_fields(self, title: str, group: Any) -> None:
-        """A flag for each field of a dataclass, as in `TrainingArguments`. Flags that are not given stay unset."""
-        section = self.add_argument_group(title)
-        for action in HfArgumentParser(group, add_help=False)._actions:
-            if action.dest == "resume_from_checkpoint":
-                action.nargs, action.const = "?", "true"
-            elif action.type is string_to_bool:  # bare, also where the default is None
-                action.nargs, action.const = "?", True
-            action.default = argparse.SUPPRESS
-            section._add_action(action)
+
+def add_corpus_flags(parser: Parser) -> None:
+    """The fields of `ReadOptions` are spelled as `train` spells them, without waiting for transformers' parser."""
+    parser.add_argument("--data_dir", help="A folder or zip that holds the named corpus.")
+    parser.add_argument("--dataset_config", help="The configuration of a Hub dataset.")
+    section = parser.add_argument_group("reading files")
+    for field in fields(ReadOptions):
+        spellings = dict.fromkeys([f"--{field.name}", f"--{field.name.replace('_', '-')}"])
+        switch: dict[str, Any] = {"nargs": "?", "const": True, "type": _switch} if field.type is bool else {}
+        section.add_argument(*spellings, default=field.default, **field.metadata, **switch)
 
 
 def read_options(flags: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(
-        **{field.name: getattr(flags, field.name) for field in fields(ReadOptions) if field.name in flags}
-    )
+    return ReadOptions(**{field.name: getattr(flags, field.name) for field in fields(ReadOptions)})
 
 
-def add_corpus_flags(parser: Parser) -> None:
-    parser.add_argument("--data_dir", help="A folder or zip that holds the named corpus.")
-    parser.add_argument("--dataset_config", help="The configuration of a Hub dataset.")
-    parser.add_fields("reading files", ReadOptions)
-
-
-def add_decoding_flags(parser: Parser) -> None:
-    parser.add_argument("--num_beams", type=int, help="The beam width, for label feedback.")
-    parser.add_argument("--match_intent", action="store_true", help="Allow only slots seen with the predicted intent.")
-    parser.add_argument("--batch_size", type=positive, help="The most sentences in one batch.")
-    parser.add_argument(
-        "--device", type=_device, help="Such as cpu or cuda:0. Default: an accelerator if there is one."
-    )
-
-
-def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"expected a whole number of at least 1; got {text!r}")
-    return int(text)
-
-
-def _device(text: str) -> str:
-    try:
-        torch.empty(0, device=text)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise argparse.ArgumentTypeError(f"there is no device {text!r} here") from error
-    return text
+def _switch(text: str) -> bool:
+    if text.lower() not in _SWITCHES:
+        raise argparse.ArgumentTypeError(f"expected true or false; got {text!r}")
+    return _SWITCHES[text.lower()]

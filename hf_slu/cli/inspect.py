@@ -2,12 +2,14 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from typing import Any
 
 from hf_slu.cli.display import print_json, print_table, printable
 from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
 from hf_slu.data.corpus import read_contents
 from hf_slu.data.files import counted
 from hf_slu.data.inspection import inspect_contents
+from hf_slu.values.schema import ANY_LABEL
 
 _SHOWN = 20
 
@@ -39,6 +41,8 @@ def run(flags: Namespace) -> None:
         )
     if found["intents"]:
         print_table(("intent", "count"), found["intent_counts"].items())
+    if found["schema"]:
+        print_table(("schema", "values", "synonyms", "and"), map(_entry_row, found["schema"].items()))
     print(f"Repeated utterances: {found['duplicates']:,}")
     if found["without_intent"]:
         print(f"Utterances with no intent: {found['without_intent']:,}")
@@ -55,6 +59,16 @@ def run(flags: Namespace) -> None:
     if not contents.problems:
         print("Problems: none")
     return None
+
+
+def _entry_row(item: tuple[str, dict[str, Any]]) -> tuple[object, ...]:
+    name, entry = item
+    parts: list[Any] = [" | ".join(entry["examples"]), *(f"pattern {pattern}" for pattern in entry.get("pattern", ()))]
+    parts += [entry.get("type") and f"type {entry['type']}", entry.get("closed") and "closed"]
+    parts += [
+        entry.get("feature_only") and ("synonyms for any slot" if name == ANY_LABEL else "no label: a feature only")
+    ]
+    return name, entry["values"], entry["synonyms"], "; ".join(filter(None, parts))
 
 
 def _list(title: str, items: Sequence[object], most: int | None = None) -> None:

@@ -6,8 +6,6 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from transformers.utils.logging import disable_progress_bar
-
 import hf_slu
 from hf_slu.cli.flags import Parser
 
@@ -35,7 +33,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     command.add_flags(parser)
     flags = parser.parse_intermixed_args(arguments[1:])
 
-    disable_progress_bar()
     logger, handler = logging.getLogger("hf_slu"), logging.StreamHandler()
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)

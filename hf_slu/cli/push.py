@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
+from hf_slu.cli.display import hide_loading_bars
 from hf_slu.cli.flags import Parser
-from hf_slu.evaluation.assessment import open_tagger
+from hf_slu.modeling.opening import open_model
 from hf_slu.training.publishing import require_token, uploading
 
 
@@ -16,6 +17,11 @@ def add_flags(parser: Parser) -> None:
 
 def run(flags: Namespace) -> None:
     require_token(flags.hub_token)
-    model = open_tagger(flags.model, device="cpu").model
+    hide_loading_bars()
+    model, tokenizer = open_model(flags.model)
     with uploading(flags.model, flags.hub_model_id):
-        print(model.push_to_hub(flags.hub_model_id, token=flags.hub_token, private=flags.hub_private_repo))
+        print(
+            model.push_to_hub(
+                flags.hub_model_id, tokenizer=tokenizer, token=flags.hub_token, private=flags.hub_private_repo
+            )
+        )

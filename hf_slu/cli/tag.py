@@ -1,6 +1,7 @@
 """`hf-slu tag`."""
 
 import codecs
+import json
 import sys
 import zlib
 from argparse import Namespace
@@ -14,9 +15,9 @@ from rich.style import Style
 from tqdm import tqdm
 
 from hf_slu.cli.display import console, print_json, printable
-from hf_slu.cli.flags import Parser, add_decoding_flags, positive
-from hf_slu.evaluation.assessment import open_tagger
-from hf_slu.modeling.tokenization import MAX_CHARACTERS
+from hf_slu.cli.flags import Parser
+from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
+from hf_slu.text.words import MAX_CHARACTERS
 
 
 def add_flags(parser: Parser) -> None:
@@ -27,10 +28,7 @@ def add_flags(parser: Parser) -> None:
     )
     parser.add_argument("--encoding", default="utf-8", help="The input's text encoding.")
     parser.add_argument("--json", action="store_true", help="Print a JSON object on a line for each text.")
-    parser.add_argument("--n_best", type=positive, help="Add the best alternatives.")
-    parser.add_argument("--intent", help="Fix the intent, and allow only the slots seen with it.")
-    parser.add_argument("--slot_labels", nargs="+", metavar="LABEL", help="Allow only these slots.")
-    add_decoding_flags(parser)
+    add_tagger_flags(parser, "tag")
 
 
 def run(flags: Namespace) -> None:
@@ -40,11 +38,7 @@ def run(flags: Namespace) -> None:
         codecs.lookup(flags.encoding)
     except LookupError as error:
         raise ValueError(f"--encoding {flags.encoding} is not a known encoding.") from error
-    options = {
-        name: getattr(flags, name)
-        for name in ("n_best", "intent", "slot_labels", "num_beams", "match_intent", "batch_size")
-    }
-    tagger = open_tagger(flags.model, device=flags.device, **options)
+    tagger = load_tagger(flags.model, flags, "tag")
     show = print_json if flags.json else partial(_show, coloured=console().color_system is not None)
     with ExitStack() as stack:
         if flags.texts:
@@ -79,8 +73,10 @@ def _lines(file: TextIO, name: str) -> Iterator[str]:
 
 def _show(result: dict[str, Any], coloured: bool) -> None:
     intent = result["intent"]
-    ending = f"  => {printable(intent['label'])} {intent['score']:.2f}" if intent else ""
+    ending = f"  => {printable(intent['label'] or '(none)')} {intent['score']:.2f}" if intent else ""
     print(_marked(result["text"], result["slots"], coloured) + ending)
+    if ranking := result.get("intent_ranking"):
+        print("  " + ", ".join(f"{printable(one['label'])} {one['score']:.2f}" for one in ranking))
     for alternative in result.get("alternatives", ()):
         print(f"  {alternative['score']:.4f}  {_marked(result['text'], alternative['slots'], coloured)}")
 
@@ -89,6 +85,8 @@ def _marked(text: str, slots: list[dict[str, Any]], coloured: bool) -> str:
     parts, done = [], 0
     for slot in slots:
         value, note = printable(slot["text"]), f"{printable(slot['label'])} {slot['score']:.2f}"
+        if slot["value"] != slot["text"]:
+            note += f" = {printable(json.dumps(slot['value'], ensure_ascii=False))}"
         if coloured:
             colour = f"color({1 + zlib.crc32(slot['label'].encode()) % 6})"
             value, note = Style(bold=True, color=colour).render(value), Style(dim=True, color=colour).render(note)

@@ -3,12 +3,14 @@
 import logging
 import shlex
 import sys
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 from contextlib import redirect_stdout
 
 import datasets
+from transformers import HfArgumentParser
+from transformers.hf_argparser import string_to_bool
 
-from hf_slu.cli.display import print_scores
+from hf_slu.cli.display import hide_loading_bars, print_scores
 from hf_slu.cli.flags import Parser
 from hf_slu.training.run import train
 from hf_slu.training.settings import RECIPES, SETTING_GROUPS
@@ -18,11 +20,19 @@ def add_flags(parser: Parser) -> None:
     parser.usage = "%(prog)s --output_dir DIR [--recipe NAME_OR_YAML] [--dataset NAME | --train_file FILE] [flags]"
     parser.add_argument("--recipe", help=f"A YAML file of flags, or one of: {', '.join(RECIPES)}. Default: fast.")
     for title, group in zip(("data", "model", "training"), SETTING_GROUPS, strict=True):
-        parser.add_fields(title, group)
+        section = parser.add_argument_group(title)
+        for action in HfArgumentParser(group, add_help=False)._actions:
+            if action.dest == "resume_from_checkpoint":
+                action.nargs, action.const = "?", "true"
+            elif action.type is string_to_bool:  # bare, also where the default is None
+                action.nargs, action.const = "?", True
+            action.default = SUPPRESS  # a flag that is not given leaves the choice to the recipe
+            section._add_action(action)
 
 
 def run(flags: Namespace) -> None:
     datasets.disable_progress_bars()
+    hide_loading_bars()
     # The Trainer doubts the file system whenever two checkpoints come within a second, as short epochs do.
     logging.getLogger("transformers.trainer_utils").addFilter(lambda record: "mtime" not in record.getMessage())
     with redirect_stdout(sys.stderr):
@@ -35,10 +45,9 @@ def run(flags: Namespace) -> None:
         print_scores(scores)
     if record.dataset == "demo":
         print("The demo corpus is synthetic: these scores say nothing about real data.")
-    task = "slot-filling" if trainer.model.scheme.has_spans else "semantic-tagging"
     print(
         f"\nThe model is in {folder}"
         + (f", and on the Hub as {trainer.hub_model_id}." if trainer.hub_model_id else ".")
     )
     print(f'  hf-slu tag {shlex.quote(folder)} "a sentence of your own"')
-    print(f'  import hf_slu; from transformers import pipeline; tagger = pipeline("{task}", model={folder!r})')
+    print(f"  import hf_slu; nlu = hf_slu.load({folder!r})")

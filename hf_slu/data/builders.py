@@ -114,7 +114,7 @@ class MeaningBank(_Builder):
             read_word_rows(source)
             source.notes.clear()
             openings = [number for number, line in source.lines() if line.startswith("# newdoc")]
-            documents = groupby(source.entries, lambda entry: bisect(openings, entry.line) or -entry.line)  # noqa: B023
+            documents = groupby(source.entries, lambda entry: bisect(openings, line := entry.utterance.line) or -line)  # noqa: B023
             source.entries = [_joined(list(sentences)) for _, sentences in documents]
             contents.add(source, "conll", split)
         return contents.accepted(skip_invalid=False)

@@ -30,6 +30,8 @@ def load_corpus(
 ) -> "DatasetDict":
     """A corpus with the columns `text`, `tokens`, `tags` and, where there are intents, `intent`.
 
+    Raw text with spans also has `slots`, by which it is scored on its characters, and may have `expected_slots`.
+
     Args:
         name: atis, snips, semtag, semtag-silver, pmb-en, pmb-de or demo; a file or folder; or a Hub dataset id.
         data_dir: A folder or zip that holds a named corpus. Without it, the corpus is downloaded.
@@ -40,7 +42,11 @@ def load_corpus(
     """
     if name in ORIGINS:
         return _build(str(name), data_dir, mirror)
-    return to_datasets(read_corpus(name, data_dir, dataset_config, ReadOptions(**options)))
+    read_options = ReadOptions(**options)
+    contents = read_contents(name, data_dir, dataset_config, read_options)
+    if contents.declarations.entities:
+        contents.notes.append(f"{name}: a dataset cannot hold its lists and patterns; give `train` the file itself")
+    return to_datasets(contents.accepted(read_options.skip_invalid))
 
 
 def read_corpus(name: Any, data_dir: Any, dataset_config: str | None, options: ReadOptions) -> Corpus:

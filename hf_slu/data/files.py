@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hf_slu.data.declarations import Declarations
 from hf_slu.data.formats.records import SPLIT_NAMES
 from hf_slu.data.formats.table import FORMATS, format_of
 from hf_slu.data.source import Problem, ReadOptions, Source
@@ -27,15 +28,17 @@ class Contents:
     formats: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    declarations: Declarations = field(default_factory=Declarations)
 
     def add(self, source: Source, format_name: str, split: str = "train") -> "Contents":
         source.settle_tags()
-        for utterance, _, own_split in source.entries:
+        for utterance, own_split in source.entries:
             self.corpus.setdefault(own_split or split, []).append(utterance)
         self.corpus = {name: self.corpus[name] for name in SPLITS if name in self.corpus}
         self.formats += [] if format_name in self.formats else [format_name]
         self.problems += source.problems
         self.notes += source.notes
+        self.declarations.add(source.declarations)
         return self
 
     def accepted(self, skip_invalid: bool) -> Corpus:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hf_slu.data.files import Contents
 from hf_slu.data.utterance import Utterance, labels_of
-from hf_slu.modeling.labels import Span, is_bio, spans_of
+from hf_slu.text.labels import is_bio
 
 _EXAMPLES = 3
 _MOST_LABELS_COMPARED = 300  # of the rarest, each against all the others
@@ -22,12 +22,12 @@ def inspect_contents(contents: Contents) -> dict[str, Any]:
     labels: Counter[str] = Counter()
     examples: dict[str, dict[str, None]] = defaultdict(dict)
     for utterance in utterances:
-        for span in (
-            spans_of(utterance.tags) if has_spans else (Span(at, at + 1, tag) for at, tag in enumerate(utterance.tags))
+        for text, label, *_ in (
+            utterance.slot_texts() if has_spans else zip(utterance.tokens, utterance.tags, strict=True)
         ):
-            labels[span.label] += 1
-            if len(examples[span.label]) < _EXAMPLES:
-                examples[span.label][utterance.value(span)] = None
+            labels[label] += 1
+            if len(examples[label]) < _EXAMPLES:
+                examples[label][text] = None
     intents = Counter(utterance.intent for utterance in utterances if utterance.intent is not None)
     lengths = np.array([len(utterance.tokens) for utterance in utterances] or [0])
     keys = {split: list(map(_key, rows)) for split, rows in contents.corpus.items()}
@@ -43,6 +43,15 @@ def inspect_contents(contents: Contents) -> dict[str, Any]:
         "labels": {label: {"count": count, "examples": list(examples[label])} for label, count in labels.most_common()},
         "intent_counts": dict(intents.most_common()),
         "without_intent": len(utterances) - intents.total() if intents else 0,
+        "schema": {
+            name: {
+                **entry.to_json(),
+                "values": len(entry.values),
+                "synonyms": entry.size - len(entry.values),
+                "examples": list(entry.values)[:_EXAMPLES],
+            }
+            for name, entry in contents.declarations.entries(contents.corpus.get("train", utterances)).items()
+        },
         **_duplicates(utterances, list(chain(*keys.values()))),
         "similar_labels": _look_alikes(labels) + _look_alikes(intents),
         "overlap": {f"{a}/{b}": len(set(keys[a]).intersection(keys[b])) for a, b in combinations(keys, 2)},

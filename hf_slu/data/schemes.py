@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
-from hf_slu.modeling.labels import OUTSIDE
+from hf_slu.text.labels import OUTSIDE
 
 _SPAN_TAG = re.compile(r"O|[BIESLUM]-.+", re.DOTALL)
 

@@ -3,18 +3,20 @@
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from hf_slu.data.declarations import Declarations, Entity
 from hf_slu.data.schemes import is_span_tag, marks_spans, to_iob2
-from hf_slu.data.utterance import Utterance
-from hf_slu.modeling.labels import Span, tags_of
-from hf_slu.modeling.tokenization import MAX_CHARACTERS, MAX_TOKENS
-from hf_slu.modeling.words import WordSplitter
+from hf_slu.data.utterance import Slot, Utterance
+from hf_slu.text.labels import Span, tags_of
+from hf_slu.text.words import MAX_CHARACTERS, MAX_TOKENS, WordSplitter
+from hf_slu.values.entries import SchemaError, parse_entries
 
 MAX_FILE_BYTES = 2_000_000_000
 _SPLITTER = WordSplitter()
@@ -47,7 +49,6 @@ class Problem(NamedTuple):
 
 class Entry(NamedTuple):
     utterance: Utterance
-    line: int  # or the row's number, in files that have no lines
     split: str | None
 
 
@@ -66,6 +67,7 @@ class Source:
         self.entries: list[Entry] = []
         self.problems: list[Problem] = []
         self.notes: dict[str, None] = {}
+        self.declarations = Declarations()
         self.line = 0
         self._cuts_words = False
 
@@ -102,6 +104,15 @@ class Source:
             self.problems.append(Problem(str(self.path), self.line, str(error)))
         return isinstance(error, InvalidUtteranceError)
 
+    @contextmanager
+    def declaring(self, line: int) -> Iterator[None]:
+        """As `at`, for lists and patterns. A faulty one is named and left out, since training can do without it."""
+        self.line = line
+        try:
+            yield
+        except InvalidUtteranceError as error:
+            self.notes[f"{self.path}:{self.line}: not used: {error}"] = None
+
     def note(self, message: str) -> None:
         """Say once that some part of the file is not used as it stands."""
         self.notes[f"{self.path}: {message}"] = None
@@ -113,7 +124,7 @@ class Source:
         intent: str | None = None,
         text: str | None = None,
         split: str | None = None,
-    ) -> None:
+    ) -> Utterance:
         if len(tokens) != len(tags):
             raise InvalidUtteranceError(f"{len(tokens)} words but {len(tags)} tags")
         if not tokens:
@@ -124,30 +135,46 @@ class Source:
             raise InvalidUtteranceError(f"the word {tokens[list(tags).index('')]!r} has no tag")
         words, labels = list(map(sys.intern, tokens)), list(map(sys.intern, tags))
         utterance = Utterance(text or " ".join(words), words, labels, sys.intern((intent or "").strip()) or None)
-        self.entries.append(Entry(utterance, self.line, split))
+        utterance.file, utterance.line = sys.intern(str(self.path)), self.line
+        self.entries.append(Entry(utterance, split))
+        return utterance
 
-    def add_spans(self, text: str, spans: Iterable[Span], intent: str | None = None, split: str | None = None) -> None:
+    def add_spans(
+        self, text: str, spans: Iterable[Slot | Span], intent: str | None = None, split: str | None = None
+    ) -> Utterance:
         """Add a text with character spans. Words are cut at the spans' edges, so that every span stays exact."""
         if len(text) > MAX_CHARACTERS:
             raise InvalidUtteranceError(f"{len(text):,} characters, over the limit of {MAX_CHARACTERS:,}")
-        ordered = sorted({self._trimmed(text, span) for span in spans})
+        distinct = {(slot := self._trimmed(text, Slot(*span)))[:3]: slot for span in spans}
+        ordered = [distinct[key] for key in sorted(distinct)]
         for one, other in pairwise(ordered):
             if other.start < one.end:
                 shown = " and ".join(f"{text[span.start : span.end]!r} ({span.label})" for span in (one, other))
                 raise InvalidUtteranceError(f"the spans {shown} overlap")
         tokens: list[str] = []
         word_spans, done = [], 0
-        for start, end, label in ordered:
-            tokens += _split(text[done:start])
+        for start, end, label, _ in ordered:
+            tokens += default_words(text[done:start])
             first = len(tokens)
-            tokens += _split(text[start:end])
+            tokens += default_words(text[start:end])
             word_spans.append(Span(first, len(tokens), label))
             done = end
-        tokens += _split(text[done:])
-        self.add_words(tokens, tags_of(word_spans, len(tokens)), intent, text, split)
+        tokens += default_words(text[done:])
+        utterance = self.add_words(tokens, tags_of(word_spans, len(tokens)), intent, text, split)
+        utterance.slots = ordered
+        return utterance
 
-    def _trimmed(self, text: str, span: Span) -> Span:
-        start, end, label = span
+    def declare(self, name: str, written: Mapping[str, Any]) -> None:
+        """Add to what is known of an entity, from an entry as a schema writes it. Call it while `declaring`."""
+        try:
+            entry = parse_entries({name: written})[name]
+        except SchemaError as error:
+            raise InvalidUtteranceError(error.cause.rstrip(".")) from error
+        values = {value: dict.fromkeys(synonyms) for value, synonyms in entry.values.items()}
+        self.declarations.entities[name].add(Entity(values, list(entry.patterns), entry.type, entry.closed))
+
+    def _trimmed(self, text: str, span: Slot) -> Slot:
+        start, end, label, _ = span
         if not 0 <= start < end <= len(text):
             raise InvalidUtteranceError(
                 f"the span {start}-{end} ({label}) is empty or outside a text of {len(text)} characters"
@@ -160,13 +187,13 @@ class Source:
         start, end = end - len(value.lstrip()), start + len(value.rstrip())
         if not self._cuts_words and any(_is_one_word(text[at - 1 : at + 1]) for at in (start, end) if at):
             self._cuts_words = True
-            self.note(f"some spans begin or end inside a word, which is cut there; the first is on line {self.line}")
-        return Span(start, end, label.strip())
+            self.note(f"some spans begin or end inside a word; the first is on line {self.line}")
+        return Slot(start, end, label.strip(), span.value)
 
     def settle_tags(self) -> None:
         """Once the whole file is read: convert span tags to IOB2, and set aside utterances with mistyped ones."""
         counts = Counter(chain.from_iterable(entry.utterance.tags for entry in self.entries))
-        lacking = [entry.line for entry in self.entries if entry.utterance.intent is None]
+        lacking = [entry.utterance.line for entry in self.entries if entry.utterance.intent is None]
         if 0 < len(lacking) < len(self.entries):
             self.note(f"utterances with no intent: {len(lacking):,}; the first is on line {lacking[0]}")
         if not marks_spans(counts):
@@ -178,7 +205,7 @@ class Source:
         mistyped = {tag for tag in counts if not is_span_tag(tag)}
         entries, self.entries = self.entries, []
         for entry in entries:
-            with self.at(entry.line):
+            with self.at(entry.utterance.line):
                 tags = entry.utterance.tags
                 if not mistyped.isdisjoint(tags):
                     tag, word = next(
@@ -190,8 +217,9 @@ class Source:
         self.problems.sort(key=lambda problem: problem.line)
 
 
-def _split(text: str) -> list[str]:
-    return [text[start:end] for start, end in _SPLITTER(text)]
+def default_words(text: str) -> list[str]:
+    """The words of raw text in a corpus, before any model has learned to split it."""
+    return _SPLITTER.sentence(text).words
 
 
 def _is_one_word(pair: str) -> bool:

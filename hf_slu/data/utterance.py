@@ -1,11 +1,14 @@
 """The one type that every reader produces, and its form as a `datasets.Dataset`."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from hf_slu.modeling.labels import Span, is_bio, sorted_labels, spans_of
+from hf_slu.text.alignment import character_spans, find_words, word_tags
+from hf_slu.text.labels import Span, is_bio, sorted_labels, spans_of
+from hf_slu.text.words import Sentence, WordSplitter
 
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict, Features
@@ -13,32 +16,67 @@ if TYPE_CHECKING:
 SPLITS = ("train", "validation", "test")
 
 
+class Slot(NamedTuple):
+    """A labelled stretch of a text's characters, with its value if the data gives one."""
+
+    start: int
+    end: int
+    label: str
+    value: Any = None
+
+
 @dataclass(slots=True)
 class Utterance:
-    """Words with one tag each: IOB2 for slots, or plain tags."""
+    """Words with one tag each: IOB2 for slots, or plain tags.
+
+    Where the data has raw text with spans, `slots` holds them, and they are the truth: the words are only one way to
+    split that text. Where it comes as words, `slots` is None.
+    """
 
     text: str
     tokens: list[str]
     tags: list[str]
     intent: str | None = None
+    slots: list[Slot] | None = field(default=None, compare=False)
+    expected_slots: tuple[str, ...] = ()
+    file: str = field(default="", compare=False)
+    line: int = field(default=0, compare=False)  # or the row's number, in files that have no lines
 
     def spans(self) -> list[Span]:
         """Slots over words. Plain tags have none."""
         return spans_of(self.tags) if is_bio(self.tags) else []
 
-    def value(self, span: Span) -> str:
+    def words_of(self, span: Span) -> str:
         return " ".join(self.tokens[span.start : span.end])
+
+    def sentence(self) -> Sentence:
+        """The words, with their offsets in the raw text if there is one."""
+        offsets = None if self.slots is None else find_words(self.text, self.tokens)
+        return Sentence.joined(self.tokens) if offsets is None else Sentence(self.text, self.tokens, offsets)
 
     def character_spans(self) -> list[Span] | None:
         """Slots over the characters of `text`, or None if the words do not occur in it in order."""
-        offsets, end = [], 0
-        for token in self.tokens:
-            start = self.text.find(token, end)
-            if start < 0:
-                return None
-            end = start + len(token)
-            offsets.append((start, end))
-        return [Span(offsets[first][0], offsets[last - 1][1], label) for first, last, label in self.spans()]
+        if self.slots is not None:
+            return [Span(*slot[:3]) for slot in self.slots]
+        offsets = find_words(self.text, self.tokens)
+        return None if offsets is None else character_spans(self.tags, offsets) if is_bio(self.tags) else []
+
+    def slot_texts(self) -> list[tuple[str, str, Any]]:
+        """The text, label and value of each slot."""
+        if self.slots is None:
+            return [(self.words_of(span), span.label, None) for span in self.spans()]
+        return [(self.text[start:end], label, value) for start, end, label, value in self.slots]
+
+    def split_by(self, splitter: WordSplitter) -> "Utterance":
+        """Raw text as a model will see it. A slot that begins or ends inside a word is tagged on all of that word."""
+        if self.slots is None:
+            return self
+        _, words, offsets = splitter.sentence(self.text)
+        return replace(self, tokens=words, tags=word_tags(self.character_spans() or [], offsets))
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.file else repr(self.text[:60])
 
 
 Corpus = dict[str, list[Utterance]]
@@ -55,10 +93,14 @@ def intents_of(utterances: Iterable[Utterance]) -> list[str]:
 def features_of(corpus: Mapping[str, Sequence[Utterance]]) -> "Features":
     from datasets import ClassLabel, Features, List, Value
 
-    tags = ClassLabel(names=labels_of(chain(*corpus.values())))
-    features = Features(text=Value("string"), tokens=List(Value("string")), tags=List(tags))
-    if intents_of(chain(*corpus.values())):
-        features["intent"] = Value("string")
+    utterances, text = list(chain(*corpus.values())), Value("string")
+    features = Features(text=text, tokens=List(text), tags=List(ClassLabel(names=labels_of(utterances))))
+    if intents_of(utterances):
+        features["intent"] = text
+    if any(one.slots is not None for one in utterances):
+        features["slots"] = List({"start": Value("int64"), "end": Value("int64"), "label": text, "value_json": text})
+    if any(one.expected_slots for one in utterances):
+        features["expected_slots"] = List(text)
     return features
 
 
@@ -66,7 +108,14 @@ def columns_of(utterances: Sequence[Utterance], features: "Features") -> dict[st
     ids = {name: index for index, name in enumerate(features["tags"].feature.names)}
     columns = {name: [getattr(utterance, name) for utterance in utterances] for name in features}
     columns["tags"] = [[ids[tag] for tag in tags] for tags in columns["tags"]]
+    if "slots" in columns:
+        columns["slots"] = [slots and list(map(_slot_cell, slots)) for slots in columns["slots"]]
     return columns
+
+
+def _slot_cell(slot: Slot) -> dict[str, Any]:
+    value = None if slot.value is None else json.dumps(slot.value, ensure_ascii=False)  # values have no one type
+    return {"start": slot.start, "end": slot.end, "label": slot.label, "value_json": value}
 
 
 def to_datasets(corpus: Corpus) -> "DatasetDict":
@@ -106,7 +155,16 @@ def to_utterances(dataset: "Dataset | Iterable[Utterance]") -> list[Utterance]:
     columns = named_columns(dataset)
     if not {"tokens", "tags"} <= columns.keys():
         raise ValueError(f"Expected the columns `tokens` and `tags`, as from load_corpus; got {', '.join(columns)}.")
-    tokens = columns["tokens"]
-    texts = columns.get("text") or [" ".join(words) for words in tokens]
-    rows = zip(texts, tokens, columns["tags"], columns.get("intent") or [None] * len(tokens), strict=True)
-    return [Utterance(*row) for row in rows]
+    return [row_utterance(dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+
+
+def row_utterance(row: Mapping[str, Any]) -> Utterance:
+    """A row of `load_corpus`, with its tags named. Its tags are the truth, in case they were edited since."""
+    tokens, tags, cells = list(row["tokens"]), list(row["tags"]), row.get("slots")
+    utterance = Utterance(row.get("text") or " ".join(tokens), tokens, tags, row.get("intent"))
+    utterance.expected_slots = tuple(row.get("expected_slots") or ())
+    is_raw = isinstance(cells, list) and all(isinstance(one, Mapping) and "value_json" in one for one in cells)
+    if is_raw and is_bio(tags) and "".join(tokens) == "".join(utterance.text.split()):
+        values = {(one["start"], one["end"]): json.loads(one["value_json"] or "null") for one in cells or ()}
+        utterance.slots = [Slot(*span, values.get(span[:2])) for span in utterance.character_spans() or ()]
+    return utterance

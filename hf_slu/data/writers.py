@@ -18,10 +18,14 @@ def json_lines(corpus: Corpus) -> Iterator[str]:
             if utterance.intent is not None:
                 record["intent"] = utterance.intent
             if (spans := utterance.character_spans()) is not None:
+                values = [slot.value for slot in utterance.slots or ()] or [None] * len(spans)
                 record["slots"] = [
                     {"label": label, "text": utterance.text[start:end], "start": start, "end": end}
-                    for start, end, label in spans
+                    | ({} if value is None else {"value": value})
+                    for (start, end, label), value in zip(spans, values, strict=True)
                 ]
+            if utterance.expected_slots:
+                record["expected_slots"] = utterance.expected_slots
             if list(corpus) != ["train"]:
                 record["partition"] = split
             yield json.dumps(record, ensure_ascii=False) + "\n"

@@ -1,107 +1,43 @@
 """Running a model over labelled utterances, and all that can be said of the outcome."""
 
-import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from transformers import AutoConfig, PreTrainedModel, pipeline
 
 from hf_slu.data.utterance import Utterance, labels_of, to_utterances
-from hf_slu.evaluation.scores import Scores, joint_scores, precision_recall, ratio, scored_units
+from hf_slu.evaluation.outcomes import digest_of, tagged_batches
+from hf_slu.evaluation.scores import Scores, joint_scores, precision_recall, ratio
+from hf_slu.evaluation.slot_values import values_right
 from hf_slu.evaluation.statistics import Parts, bootstrap_interval, calibration_error, paired_p_value
-from hf_slu.modeling.labels import Span, is_bio
-from hf_slu.modeling.models import MODEL_CLASSES
-from hf_slu.modeling.pipeline import SluPipeline
-from hf_slu.modeling.tokenization import SluTokenizer
-from hf_slu.modeling.words import joined_offsets
+from hf_slu.loading import load
+from hf_slu.tagging.tagger import Tagger
+from hf_slu.text.labels import OUTSIDE, is_bio
 
 NO_SLOT = "(none)"
 
 
-class Outcome(NamedTuple):
-    """One utterance, and what the model made of it. For plain tags, each word is a span."""
-
-    utterance: Utterance
-    tags: list[str]
-    gold: set[Span]
-    predicted: dict[Span, float]
-    intent: str | None
-    intent_score: float
-
-    @property
-    def intent_is_wrong(self) -> bool:
-        return None not in (self.intent, self.utterance.intent) and self.intent != self.utterance.intent
-
-    @property
-    def is_right(self) -> bool:
-        return self.tags == self.utterance.tags and not self.intent_is_wrong
-
-
-def open_tagger(model: "str | os.PathLike[str]", **options: Any) -> SluPipeline:
-    """A pipeline on a saved model. Unlike `pipeline()`, it lets a loading error speak for itself."""
-    name = os.fspath(model)
-    if not Path(name, "config.json").is_file() and (Path(name).exists() or name.count("/") != 1 or name[0] in "./~"):
-        raise FileNotFoundError(
-            f"{name} is not a model: expected a folder with config.json, or a Hub id such as owner/name."
-        )
-    try:
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-    except OSError as error:
-        place = "" if Path(name).is_dir() else "There is no such folder, and on the Hub: "
-        raise OSError(f"Cannot open the model {name}. {place}{str(error).splitlines()[0]}") from error
-    if config.model_type not in MODEL_CLASSES:
-        raise ValueError(f"{name} is a {config.model_type} model, and not one of {', '.join(MODEL_CLASSES)}.")
-    loaded = MODEL_CLASSES[config.model_type].from_pretrained(name, config=config)
-    try:
-        tokenizer = SluTokenizer.from_pretrained(name)
-    except Exception as error:  # `tokenizers` raises plain exceptions
-        raise OSError(f"The tokenizer of {name} is missing or damaged: {str(error).splitlines()[0]}") from error
-    task = "slot-filling" if loaded.scheme.has_spans else "semantic-tagging"
-    tagger: SluPipeline = pipeline(task, model=loaded, tokenizer=tokenizer, **options)
-    return tagger
-
-
-def value_digest(label: str, value: str) -> int:
-    """How a model remembers that it saw a slot value in training, without holding the text."""
-    return int.from_bytes(hashlib.blake2b(f"{label}\t{value.casefold()}".encode(), digest_size=4).digest())
-
-
 class Assessment:
-    def __init__(
-        self, tagger: SluPipeline, utterances: Sequence[Utterance], strict: bool = False, **decoding: Any
-    ) -> None:
+    def __init__(self, tagger: Tagger, utterances: Sequence[Utterance], strict: bool = False, **options: Any) -> None:
         if not utterances:
             raise ValueError("There are no utterances to evaluate on.")
-        self.has_spans, self.strict = tagger.model.scheme.has_spans, strict
+        self.has_spans, self.strict = tagger.backend.scheme.has_spans, strict
         labels = labels_of(utterances)
-        if is_bio(labels) != self.has_spans and labels != ["O"]:
+        if is_bio(labels) != self.has_spans and labels != [OUTSIDE]:
             kinds = ("slots", "plain tags") if self.has_spans else ("plain tags", "slots")
             raise ValueError("The model predicts {}, but the data holds {}.".format(*kinds))
-        config, scheme = tagger.model.config, tagger.model.scheme
-        gold = {span.label for one in utterances for span in scored_units(one.tags, self.has_spans, strict)}
-        intents = {one.intent for one in utterances if one.intent is not None and config.intents}
+        batches = tagged_batches(tagger, utterances, options, strict)
+        by_place = {at: one for places, outcomes, _ in batches for at, one in zip(places, outcomes, strict=True)}
+        self.outcomes = [by_place[at] for at in range(len(utterances))]
+        known_intents = tagger.backend.config.intents
+        intents = {one.intent for one in utterances if one.intent is not None and known_intents}
         self.unknown = {
-            "labels": sorted(gold.difference(scheme.slot_names if self.has_spans else scheme.labels)),
-            "intents": sorted(intents.difference(config.intents)),
+            "labels": sorted({span.label for one in self.outcomes for span in one.gold}.difference(tagger.labels)),
+            "intents": sorted(intents.difference(known_intents)),
         }
-        self._seen_values = set(tagger.model.seen_values.tolist())
-        results = tagger([utterance.tokens for utterance in utterances], is_split_into_words=True, **decoding)
-        self.outcomes = [
-            self._outcome(utterance, result) for utterance, result in zip(utterances, results, strict=True)
-        ]
-
-    def _outcome(self, utterance: Utterance, result: dict[str, Any]) -> Outcome:
-        starts = [start for start, _ in joined_offsets(utterance.tokens)]
-        scores = {slot["start"]: slot["score"] for slot in result["slots"]}
-        spans = scored_units(result["tags"], self.has_spans, self.strict)
-        predicted = {span: scores[starts[span.start]] for span in sorted(spans) if starts[span.start] in scores}
-        intent = result["intent"] or {"label": None, "score": 0.0}
-        gold = scored_units(utterance.tags, self.has_spans, self.strict)
-        return Outcome(utterance, result["tags"], gold, predicted, intent["label"], intent["score"])
+        self._seen_values = tagger.backend.seen_values
 
     def scores(self) -> Scores:
         outcomes = self.outcomes
@@ -114,6 +50,8 @@ class Assessment:
             scores[name] = calibration_error(confidences)
         if "intent_accuracy" in scores:
             scores["intent_calibration_error"] = calibration_error(self.intent_confidences())
+        if right := values_right(outcomes):
+            scores["value_accuracy"] = ratio(sum(right), len(right))
         if self._seen_values:
             scores["values"] = self._by_novelty()
         scores["labels"] = scores.pop("labels")
@@ -177,30 +115,23 @@ class Assessment:
                 ("found", one.predicted),
                 ("right", one.gold & one.predicted.keys()),
             ):
-                counts.update(
-                    (value_digest(span.label, one.utterance.value(span)) in self._seen_values, kind) for span in spans
-                )
+                counts.update((digest_of(one.utterance, span) in self._seen_values, kind) for span in spans)
         return {
             name: precision_recall(counts[seen, "right"], counts[seen, "found"], counts[seen, "wanted"])
             for name, seen in (("seen", True), ("unseen", False))
         }
 
 
-def seen_value_digests(utterances: Iterable[Utterance], has_spans: bool) -> set[int]:
-    pairs = {(span.label, one.value(span)) for one in utterances for span in scored_units(one.tags, has_spans)}
-    return {value_digest(*pair) for pair in pairs}
-
-
 def evaluate_model(model: Any, dataset: Any, *, strict: bool = False, **decoding: Any) -> Scores:
     """The scores that `hf-slu evaluate --json` prints.
 
     Args:
-        model: A folder or Hub id, or a `slot-filling` or `semantic-tagging` pipeline.
+        model: A folder or Hub id, what `hf_slu.load` returns, or a `slot-filling` or `semantic-tagging` pipeline.
         dataset: One split from `load_corpus`.
         strict: Whether spans are scored by IOB2, and not by conlleval's rules.
         decoding: Options of the pipeline, such as `num_beams`.
     """
-    if isinstance(model, PreTrainedModel):
+    tagger = load(model) if isinstance(model, str | os.PathLike) else getattr(model, "tagger", model)
+    if not hasattr(tagger, "batches"):
         raise TypeError('A model needs its tokenizer: pass pipeline("slot-filling", model=model, tokenizer=tokenizer).')
-    tagger = open_tagger(model) if isinstance(model, str | os.PathLike) else model
     return Assessment(tagger, to_utterances(dataset), strict, **decoding).scores()

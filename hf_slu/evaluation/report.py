@@ -5,9 +5,10 @@ from typing import Any
 
 from jinja2 import Environment
 
-from hf_slu.evaluation.assessment import Assessment, Outcome
+from hf_slu.evaluation.assessment import Assessment
+from hf_slu.evaluation.outcomes import Outcome
 from hf_slu.evaluation.statistics import reliability
-from hf_slu.modeling.labels import Span
+from hf_slu.text.labels import Span
 
 _TEMPLATE = Path(__file__).with_name("report_template.html")
 _CONFUSIONS_SHOWN = 12
@@ -56,7 +57,12 @@ def _pieces(outcome: Outcome, spans: dict[Span, float | None], wrong: set[Span])
     for span in sorted(spans):
         pieces.append({"text": " ".join(tokens[done : span.start])})
         pieces.append(
-            {"text": outcome.utterance.value(span), "label": span.label, "score": spans[span], "wrong": span in wrong}
+            {
+                "text": outcome.utterance.words_of(span),
+                "label": span.label,
+                "score": spans[span],
+                "wrong": span in wrong,
+            }
         )
         done = span.end
     return [*pieces, {"text": " ".join(tokens[done:])}]

@@ -8,8 +8,8 @@ from typing import Any
 from seqeval.metrics.sequence_labeling import get_entities
 from seqeval.scheme import IOB2, Tokens
 
-from hf_slu.modeling.labels import Span, is_bio
-from hf_slu.modeling.semtags import META_TAGS, are_semtags
+from hf_slu.text.labels import Span, is_bio
+from hf_slu.text.semtags import META_TAGS, are_semtags
 
 Tags = Sequence[Sequence[str]]
 Scores = dict[str, Any]

@@ -1,1 +1,4 @@
-"""Models, decoders, tokenizer and pipeline. Flat, because these files are copied into saved models."""
+"""The three models with their configs, tokenizer and pipeline, and the torch backend of the Tagger."""
+
+# Executing transformers registers the models. Left to a module in here, that would import the module again.
+import transformers  # noqa: F401

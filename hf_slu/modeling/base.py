@@ -1,7 +1,9 @@
 """What the three taggers share: word features, then a decoder over words, with an optional intent head."""
 
+import copy
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
 from safetensors import SafetensorError
@@ -10,15 +12,18 @@ from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
-from .beam_search import Paths
-from .configuration import SluConfig
-from .crf import CRF
-from .decoder import Decoder, LossOptions
-from .features import CharacterFeatures, Dropout, IntentHead, WordVectors
-from .hub import push_model
-from .labels import IGNORED, LabelScheme
-from .layout import Layout
-from .pipeline import REMOTE_PIPELINES
+from hf_slu.crf.beam_search import Paths
+from hf_slu.crf.layer import CRF
+from hf_slu.modeling.configuration import SluConfig
+from hf_slu.modeling.decoder import Decoder, Decoding, LossOptions
+from hf_slu.modeling.features import CharacterFeatures, Dropout, IntentHead, WordVectors
+from hf_slu.modeling.hint_vectors import HintVectors
+from hf_slu.modeling.hub import push_model
+from hf_slu.modeling.layout import Layout
+from hf_slu.modeling.pipeline import REMOTE_PIPELINES
+from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.text.labels import IGNORED, LabelScheme
+from hf_slu.text.word_settings import Sentences
 
 
 @dataclass
@@ -40,9 +45,13 @@ class SluOutput(ModelOutput):
 class Reading(NamedTuple):
     """A batch as the decoder gets it."""
 
+    decoder: Decoder
     layout: Layout
     features: Tensor  # (batch, words, size)
-    intent_logits: Tensor | None  # (batch, intents), before the temperature
+    intent_logits: Tensor | None  # (batch, intents), after the temperature
+
+    def decode(self, bias: Tensor | None = None, num_beams: int | None = None, num_paths: int = 1) -> Decoding:
+        return self.decoder.decode(self.features, self.layout.words.mask, bias, num_beams, num_paths)
 
 
 class SluModel(PreTrainedModel):
@@ -52,6 +61,7 @@ class SluModel(PreTrainedModel):
     _auto_class = "AutoModelForTokenClassification"
     _keep_in_fp32_modules_strict = ["crf"]  # noqa: RUF012
     accepts_loss_kwargs = True
+    _sources: ClassVar[Any]  # a dataclass of the flags that say what a new model starts from
 
     def __init__(self, config: SluConfig) -> None:
         super().__init__(config)
@@ -61,11 +71,42 @@ class SluModel(PreTrainedModel):
         self.dropout = Dropout(config.dropout)
         self.characters = CharacterFeatures(config.character_size) if config.character_size else None
 
-    def _finish_init(self, summary_size: int) -> None:
+    def _finish_init(self, vector_size: int, summary_size: int) -> None:
+        self.hints = HintVectors(self.config, vector_size) if self.config.hints else None
         intents = len(self.config.intents)
         self.intent_head = IntentHead(summary_size, intents, self.config.dropout) if intents else None
         self.post_init()
         self._freeze()
+
+    @classmethod
+    def _new_tokenizer(cls, sources: Any) -> SluTokenizer:
+        """One that has seen no training data yet."""
+        raise NotImplementedError
+
+    @classmethod
+    def _new(cls, sources: Any, tokenizer: SluTokenizer, settings: Mapping[str, Any]) -> Self:
+        """An untrained model. `settings` go to the config."""
+        raise NotImplementedError
+
+    def _grown(self, tokenizer: SluTokenizer, settings: Mapping[str, Any]) -> Self:
+        """A copy with room for appended labels, intents, hints and words. Each old tensor fills a corner of the new."""
+        config = copy.deepcopy(self.config)
+        config.update({**settings, "label2id": {label: index for index, label in settings["id2label"].items()}})
+        model, trained = type(self)(config), self.state_dict()
+        for name, tensor in model.state_dict().items():
+            if name in trained and tensor.dtype != torch.bool:  # constraints follow from the labels
+                tensor[tuple(map(slice, trained[name].shape))] = trained[name]
+        return model
+
+    def _remember(self, tokenizer: SluTokenizer, words: Sentences, tags: Sentences, values: Iterable[int]) -> None:
+        """Add what the model keeps of its training data beside its weights. `values` are digests of slot values."""
+        self.seen_values = torch.tensor(sorted({*self.seen_values.tolist(), *values}), dtype=torch.long)
+        self.config.num_seen_values = len(self.seen_values)
+        self.decoder.remember([self.scheme.ids[tag] for tag in path] for path in tags)
+
+    def _pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        """Those that `encoder_learning_rate` is for."""
+        return ()
 
     def _word_vectors(self, input_ids: Tensor, layout: Layout) -> Tensor:
         """A vector for each word, (batch, words, size)."""
@@ -91,6 +132,7 @@ class SluModel(PreTrainedModel):
         num_items_in_batch: Tensor | int | None = None,
         loss_options: LossOptions | None = None,
         return_dict: bool | None = None,
+        hint_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> SluOutput | tuple[Tensor, ...]:
         """The tokenizer's output is all that is needed.
@@ -100,8 +142,8 @@ class SluModel(PreTrainedModel):
             intent_ids: (batch,), indices into `config.intents`, or -100.
             num_items_in_batch: What the summed loss is divided by; by default, the number of labelled words.
         """
-        reading = self._read(input_ids, attention_mask, word_starts, skip_mask, char_ids)
-        loss = logits = intent_logits = None
+        reading = self._read(input_ids, attention_mask, word_starts, skip_mask, char_ids, hint_ids)
+        loss = logits = None
         if labels is not None:
             if labels.shape != input_ids.shape:
                 shapes = f"{tuple(input_ids.shape)}, like input_ids; got {tuple(labels.shape)}"
@@ -113,12 +155,10 @@ class SluModel(PreTrainedModel):
             loss = self._losses(reading, labels, intent_ids, loss_options or LossOptions()).sum() / count
         if labels is None or not self.training:
             with torch.no_grad():
-                decoding = self.decoder.decode(reading.features, reading.layout.words.mask)
+                decoding = reading.decode()
                 logits = reading.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)
             logits = logits[:, : input_ids.shape[1]]
-        if reading.intent_logits is not None:
-            intent_logits = reading.intent_logits / self.config.intent_temperature
-        output = SluOutput(loss=loss, logits=logits, intent_logits=intent_logits)
+        output = SluOutput(loss=loss, logits=logits, intent_logits=reading.intent_logits)
         return output.to_tuple() if return_dict is False else output
 
     @torch.no_grad()
@@ -131,7 +171,7 @@ class SluModel(PreTrainedModel):
         """
         if num_return_sequences < 1 or (num_beams is not None and num_beams < 1):
             raise ValueError("num_beams and num_return_sequences must be at least 1.")
-        layout, features, _ = self._read(input_ids, **inputs)
+        _, layout, features, _ = self._read(input_ids, **inputs)
         labels, log_probabilities = self.decoder.generate(features, layout.words.mask, num_return_sequences, num_beams)
         labels = layout.with_skipped_words(labels, self.scheme)
         return Paths(labels.masked_fill(log_probabilities.isneginf()[..., None], IGNORED), log_probabilities)
@@ -143,12 +183,13 @@ class SluModel(PreTrainedModel):
         word_starts: Tensor | None = None,
         skip_mask: Tensor | None = None,
         char_ids: Tensor | None = None,
+        hint_ids: Tensor | None = None,
         **_: Any,
     ) -> Reading:
         """Everything that needs no labels, so gold labels cannot reach a prediction."""
         if input_ids.shape[1] == 0:  # nothing but empty texts; the layers need one position, even if it is padding
             input_ids = attention_mask = input_ids.new_zeros(len(input_ids), 1)
-            word_starts, skip_mask, char_ids = None, None, input_ids[..., None]
+            word_starts, skip_mask, char_ids, hint_ids = None, None, input_ids[..., None], None
         if attention_mask is None:
             attention_mask = torch.ones_like(input_ids)
         layout = Layout(attention_mask, word_starts, skip_mask)
@@ -159,10 +200,13 @@ class SluModel(PreTrainedModel):
                 raise ValueError("This model has character features, so it needs its tokenizer's `char_ids`.")
             vectors = torch.cat([vectors, self.characters(words.pack(char_ids), words.mask)], -1)
         vectors = self.dropout(vectors)
+        if self.hints is not None and hint_ids is not None:
+            vectors = vectors + self.hints(words.pack(hint_ids), words.lengths)
         features = self._contextualise(vectors, layout)
         if self.intent_head is None:
-            return Reading(layout, features, None)
-        return Reading(layout, features, self.intent_head(self._summarise(vectors, features), words.mask).float())
+            return Reading(self.decoder, layout, features, None)
+        intent_logits = self.intent_head(self._summarise(vectors, features), words.mask).float()
+        return Reading(self.decoder, layout, features, intent_logits / self.config.intent_temperature)
 
     def _losses(self, reading: Reading, labels: Tensor, intent_ids: Tensor | None, options: LossOptions) -> Tensor:
         """The loss of each utterance."""
@@ -173,7 +217,10 @@ class SluModel(PreTrainedModel):
         if intent_ids is None:  # the head still takes part, as DDP needs
             intent_ids = torch.full_like(words.lengths, IGNORED)
         intent_losses = nn.functional.cross_entropy(
-            reading.intent_logits, intent_ids, reduction="none", label_smoothing=options.label_smoothing
+            reading.intent_logits * self.config.intent_temperature,
+            intent_ids,
+            reduction="none",
+            label_smoothing=options.label_smoothing,
         )
         return losses + self.config.intent_loss_weight * intent_losses
 
@@ -197,8 +244,8 @@ class SluModel(PreTrainedModel):
             for parameter in module.parameters():
                 init.zeros_(parameter)
             if module.allowed_transitions is not None and module.allowed_start is not None:
-                init.copy_(module.allowed_transitions, self.scheme.allowed_transitions)
-                init.copy_(module.allowed_start, self.scheme.allowed_start)
+                init.copy_(module.allowed_transitions, torch.from_numpy(self.scheme.allowed_transitions))
+                init.copy_(module.allowed_start, torch.from_numpy(self.scheme.allowed_start))
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:

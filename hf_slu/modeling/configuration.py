@@ -1,26 +1,44 @@
-"""Configurations of the three models."""
+"""Configurations of the three models. A field made by `_flag` is also a flag of `hf-slu train`."""
 
-from dataclasses import field
+from dataclasses import field, fields
+from pathlib import Path
 from typing import Any, ClassVar
 
 from transformers import AutoConfig, PreTrainedConfig
 
-FORMAT_VERSION = 1
+from hf_slu.modeling.remote_code import flatten_saved_code
+
+FORMAT_VERSION = 2
 FEEDBACKS = ("label", "none", "jordan", "hybrid")
 
 
+def _flag(default: Any, description: str, low: float | None = None, high: float | None = None, **metadata: Any) -> Any:
+    """With `adjustable=True`, it may change in a trained model, since no weight's shape depends on it."""
+    return field(default=default, metadata={"help": description, "low": low, "high": high, **metadata})
+
+
+def _hidden_size(default: int) -> Any:
+    return _flag(default, "The width of the recurrent layer, in each direction.", 1)
+
+
+def _bidirectional(default: bool) -> Any:
+    return _flag(default, "Read the sentence in both directions.")
+
+
+def _dropout(default: float) -> Any:
+    return _flag(default, "Dropout on word features.", 0, 1, adjustable=True)
+
+
 class SluConfig(PreTrainedConfig):
-    """What all three models share.
+    """What all three models share. These fields are learned from the data; the others describe themselves.
 
     Args:
         format_version: The version of the saved format.
         intents: The intent labels. With none, the model has no intent head.
         intent_slots: For each intent, the slot names seen with it in training.
-        intent_loss_weight: The weight of an utterance's intent loss beside its slot loss.
-        constrain_transitions: Whether `I-x` may follow only `B-x` or `I-x`. Plain tags are never constrained.
-        dropout: Dropout on word features.
-        character_size: The width of the character features; 0 for none.
-        freeze_embeddings: Whether the word (or subword) vectors stay fixed.
+        intent_threshold: The automatic threshold. A model that has one keeps some probability for "none of these".
+        hints: The lists, patterns and expected slots that the model is told about, as in its tokenizer.
+        closed_hints: Those that training never hides, because nothing else is a value.
         slot_temperature: Divides path scores. It changes probabilities, and never the best path.
         intent_temperature: Divides intent scores.
         num_seen_values: How many hashes of training slot values the model stores, for scores on unseen values.
@@ -32,14 +50,19 @@ class SluConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
     intents: list[str] = field(default_factory=list)
     intent_slots: dict[str, list[str]] = field(default_factory=dict)
-    intent_loss_weight: float = 1.0
-    constrain_transitions: bool = True
-    dropout: float = 0.0
-    character_size: int = 0
-    freeze_embeddings: bool = False
-    slot_temperature: float = 1.0
-    intent_temperature: float = 1.0
+    intent_threshold: float | None = None
+    hints: list[str] = field(default_factory=list)
+    closed_hints: list[str] = field(default_factory=list)
+    slot_temperature: float = field(default=1.0, metadata={"low": 1e-3})
+    intent_temperature: float = field(default=1.0, metadata={"low": 1e-3})
     num_seen_values: int = 0
+
+    intent_loss_weight: float = _flag(1.0, "The weight of the intent loss beside the slot loss.", 0, adjustable=True)
+    constrain_transitions: bool = _flag(True, "Allow only valid BIO sequences. Plain tags are never constrained.")
+    dropout: float = _dropout(0.0)
+    character_size: int = _flag(0, "The width of character features; 0 for none.", 0)
+    freeze_embeddings: bool = _flag(False, "Keep word or subword vectors fixed.", adjustable=True)
+    hint_dropout: float = _flag(0.3, "How often training hides a list's or pattern's matches.", 0, 1, adjustable=True)
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:
@@ -49,86 +72,84 @@ class SluConfig(PreTrainedConfig):
             )
         super().__post_init__(**kwargs)
         self.label2id = {label: index for index, label in enumerate(self.labels)}
-        self._require_within(0, 1, "dropout")
-        self._require_within(0, None, "character_size", "intent_loss_weight")
-        self._require_within(1e-3, None, "slot_temperature", "intent_temperature")
+        for one in fields(self):
+            _check_field(one.name, getattr(self, one.name), one.metadata)
 
     @property
     def labels(self) -> list[str]:
         return [label for _, label in sorted((self.id2label or {}).items())]
 
-    def _require_within(self, low: float, high: float | None, *names: str) -> None:
-        for name in names:
-            value = getattr(self, name)
-            if value < low or (high is not None and value > high):
-                bounds = f"at least {low}" if high is None else f"from {low} to {high}"
-                raise ValueError(f"{name} must be {bounds}; got {value}.")
+    @property
+    def _feeds_labels(self) -> bool:
+        """Whether scheduled sampling applies."""
+        return False
+
+    def to_json_file(self, json_file_path: Any, *args: Any, **kwargs: Any) -> None:
+        # Saving a config or a model comes through here after it has copied the code, and before it may upload it.
+        flatten_saved_code(Path(json_file_path).parent)
+        super().to_json_file(json_file_path, *args, **kwargs)
+
+
+def _check_field(name: str, value: Any, metadata: Any) -> None:
+    low, high, choices = metadata.get("low"), metadata.get("high"), metadata.get("choices")
+    if low is not None and (value < low or (high is not None and value > high)):
+        bounds = f"at least {low}" if high is None else f"from {low} to {high}"
+        raise ValueError(f"{name} must be {bounds}; got {value}.")
+    if choices is not None and value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}.")
 
 
 class WordLevelConfig(SluConfig):
-    """What the two models with their own word vectors share.
-
-    Args:
-        word_dropout: The probability that training replaces a word by the unknown word.
-        rare_word_dropout: With a value a, a word seen n times is also replaced with probability a / (a + n).
-    """
+    """What the two models with their own word vectors share."""
 
     vocab_size: int = 2
-    embedding_size: int = 100
-    word_dropout: float = 0.0
-    rare_word_dropout: float = 0.0
-
-    def __post_init__(self, **kwargs: Any) -> None:
-        super().__post_init__(**kwargs)
-        self._require_within(1, None, "embedding_size", "hidden_size")
-        self._require_within(0, 1, "word_dropout")
-        self._require_within(0, None, "rare_word_dropout")
+    embedding_size: int = _flag(100, "The width of word vectors.", 1)
+    word_dropout: float = _flag(0.0, "How often training replaces a word by the unknown word.", 0, 1, adjustable=True)
+    rare_word_dropout: float = _flag(
+        0.0, "With a value a, also replace a word seen n times a / (a + n) of the time.", 0, adjustable=True
+    )
 
 
 class LabelFeedbackRnnConfig(WordLevelConfig):
     """Liu and Lane's RNN, and the systems that they compare it with.
 
     Args:
-        context_window: The words seen on each side.
         feedback: What the hidden layer gets from the word before: its state and a vector for its "label" (eq. 9),
             its state alone ("none": Elman), its label probabilities alone ("jordan"), or both ("hybrid").
-        use_crf: Whether a CRF decodes the Elman network's scores (the recurrent CRF).
-        num_beams: The default beam width.
-        label_lm_weight: The weight alpha of a trigram label language model in decoding (eq. 5); 0 for none.
         num_label_trigrams: The number of distinct trigrams that the model stores.
     """
 
     model_type: ClassVar[str] = "label-feedback-rnn"
 
-    hidden_size: int = 200
-    label_embedding_size: int = 50
-    context_window: int = 4
-    dropout: float = 0.2
-    feedback: str = "label"
-    use_crf: bool = False
-    num_beams: int = 8
-    label_lm_weight: float = 0.0
+    hidden_size: int = _hidden_size(200)
+    label_embedding_size: int = _flag(50, "The width of label vectors.", 1)
+    context_window: int = _flag(4, "The words seen on each side.", 0)
+    dropout: float = _dropout(0.2)
+    feedback: str = _flag("label", "What is fed back; none is Elman's network.", choices=FEEDBACKS)
+    use_crf: bool = _flag(False, "Decode the Elman network with a CRF (the recurrent CRF).")
+    num_beams: int = _flag(8, "The beam width.", 1, adjustable=True)
+    label_lm_weight: float = _flag(0.0, "The weight of a trigram label model in decoding (eq. 5).", 0, adjustable=True)
     num_label_trigrams: int = 0
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
-        self._require_within(1, None, "label_embedding_size", "num_beams")
-        self._require_within(0, None, "context_window", "label_lm_weight")
-        if self.feedback not in FEEDBACKS:
-            raise ValueError(f"feedback must be one of {', '.join(FEEDBACKS)}; got {self.feedback!r}.")
         if self.use_crf and (self.feedback == "label" or self.label_lm_weight):
             raise ValueError(
                 "A CRF cannot be combined with label feedback or a label language model. Use feedback none."
             )
 
+    @property
+    def _feeds_labels(self) -> bool:
+        return self.feedback == "label"
+
 
 class LstmCrfConfig(WordLevelConfig):
-    """Noravesh's LSTM-CRF. `hidden_size` is the width of each direction."""
+    """Noravesh's LSTM-CRF."""
 
     model_type: ClassVar[str] = "lstm-crf"
 
-    hidden_size: int = 50
-    bidirectional: bool = False
+    hidden_size: int = _hidden_size(50)
+    bidirectional: bool = _bidirectional(False)
 
 
 class BertLstmCrfConfig(SluConfig):
@@ -136,7 +157,6 @@ class BertLstmCrfConfig(SluConfig):
 
     Args:
         encoder_config: The configuration of any `AutoModel` encoder.
-        window_size: The most tokens that the encoder reads at once. Longer texts get overlapping windows.
         num_prefix_tokens: The special tokens before a text, which each window repeats.
         num_suffix_tokens: Those after it.
     """
@@ -145,10 +165,10 @@ class BertLstmCrfConfig(SluConfig):
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
 
     encoder_config: Any = None
-    freeze_encoder: bool = False
-    hidden_size: int = 128
-    bidirectional: bool = True
-    window_size: int = 512
+    freeze_encoder: bool = _flag(False, "Keep the whole encoder fixed.", adjustable=True)
+    hidden_size: int = _hidden_size(128)
+    bidirectional: bool = _bidirectional(True)
+    window_size: int = _flag(512, "The most tokens that the encoder reads at once. Longer texts get several windows.")
     num_prefix_tokens: int = 1
     num_suffix_tokens: int = 1
 
@@ -156,5 +176,4 @@ class BertLstmCrfConfig(SluConfig):
         if not isinstance(self.encoder_config, PreTrainedConfig):
             self.encoder_config = AutoConfig.for_model(**(self.encoder_config or {"model_type": "bert"}))
         super().__post_init__(**kwargs)
-        self._require_within(1, None, "hidden_size")
-        self._require_within(self.num_prefix_tokens + self.num_suffix_tokens + 2, None, "window_size")
+        _check_field("window_size", self.window_size, {"low": self.num_prefix_tokens + self.num_suffix_tokens + 2})

@@ -1,17 +1,18 @@
 """What a decoder over words answers, and the CRF's way of answering it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import torch
 from torch import Tensor, nn
 
-from .beam_search import Paths
-from .chain import Chain
-from .configuration import SluConfig
-from .crf import CRF
-from .labels import IGNORED
+from hf_slu.crf.beam_search import Paths
+from hf_slu.crf.chain import Chain
+from hf_slu.crf.layer import CRF
+from hf_slu.modeling.configuration import SluConfig
+from hf_slu.text.labels import IGNORED
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,20 @@ class Decoder(nn.Module, ABC):
 
     @abstractmethod
     def decode(
-        self, features: Tensor, mask: Tensor, allowed: Tensor | None = None, num_beams: int | None = None
+        self,
+        features: Tensor,
+        mask: Tensor,
+        bias: Tensor | None = None,
+        num_beams: int | None = None,
+        num_paths: int = 1,
     ) -> Decoding:
-        """`allowed`, (batch, 1, labels), limits each sentence's labels."""
+        """`bias`, (batch, words or 1, labels), is added to the labels' scores; `top_k` may ask for `num_paths`."""
 
     def generate(self, features: Tensor, mask: Tensor, num_paths: int, num_beams: int | None) -> Paths:
         return self.decode(features, mask).top_k(num_paths)
+
+    def remember(self, paths: Iterable[Sequence[int]]) -> None:
+        """Add what this decoder keeps of the training data's label paths, beside its weights."""
 
 
 class CrfDecoder(Decoder):
@@ -67,9 +76,17 @@ class CrfDecoder(Decoder):
         return smoothed(loss, emissions, labels, options.label_smoothing)
 
     def decode(
-        self, features: Tensor, mask: Tensor, allowed: Tensor | None = None, num_beams: int | None = None
+        self,
+        features: Tensor,
+        mask: Tensor,
+        bias: Tensor | None = None,
+        num_beams: int | None = None,
+        num_paths: int = 1,
     ) -> Chain:
-        return self.crf._chain(self.emissions(features), mask, allowed, self.config.slot_temperature)[0]
+        emissions = self.emissions(features)
+        return self.crf._chain(
+            emissions if bias is None else emissions + bias, mask, None, self.config.slot_temperature
+        )[0]
 
 
 def smoothed(loss: Tensor, logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:

@@ -6,8 +6,8 @@ from functools import cache
 import torch
 from torch import Tensor, nn
 
-from .configuration import WordLevelConfig
-from .tokenization import UNKNOWN_ID
+from hf_slu.modeling.configuration import WordLevelConfig
+from hf_slu.text.word_encoder import UNKNOWN_ID
 
 _CHARACTER_BUCKETS = 2053  # a prime past U+0800: the common alphabets get a vector for each letter, the rest share
 _CHARACTER_WIDTH = 24
@@ -47,7 +47,7 @@ class CharacterFeatures(nn.Module):
         """(batch, words, characters) to (batch, words, size)."""
         bordered = nn.functional.pad(char_ids * mask[..., None], (1, 1)).flatten()  # 0 marks a word's two edges
         centres = bordered.nonzero()
-        trigrams = bordered.take(centres + torch.arange(-1, 2, device=mask.device)) % _CHARACTER_BUCKETS
+        trigrams = bordered[centres + torch.arange(-1, 2, device=mask.device)] % _CHARACTER_BUCKETS
         responses = self.filters(self.embeddings(trigrams).flatten(1)).to(self.filters.weight.dtype)
         firsts = torch.searchsorted(
             centres[:, 0], torch.arange(0, len(bordered), char_ids.shape[2] + 2, device=mask.device)
@@ -67,7 +67,7 @@ def context_windows(vectors: Tensor, mask: Tensor, reach: int) -> Tensor:
 @cache
 def _lstm_kernel() -> Callable[..., Tensor | None]:
     try:
-        from .lstm_numba import states_of
+        from hf_slu.crf.kernels.lstm_numba import states_of
     except ImportError:
         return lambda *_: None
     return states_of
@@ -95,7 +95,7 @@ class Lstm(nn.Module):
             and (found := _lstm_kernel()([*self.children()], inputs, lengths)) is not None
         ):
             return found
-        states: Tensor = self.left_to_right(inputs)[0]
+        states = _states(self.left_to_right, inputs)
         if self.right_to_left is None:
             return states
         batch, width, _ = inputs.shape
@@ -105,7 +105,19 @@ class Lstm(nn.Module):
         def reverse(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, order).view(values.shape)
 
-        return torch.cat([states, reverse(self.right_to_left(reverse(inputs))[0])], -1)
+        return torch.cat([states, reverse(_states(self.right_to_left, reverse(inputs)))], -1)
+
+
+def _states(lstm: nn.LSTM, inputs: Tensor) -> Tensor:
+    """In float32 on a CPU, since oneDNN has a half-precision LSTM only for some processors."""
+    weights: list[Tensor] = lstm._flat_weights  # type: ignore[assignment]
+    if not inputs.is_cpu or not (torch.is_autocast_enabled("cpu") or weights[0].dtype.itemsize < 4):
+        states: Tensor = lstm(inputs)[0]
+        return states
+    with torch.autocast("cpu", enabled=False):
+        start, widened = torch.zeros(1, len(inputs), lstm.hidden_size), [weight.float() for weight in weights]
+        states = torch.lstm(inputs.float(), (start, start), widened, True, 1, 0.0, lstm.training, False, True)[0]
+    return states.to(weights[0].dtype)
 
 
 class Dropout(nn.Dropout):

@@ -1,5 +1,6 @@
 """Uploading a model with all that it needs to run, and nothing else."""
 
+import logging
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -8,14 +9,25 @@ from huggingface_hub import HfApi, ModelCard
 from transformers import PreTrainedModel
 from transformers.utils import cached_file
 
-from .tokenization import SluTokenizer
+from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.values.schema import Schema
 
+logger = logging.getLogger(__name__)
 CARD_NAME = "README.md"
 
 
 def usage_line(model_id: str) -> str:
     """How a card's example names its model: by the folder that it is run from, until there is a Hub id."""
     return f'model="{model_id}"'
+
+
+def warn_of_lists(schema: Schema) -> None:
+    if listed := [name for name, entry in schema.entries.items() if entry.values]:
+        size = sum(entry.size for entry in schema.entries.values())
+        logger.warning(
+            f"The model carries its lists: {size:,} values and synonyms, of {', '.join(map(repr, listed))}. "
+            "Whoever can read the repository can read them."
+        )
 
 
 def push_model(
@@ -35,6 +47,7 @@ def push_model(
         if not source or _saved_file(source, "tokenizer.json", token) is None:
             raise ValueError("This model has no tokenizer saved beside it. Pass `tokenizer=` to push_to_hub.")
         tokenizer = SluTokenizer.from_pretrained(source, token=token)
+    warn_of_lists(tokenizer._preprocessor.schema)
     saved_card = _saved_file(source, CARD_NAME, token) if source else None
 
     api = HfApi(token=token)

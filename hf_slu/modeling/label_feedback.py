@@ -1,16 +1,17 @@
 """Liu and Lane's recurrence, trained with scheduled sampling and decoded with a beam."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .beam_search import START, Expansion, Paths, State, beam_search
-from .configuration import LabelFeedbackRnnConfig
-from .decoder import Decoder, LossOptions, smoothed
-from .label_lm import LabelLanguageModel
-from .labels import IGNORED, LabelScheme
+from hf_slu.crf.beam_search import START, Expansion, Paths, State, beam_search
+from hf_slu.modeling.configuration import LabelFeedbackRnnConfig
+from hf_slu.modeling.decoder import Decoder, LossOptions, smoothed
+from hf_slu.modeling.label_lm import LabelLanguageModel, count_trigrams
+from hf_slu.text.labels import IGNORED, LabelScheme
 
 _FEWEST_BEAMS_FOR_SCORES = 8  # one beam would call its every slot certain
 
@@ -79,10 +80,20 @@ class FeedbackDecoder(Decoder):
         return smoothed(losses.view_as(labels).sum(1), logits, labels, options.label_smoothing)
 
     def decode(
-        self, features: Tensor, mask: Tensor, allowed: Tensor | None = None, num_beams: int | None = None
+        self,
+        features: Tensor,
+        mask: Tensor,
+        bias: Tensor | None = None,
+        num_beams: int | None = None,
+        num_paths: int = 1,
     ) -> "Beam":
-        search = cache(lambda width: self._search(features, mask.sum(1), allowed, width))
-        return Beam(search, num_beams or self.config.num_beams, self.config.num_labels, self.config.slot_temperature)
+        search = cache(lambda width: self._search(features, mask.sum(1), bias, width))
+        width = max(num_paths, num_beams or self.config.num_beams)
+        return Beam(search, width, self.config.num_labels, self.config.slot_temperature)
+
+    def remember(self, paths: Iterable[Sequence[int]]) -> None:
+        self.label_trigrams = torch.cat([self.label_trigrams, count_trigrams(paths)])
+        self.config.num_label_trigrams, self._language_model = len(self.label_trigrams), None
 
     def generate(self, features: Tensor, mask: Tensor, num_paths: int, num_beams: int | None) -> Paths:
         if num_beams is not None and num_beams < num_paths:
@@ -106,13 +117,13 @@ class FeedbackDecoder(Decoder):
         return fed
 
     @torch.no_grad()
-    def _search(self, features: Tensor, lengths: Tensor, allowed: Tensor | None, width: int) -> Paths:
+    def _search(self, features: Tensor, lengths: Tensor, bias: Tensor | None, width: int) -> Paths:
         recurrence, device = self.recurrence, features.device
         rows = torch.arange(len(features), device=device)[:, None]
-        permitted = torch.cat([self.scheme.allowed_transitions, self.scheme.allowed_start[None]]).to(device)
+        permitted = torch.from_numpy(np.vstack([self.scheme.allowed_transitions, self.scheme.allowed_start])).to(device)
         permitted = permitted | (not self.config.constrain_transitions)
         penalties = torch.where(permitted, 0.0, -torch.inf)  # [from, to], with START last
-        limits = None if allowed is None else torch.where(allowed, 0.0, -torch.inf)
+        bias = None if bias is None else bias.expand(-1, features.shape[1], -1)
         language_model = self._label_language_model()
         completions = None
         if recurrence.feeds_labels:
@@ -120,7 +131,7 @@ class FeedbackDecoder(Decoder):
         else:  # the network's scores do not depend on the path, so they are computed once
             emissions = recurrence(features).float().log_softmax(-1)
             if language_model is not None:
-                limited = emissions if limits is None else emissions + limits
+                limited = emissions if bias is None else emissions + bias
                 completions = language_model.best_completions(limited, lengths, penalties[None])
 
         def expand(t: int, previous: Tensor, state: State) -> Expansion:
@@ -130,8 +141,8 @@ class FeedbackDecoder(Decoder):
                 scores = recurrence.output(hidden[0]).float().log_softmax(-1) + penalties[previous]
             else:
                 scores = emissions[:, t, None] + penalties[previous]
-            if limits is not None:
-                scores = scores + limits
+            if bias is not None:
+                scores = scores + bias[:, t, None]
             if language_model is not None:
                 scores = scores + language_model.scores[earlier, previous]
             return Expansion(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-from .beam_search import START
+from hf_slu.crf.beam_search import START
 
 
 def count_trigrams(paths: Iterable[Sequence[int]]) -> Tensor:

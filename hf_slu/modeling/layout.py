@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from .labels import IGNORED, OUTSIDE, LabelScheme
-from .packing import Packing
+from hf_slu.crf.packing import Packing
+from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme
 
 _LEAST_PROBABILITY = 1e-12
 
@@ -46,7 +46,7 @@ class Layout:
         rows = torch.arange(len(path), device=path.device)[:, None]
         word = (self.words.kept.cumsum(1) - 1).clamp(min=0)
         tokens = words[rows, word]
-        inside = scheme.inside.to(path.device)
+        inside = torch.tensor(scheme.inside_ids, device=path.device)
         continued = torch.where(inside >= 0, inside, torch.arange(num_labels, device=path.device))
         # Swapping the decoded label with its `I-` label leaves the decoded label the likeliest.
         label = path.clamp(min=0)[rows, word][..., None]
@@ -64,5 +64,5 @@ class Layout:
 
 def _bridge(following: Tensor, scheme: LabelScheme) -> Tensor:
     """Skipped punctuation is inside a slot only if the slot goes on after it."""
-    goes_on = ~scheme.allowed_start.to(following.device)[following.clamp(min=0)] & (following >= 0)
+    goes_on = ~torch.from_numpy(scheme.allowed_start).to(following.device)[following.clamp(min=0)] & (following >= 0)
     return torch.where(goes_on, following, scheme.ids[OUTSIDE])

@@ -1,25 +1,47 @@
 """The three taggers. They differ only in their word features and their decoder."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 
-from .base import SluModel
-from .configuration import BertLstmCrfConfig, LabelFeedbackRnnConfig, LstmCrfConfig, WordLevelConfig
-from .decoder import CrfDecoder
-from .features import Lstm, WordVectors, context_windows
-from .label_feedback import FeedbackDecoder, Recurrence
-from .layout import Layout
-from .packing import Packing
-from .windows import encode
+from hf_slu.crf.packing import Packing
+from hf_slu.modeling.base import SluModel
+from hf_slu.modeling.configuration import BertLstmCrfConfig, LabelFeedbackRnnConfig, LstmCrfConfig, WordLevelConfig
+from hf_slu.modeling.decoder import CrfDecoder
+from hf_slu.modeling.features import Lstm, WordVectors, context_windows
+from hf_slu.modeling.label_feedback import FeedbackDecoder, Recurrence
+from hf_slu.modeling.layout import Layout
+from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.modeling.vectors import load_vectors
+from hf_slu.modeling.windows import encode
+from hf_slu.text.word_settings import Sentences
 
 _LONGEST_WINDOW = 512
 
 
+@dataclass
+class WordSources:
+    word_vectors: str | None = field(
+        default=None, metadata={"help": "A word2vec or GloVe file, or an encoder whose input embeddings to take."}
+    )
+    lowercase: bool = field(default=True, metadata={"help": "Lower-case the word vocabulary."})
+    normalize_digits: bool = field(default=False, metadata={"help": "Turn each digit of the word vocabulary into 0."})
+
+
+@dataclass
+class EncoderSources:
+    encoder: str = field(default="", metadata={"help": "The pretrained encoder: a Hub id or a folder."})
+
+
 class _WordLevelModel(SluModel):
+    _sources = WordSources
+
     def __init__(self, config: WordLevelConfig) -> None:
         super().__init__(config)
         self.words = WordVectors(config)
@@ -27,6 +49,28 @@ class _WordLevelModel(SluModel):
 
     def get_input_embeddings(self) -> nn.Embedding:
         return self.words.embeddings
+
+    @classmethod
+    def _new_tokenizer(cls, sources: WordSources) -> SluTokenizer:
+        return SluTokenizer.from_words([], [], sources.lowercase, sources.normalize_digits)
+
+    @classmethod
+    def _new(cls, sources: WordSources, tokenizer: SluTokenizer, settings: Mapping[str, Any]) -> Self:
+        if not sources.word_vectors:
+            return cls(cls.config_class(vocab_size=len(tokenizer), **settings))
+        ids, vectors = load_vectors(sources.word_vectors, tokenizer)
+        model = cls._new(WordSources(), tokenizer, {**settings, "embedding_size": vectors.shape[1]})
+        model.get_input_embeddings().weight.data.normal_(std=float(vectors.std(correction=0)))[ids] = vectors
+        return model
+
+    def _grown(self, tokenizer: SluTokenizer, settings: Mapping[str, Any]) -> Self:
+        return super()._grown(tokenizer, {**settings, "vocab_size": len(tokenizer)})
+
+    def _remember(self, tokenizer: SluTokenizer, words: Sentences, tags: Sentences, values: Iterable[int]) -> None:
+        super()._remember(tokenizer, words, tags, values)
+        counts = Counter(chain.from_iterable(words))
+        ids = tokenizer._preprocessor.words.encode([[word] for word in counts])["input_ids"][:, 0]
+        self.words.counts.index_add_(0, torch.from_numpy(ids), torch.tensor(list(counts.values())))
 
     def _word_vectors(self, input_ids: Tensor, layout: Layout) -> Tensor:
         vectors: Tensor = self.words(layout.words.pack(input_ids))
@@ -42,7 +86,7 @@ class LabelFeedbackRnnForTokenClassification(_WordLevelModel):
         super().__init__(config)
         self.input_projection = nn.Linear((2 * config.context_window + 1) * self._vector_size, config.hidden_size)  # U
         self.decoder = CrfDecoder(config, Recurrence(config)) if config.use_crf else FeedbackDecoder(config)
-        self._finish_init(self._vector_size + config.hidden_size)
+        self._finish_init(self._vector_size, self._vector_size + config.hidden_size)
 
     def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
         projected: Tensor = self.input_projection(
@@ -58,7 +102,7 @@ class _LstmCrfModel(SluModel):
     def _add_lstm_crf(self, vector_size: int) -> None:
         self.lstm = Lstm(vector_size, self.config.hidden_size, self.config.bidirectional)
         self.decoder = CrfDecoder(self.config, nn.Linear(self.lstm.output_size, self.config.num_labels))
-        self._finish_init(vector_size + self.lstm.output_size)
+        self._finish_init(vector_size, vector_size + self.lstm.output_size)
 
     def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
         states: Tensor = self.dropout(self.lstm(vectors, layout.words.lengths))
@@ -81,6 +125,7 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
     config: BertLstmCrfConfig
     supports_gradient_checkpointing = True
     _supports_sdpa = True
+    _sources = EncoderSources
 
     def __init__(self, config: BertLstmCrfConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config)
@@ -115,6 +160,20 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
         }
         loaded.config.name_or_path = ""  # it may be a local path, and would be saved
         return cls(BertLstmCrfConfig(encoder_config=loaded.config, **{**defaults, **settings}), loaded)
+
+    @classmethod
+    def _new_tokenizer(cls, sources: EncoderSources) -> SluTokenizer:
+        if not sources.encoder:
+            raise ValueError("bert-lstm-crf needs an --encoder.")
+        return SluTokenizer.from_encoder(sources.encoder, [], [])
+
+    @classmethod
+    def _new(cls, sources: EncoderSources, tokenizer: SluTokenizer, settings: Mapping[str, Any]) -> Self:
+        return cls.from_encoder(sources.encoder, **settings)
+
+    def _pretrained_parameters(self) -> Iterable[nn.Parameter]:
+        parameters: Iterable[nn.Parameter] = self.encoder.parameters()
+        return parameters
 
     def get_input_embeddings(self) -> nn.Module:
         embeddings: nn.Module = self.encoder.get_input_embeddings()

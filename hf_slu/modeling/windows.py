@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from .configuration import BertLstmCrfConfig
+from hf_slu.modeling.configuration import BertLstmCrfConfig
 
 _WINDOWS_AT_ONCE = 16
 

@@ -13,7 +13,7 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.modeling.hub import usage_line
-from hf_slu.modeling.tokenization import MAX_CHARACTERS, MAX_TOKENS
+from hf_slu.text.words import MAX_CHARACTERS, MAX_TOKENS
 from hf_slu.training.arguments import SluTrainingArguments
 
 _TEMPLATE = Path(__file__).with_name("card_template.md")
@@ -34,7 +34,16 @@ _TRAINING_SETTINGS = (
     "max_grad_norm max_grad_value label_smoothing_factor slot_swap_probability bf16 fp16"
 )
 _SAMPLING_SETTINGS = "true_label_probability sampling_schedule own_label"
-_NOT_SETTINGS = {"intents", "intent_slots", "encoder_config", "format_version", "num_seen_values", "num_label_trigrams"}
+_NOT_SETTINGS = {
+    "hints",
+    "closed_hints",
+    "intents",
+    "intent_slots",
+    "encoder_config",
+    "format_version",
+    "num_seen_values",
+    "num_label_trigrams",
+}
 
 
 @dataclass
@@ -56,9 +65,7 @@ def fingerprint(utterances: Sequence[Utterance]) -> str:
 
 def run_settings(config: Any, args: SluTrainingArguments) -> dict[str, Any]:
     """The settings that shape a model, as plain values. None of them is a path."""
-    names = _TRAINING_SETTINGS.split() + (
-        _SAMPLING_SETTINGS.split() if getattr(config, "feedback", None) == "label" else []
-    )
+    names = _TRAINING_SETTINGS.split() + (_SAMPLING_SETTINGS.split() if config._feeds_labels else [])
     own_fields = [name for base in type(config).__mro__ if hasattr(base, "labels") for name in base.__annotations__]
     settings = {name: vars(config)[name] for name in own_fields if name in vars(config) and name not in _NOT_SETTINGS}
     settings.update({name: getattr(getattr(args, name), "value", getattr(args, name)) for name in names})
@@ -103,7 +110,7 @@ def write_card(
         labels=scheme.slot_names if scheme.has_spans else scheme.labels,
         settings=run_settings(config, args),
         utterances=len(utterances),
-        fingerprint=fingerprint(utterances),
+        fingerprint=getattr(config, "data_fingerprint", None) or fingerprint(utterances),
         examples=[utterance.text for utterance in utterances[: args.card_examples]],
         steps=state.global_step,
         limits=f"{MAX_CHARACTERS:,} characters or {MAX_TOKENS:,} tokens",

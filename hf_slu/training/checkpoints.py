@@ -5,9 +5,11 @@ import re
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
-from hf_slu import modeling
 from hf_slu.modeling.hub import CARD_NAME
+from hf_slu.modeling.remote_code import flat_sources
+from hf_slu.values.schema import SCHEMA_FILE
 
 _CHECKPOINT = re.compile(r"checkpoint-(\d+)")
 _STATE = "trainer_state.json"
@@ -46,9 +48,20 @@ def resume_request(value: object, folder: str) -> bool | str:
     return Path(str(value)).resolve() == Path(folder).resolve() or str(value)
 
 
+def chosen_checkpoint(resume: bool | str, folder: str) -> Path | None:
+    return last_whole_checkpoint(folder) if resume is True else Path(resume) if resume else None
+
+
+def format_of(checkpoint: Path | None) -> Any:
+    """The format version of a whole checkpoint, or None."""
+    if checkpoint is None or not is_whole(checkpoint):
+        return None
+    return json.loads((checkpoint / "config.json").read_bytes()).get("format_version")
+
+
 def saved_names() -> list[str]:
     """The files of a saved model, which include a copy of its code."""
-    return [*_MODEL_FILES, *sorted(path.name for path in Path(modeling.__file__).parent.glob("[!_]*.py"))]
+    return [*_MODEL_FILES, SCHEMA_FILE, *sorted(flat_sources())]
 
 
 def check_output_dir(folder: str, overwrite: bool, resume: bool | str | None, to_write: Iterable[str] = ()) -> None:

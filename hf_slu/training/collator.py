@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from hf_slu.data.utterance import Utterance
+from hf_slu.data.utterance import Utterance, row_utterance
 from hf_slu.modeling.configuration import SluConfig
-from hf_slu.modeling.labels import IGNORED, LabelScheme
 from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.text.labels import IGNORED, LabelScheme
 
 
 class SluCollator:
@@ -29,7 +29,9 @@ class SluCollator:
 
     def __call__(self, rows: Sequence[Utterance | Mapping[str, Any]]) -> dict[str, torch.Tensor]:
         utterances = [row if isinstance(row, Utterance) else self._utterance(row) for row in rows]
-        batch = self.tokenizer.encode_words([utterance.tokens for utterance in utterances])
+        batch = self.tokenizer._preprocessor.encode(
+            [one.sentence() for one in utterances], [one.expected_slots for one in utterances]
+        )
         starts = batch["word_starts"] == 1
         ids = [self._scheme.ids.get(tag, IGNORED) for utterance in utterances for tag in utterance.tags]
         batch["labels"] = np.full(starts.shape, IGNORED)
@@ -49,7 +51,7 @@ class SluCollator:
             if self._tag_names is None:
                 raise ValueError("The rows' tags are numbers, so SluCollator needs their `tag_names`.")
             tags = [self._tag_names[tag] for tag in tags]
-        return Utterance("", list(row["tokens"]), tags, row.get("intent"))
+        return row_utterance({**row, "tags": tags})
 
     def _drop_headless_spans(self, labels: np.ndarray) -> None:
         """Where a span's first word is left out, the rest would be a forbidden path."""

@@ -1,17 +1,16 @@
 """What each training step sees. All of it follows from the seed and the epoch, so a resumed run sees the same."""
 
 import random
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from torch.utils.data import Dataset, Sampler
 
 from hf_slu.data.utterance import Utterance
-from hf_slu.modeling.labels import Span, tags_of
+from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.training.swapping import Swapper
 
 Key = tuple[int, int]  # an epoch and an index
-Value = tuple[str, ...]  # the words of a slot
 _FILLER = -1
 _BATCHES_SORTED_TOGETHER = 8
 
@@ -19,14 +18,15 @@ _BATCHES_SORTED_TOGETHER = 8
 class Examples(Dataset[Utterance]):
     """Utterances by index, or by (epoch, index) with some slot values swapped for others of the same label."""
 
-    def __init__(self, utterances: Sequence[Utterance], swap_probability: float = 0.0, seed: int = 0) -> None:
-        self.utterances = utterances
-        self._probability, self._seed = swap_probability, seed
-        values: dict[str, set[Value]] = defaultdict(set)
-        for utterance in utterances if swap_probability else ():
-            for start, end, label in utterance.spans():
-                values[label].add(tuple(utterance.tokens[start:end]))
-        self._values = {label: _pool(own, values.values()) for label, own in values.items()}
+    def __init__(
+        self,
+        utterances: Sequence[Utterance],
+        swap_probability: float = 0.0,
+        seed: int = 0,
+        preprocessor: Preprocessor | None = None,
+    ) -> None:
+        self.utterances, self._seed = utterances, seed
+        self._swapper = Swapper(utterances, swap_probability, preprocessor) if swap_probability else None
 
     def __len__(self) -> int:
         return len(self.utterances)
@@ -37,33 +37,9 @@ class Examples(Dataset[Utterance]):
         epoch, index = key
         if index == _FILLER:
             return Utterance("", [], [])
-        if not self._values:
+        if self._swapper is None:
             return self.utterances[index]
-        return self._swapped(self.utterances[index], random.Random(hash((self._seed, epoch, index))))
-
-    def _swapped(self, utterance: Utterance, dice: random.Random) -> Utterance:
-        tokens: list[str] = []
-        spans, done = [], 0
-        for start, end, label in utterance.spans():
-            value = (
-                dice.choice(self._values[label]) if dice.random() < self._probability else utterance.tokens[start:end]
-            )
-            tokens += utterance.tokens[done:start]
-            spans.append(Span(len(tokens), len(tokens) + len(value), label))
-            tokens += value
-            done = end
-        tokens += utterance.tokens[done:]
-        return Utterance("", tokens, tags_of(spans, len(tokens)), utterance.intent)
-
-
-def _pool(own: set[Value], every: Iterable[set[Value]]) -> list[Value]:
-    """A label's values, and those of any label that shares half of them, as `origin` and `destination` do.
-
-    The shared values must also be a tenth of the lender's: ratings from one to five all occur as times, too.
-    """
-    borrowed = set().union(*(other for other in every if len(own & other) >= max(2, len(own) / 2, len(other) / 10)))
-    has_inside_tag = any(len(value) > 1 for value in own)
-    return sorted(own | {value for value in borrowed if has_inside_tag or len(value) == 1})
+        return self._swapper(self.utterances[index], random.Random(hash((self._seed, epoch, index))))
 
 
 class EpochSampler(Sampler[Key]):

@@ -1,7 +1,6 @@
 """The settings of a run, from flags over a recipe."""
 
 import dataclasses
-import difflib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +10,9 @@ import yaml
 
 from hf_slu.data.source import ReadOptions, Source
 from hf_slu.data.yaml_nodes import yaml_documents
-from hf_slu.modeling.configuration import FEEDBACKS
+from hf_slu.modeling.configuration import FORMAT_VERSION
 from hf_slu.modeling.models import MODEL_CLASSES
+from hf_slu.text.names import suggestion
 from hf_slu.training.arguments import SluTrainingArguments, setting
 
 _RECIPE_FOLDER = Path(__file__).with_name("recipes")
@@ -44,67 +44,67 @@ class DataSettings(ReadOptions):
     test_file: str | None = setting(None, "Test data, scored once after training.")
     validation_fraction: float = setting(0.1, "The part to hold out; 0 trains on everything and keeps the last epoch.")
     train_fraction: float = setting(1.0, "Train on a seeded part of the training data.")
+    schema: str | None = setting(None, "A YAML or JSON file of the slots' values. It wins over the data's own lists.")
+    language: str | None = setting(None, "The language of numbers and dates, such as de or en-GB. Default: en.")
     use_intents: bool = setting(True, "Learn intents, where the data has them.")
 
 
-@dataclass(kw_only=True)
-class ModelSettings:
-    """What to train. The configs' docstrings say more; a setting left at None takes the config's default."""
+def model_flags(model_type: str) -> dict[str, dataclasses.Field[Any]]:
+    """The fields of a model's sources and config that are flags."""
+    model = MODEL_CLASSES[model_type]
+    own = [*dataclasses.fields(model._sources), *dataclasses.fields(model.config_class)]
+    return {one.name: one for one in own if "help" in one.metadata}
 
-    model_type: str | None = setting(None, "The architecture.", choices=list(MODEL_CLASSES))
-    model_name_or_path: str | None = setting(None, "Go on from this trained model, adding new labels and words.")
-    encoder: str | None = setting(None, "The pretrained encoder of bert-lstm-crf: a Hub id or a folder.")
-    word_vectors: str | None = setting(None, "A word2vec or GloVe file, or an encoder whose input embeddings to take.")
-    lowercase: bool | None = setting(None, "Lower-case the word vocabulary.")
-    normalize_digits: bool | None = setting(None, "Turn each digit of the word vocabulary into 0.")
-    embedding_size: int | None = setting(None, "The width of word vectors.")
-    character_size: int | None = setting(None, "The width of character features; 0 for none.")
-    hidden_size: int | None = setting(None, "The width of the recurrent layer, in each direction.")
-    bidirectional: bool | None = setting(None, "Read the sentence in both directions.")
-    dropout: float | None = setting(None, "Dropout on word features.")
-    word_dropout: float | None = setting(None, "How often training replaces a word by the unknown word.")
-    rare_word_dropout: float | None = setting(
-        None, "With a value a, also replace a word seen n times a / (a + n) of the time."
-    )
-    freeze_embeddings: bool | None = setting(None, "Keep word or subword vectors fixed.")
-    freeze_encoder: bool | None = setting(None, "Keep the whole encoder fixed.")
-    window_size: int | None = setting(None, "The most tokens that the encoder reads at once.")
-    constrain_transitions: bool | None = setting(None, "Allow only valid BIO sequences.")
-    intent_loss_weight: float | None = setting(None, "The weight of the intent loss.")
-    context_window: int | None = setting(None, "Label feedback: the words seen on each side.")
-    label_embedding_size: int | None = setting(None, "Label feedback: the width of label vectors.")
-    feedback: str | None = setting(
-        None, "Label feedback: what is fed back; none is Elman's network.", choices=FEEDBACKS
-    )
-    use_crf: bool | None = setting(None, "Label feedback: decode the Elman network with a CRF.")
-    num_beams: int | None = setting(None, "Label feedback: the beam width.")
-    label_lm_weight: float | None = setting(None, "Label feedback: the weight of a trigram label model in decoding.")
 
-    def for_config(self, config_class: Any) -> dict[str, Any]:
-        names = _names(config_class)
-        return {name: value for name, value in vars(self).items() if name in names and value is not None}
+def _model_settings() -> Any:
+    """One dataclass of all the models' flags. One that is left at None takes its model's default."""
+    flags: dict[str, tuple[str, Any, Any]] = {}
+    for model_type in MODEL_CLASSES:
+        for name, one in model_flags(model_type).items():
+            users = [other for other in MODEL_CLASSES if name in model_flags(other)]
+            scope = "" if len(users) == len(MODEL_CLASSES) else f" For {' and '.join(users)}."
+            choices = {"choices": one.metadata["choices"]} if "choices" in one.metadata else {}
+            flags[name] = name, one.type | None, setting(None, one.metadata["help"] + scope, **choices)  # type: ignore[operator]
+    common = [
+        ("model_type", str | None, setting(None, "The architecture.", choices=list(MODEL_CLASSES))),
+        (
+            "model_name_or_path",
+            str | None,
+            setting(None, "Go on from this trained model, adding new labels and words."),
+        ),
+    ]
+    return dataclasses.make_dataclass("ModelSettings", [*common, *flags.values()], kw_only=True)
+
+
+ModelSettings = _model_settings()
 
 
 class Settings(NamedTuple):
     recipe: str
     data: DataSettings
-    model: ModelSettings
+    model: Any  # a `ModelSettings`
     training: SluTrainingArguments
     given: dict[str, Any]  # by the caller
+    format_version: int
 
 
 SETTING_GROUPS: tuple[Any, ...] = (DataSettings, ModelSettings, SluTrainingArguments)
 
 
-def resolve_settings(recipe: str | None, given: Mapping[str, Any], saved_type: str | None = None) -> Settings:
-    """`saved_type` is the type of the model that `model_name_or_path` names."""
+def resolve_settings(
+    recipe: str | None, given: Mapping[str, Any], saved_type: str | None = None, format_version: int = FORMAT_VERSION
+) -> Settings:
+    """`saved_type` is the type of the model that `model_name_or_path` names.
+
+    A run that began under an earlier `format_version` goes on under the recipes of that time.
+    """
     given = {name: value for name, value in given.items() if value is not None}
     _check_names(given, "")
     model_type = given.get("model_type", saved_type or ("bert-lstm-crf" if "encoder" in given else None))
     if model_type not in (None, *MODEL_CLASSES):
         raise ValueError(f"model_type must be one of {', '.join(MODEL_CLASSES)}; got {model_type!r}.")
     recipe = str(recipe or _DEFAULT_RECIPES[model_type or "lstm-crf"])
-    from_recipe = _read_recipe(recipe)
+    from_recipe = _read_recipe(recipe, format_version)
     if "num_train_epochs" in given or "max_steps" in given:
         from_recipe.pop("min_steps", None)
     if "train_file" in given or "dataset" in given:
@@ -115,7 +115,9 @@ def resolve_settings(recipe: str | None, given: Mapping[str, Any], saved_type: s
     chosen["model_type"] = (
         model_type or chosen.get("model_type") or ("bert-lstm-crf" if "encoder" in chosen else "lstm-crf")
     )
-    for name in sorted(_names(ModelSettings) - _applicable(chosen["model_type"])):
+    for name in sorted(
+        _names(ModelSettings) - {"model_type", "model_name_or_path", *model_flags(chosen["model_type"])}
+    ):
         if name in given:
             raise ValueError(f"--{name} does not apply to {chosen['model_type']}.")
         chosen.pop(name, None)
@@ -129,7 +131,7 @@ def resolve_settings(recipe: str | None, given: Mapping[str, Any], saved_type: s
     data, model, training = (
         group(**{name: values[name] for name in _names(group) if name in values}) for group in SETTING_GROUPS
     )
-    return Settings(Path(recipe).stem, data, model, training, dict(given))
+    return Settings(Path(recipe).stem, data, model, training, dict(given), format_version)
 
 
 def _implied_strategies(chosen: Mapping[str, Any]) -> dict[str, Any]:
@@ -141,14 +143,11 @@ def _implied_strategies(chosen: Mapping[str, Any]) -> dict[str, Any]:
     return implied
 
 
-def _applicable(model_type: str) -> set[str]:
-    own = {"encoder"} if model_type == "bert-lstm-crf" else {"word_vectors", "lowercase", "normalize_digits"}
-    return {"model_type", "model_name_or_path"} | own | _names(MODEL_CLASSES[model_type].config_class)
-
-
-def _read_recipe(recipe: str) -> dict[str, Any]:
+def _read_recipe(recipe: str, format_version: int) -> dict[str, Any]:
     """A YAML mapping of flags. `recipe: NAME` in it starts from one of the package's recipes."""
     path = _RECIPE_FOLDER / f"{recipe}.yaml" if recipe in RECIPES else Path(recipe)
+    if recipe in RECIPES and (earlier := _RECIPE_FOLDER / f"format-{format_version}" / path.name).is_file():
+        path = earlier
     if not path.is_file():
         raise ValueError(f"The recipe {recipe!r} is not a file or one of: {', '.join(RECIPES)}.")
     source = Source(path, ReadOptions())
@@ -163,7 +162,7 @@ def _read_recipe(recipe: str) -> dict[str, Any]:
     if base is not None and base not in RECIPES:
         raise ValueError(f"{path}: recipe must be one of {', '.join(RECIPES)}; got {base!r}.")
     _check_names(values, f"{path}: ")
-    inherited = {} if base is None else _read_recipe(base)
+    inherited = {} if base is None else _read_recipe(base, format_version)
     if "num_train_epochs" in values:
         inherited.pop("min_steps", None)
     return {**inherited, **{name: _typed(path, name, value) for name, value in values.items()}}
@@ -189,8 +188,7 @@ def _check_names(values: Mapping[str, Any], place: str) -> None:
     known = set().union(*map(_names, SETTING_GROUPS))
     for name in values:
         if name not in known:
-            hint = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, known, 1))
-            raise ValueError(f"{place}there is no setting {name!r}.{hint}")
+            raise ValueError(f"{place}there is no setting {name!r}.{suggestion(name, sorted(known), 1)}")
 
 
 def _names(group: Any) -> set[str]:

@@ -5,10 +5,11 @@ import random
 from collections import Counter
 from dataclasses import replace
 
-from hf_slu.data.corpus import choose_split, read_corpus, read_split
+from hf_slu.data.corpus import choose_split, read_contents, read_split
+from hf_slu.data.declarations import Declarations
 from hf_slu.data.files import read_path
 from hf_slu.data.utterance import Corpus, Utterance, intents_of, labels_of
-from hf_slu.modeling.labels import OUTSIDE, is_bio
+from hf_slu.text.labels import OUTSIDE, is_bio
 from hf_slu.training.settings import DataSettings
 
 logger = logging.getLogger(__name__)
@@ -17,17 +18,20 @@ _FEWEST_HELD_OUT = 10  # fewer would choose a checkpoint by chance
 _EXAMPLES_KEPT = 3  # of each label and intent, for training
 
 
-def load_splits(data: DataSettings, seed: int) -> Corpus:
+def load_splits(data: DataSettings, seed: int) -> tuple[Corpus, Declarations]:
+    """The splits, and what the training files declare of the slots' values."""
     if not 0 <= data.validation_fraction < 1 or not 0 < data.train_fraction <= 1:
         raise ValueError("validation_fraction must be from 0 to below 1, and train_fraction above 0 and at most 1.")
     if data.train_file is not None and (data.dataset is not None or data.data_dir is not None):
         raise ValueError("Give either --dataset (with --data_dir) or --train_file.")
     if data.train_file is not None:
-        corpus = read_path(data.train_file, data).accepted(data.skip_invalid)
+        contents = read_path(data.train_file, data)
     elif data.dataset is None and (data.validation_file or data.test_file or data.data_dir):
         raise ValueError("Name the training data too, with --train_file or --dataset.")
     else:
-        corpus = read_corpus("demo" if data.dataset is None else data.dataset, data.data_dir, data.dataset_config, data)
+        name = "demo" if data.dataset is None else data.dataset
+        contents = read_contents(name, data.data_dir, data.dataset_config, data)
+    corpus = contents.accepted(data.skip_invalid)
     train = choose_split(corpus, "train", data.train_file or "The dataset")
     for split, path in (("validation", data.validation_file), ("test", data.test_file)):
         if path is not None:
@@ -50,7 +54,7 @@ def load_splits(data: DataSettings, seed: int) -> Corpus:
         )
     if not data.use_intents:
         corpus = {split: [replace(one, intent=None) for one in utterances] for split, utterances in corpus.items()}
-    return corpus
+    return corpus, contents.declarations
 
 
 def hold_out(utterances: list[Utterance], fraction: float, seed: int) -> tuple[list[Utterance], list[Utterance]]:

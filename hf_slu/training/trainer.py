@@ -12,12 +12,15 @@ from torch.optim.lr_scheduler import LambdaLR
 from transformers import PrinterCallback, ProgressCallback, Trainer
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
+from hf_slu.crf.packing import Packing
 from hf_slu.data.utterance import Utterance, to_utterances
+from hf_slu.evaluation.outcomes import on_common_words
 from hf_slu.evaluation.scores import joint_scores
 from hf_slu.modeling.decoder import LossOptions
-from hf_slu.modeling.labels import IGNORED
-from hf_slu.modeling.packing import Packing
-from hf_slu.modeling.pipeline import length_batches
+from hf_slu.modeling.opening import tagger_of
+from hf_slu.tagging.inputs import length_batches
+from hf_slu.text.alignment import character_spans
+from hf_slu.text.labels import IGNORED
 from hf_slu.training import checkpoints
 from hf_slu.training.arguments import SluTrainingArguments
 from hf_slu.training.calibration import calibrate
@@ -26,6 +29,7 @@ from hf_slu.training.card import RunRecord, fingerprint, run_settings
 from hf_slu.training.collator import SluCollator
 from hf_slu.training.examples import EpochSampler, Examples
 from hf_slu.training.publishing import Publishing
+from hf_slu.training.splitting import split_for_training
 
 logger = logging.getLogger(__name__)
 _MOST_CACHED_WORDS = 500_000  # about 2 GB of BERT's states
@@ -62,9 +66,15 @@ class SluTrainer(Publishing, Trainer):
         args.remove_unused_columns, args.batch_eval_metrics, args.eval_do_concat_batches = False, False, True
         self._drop_last, args.dataloader_drop_last = args.dataloader_drop_last, False
         self._seed = args.seed if args.data_seed is None else args.data_seed
+        self._preprocessor = processing_class._preprocessor
         if train_dataset is not None:
-            train_dataset = Examples(to_utterances(train_dataset), args.slot_swap_probability, self._seed)
-        super().__init__(model, args, data_collator, train_dataset, _examples(eval_dataset), processing_class, **kwargs)
+            given = to_utterances(train_dataset)
+            self._fingerprint = fingerprint(given)
+            utterances = split_for_training(given, self._preprocessor.words.splitter, model and model.config.labels)
+            train_dataset = Examples(utterances, args.slot_swap_probability, self._seed, self._preprocessor)
+        super().__init__(
+            model, args, data_collator, train_dataset, self._examples(eval_dataset), processing_class, **kwargs
+        )
         self.label_smoother = None  # the models smooth their own losses
         self._collator = SluCollator(processing_class, self.model.config)
         self.data_collator = data_collator or self._collator
@@ -85,7 +95,7 @@ class SluTrainer(Publishing, Trainer):
         config.slot_temperature = config.intent_temperature = 1.0
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
             setattr(config, name, getattr(self.processing_class, name))
-        config.data_fingerprint = fingerprint(self.train_dataset.utterances)
+        config.data_fingerprint = self._fingerprint
         checkpoint = self._prepare_output_dir(resume_from_checkpoint or self.args.resume_from_checkpoint)
         if self.args.min_steps:
             needed = math.ceil(self.args.min_steps / self._steps_in_epoch)
@@ -95,7 +105,7 @@ class SluTrainer(Publishing, Trainer):
             with self._interrupt.listening():
                 output = super().train(checkpoint and str(checkpoint), *args, **kwargs)
             if self.args.calibrate and isinstance(self.eval_dataset, Examples):
-                calibrate(self.model, self._collator, self.eval_dataset.utterances)
+                calibrate(tagger_of(self.model, self.processing_class), self.eval_dataset.utterances)
         finally:
             self._cache_frozen_encoder()
         return output
@@ -126,7 +136,7 @@ class SluTrainer(Publishing, Trainer):
         return loss
 
     def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
-        if "loss" in logs and getattr(self.model.config, "feedback", None) == "label":
+        if "loss" in logs and self.model.config._feeds_labels:
             logs["true_label_probability"] = self.args.true_label_probability_at(
                 self.state.global_step - 1, self.state.max_steps
             )
@@ -135,8 +145,8 @@ class SluTrainer(Publishing, Trainer):
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         is_new = self.optimizer is None
         optimizer: torch.optim.Optimizer = super().create_optimizer(*args, **kwargs)
-        if is_new and self.args.encoder_learning_rate is not None and hasattr(self.model, "encoder"):
-            encoder = set(self.model.encoder.parameters())
+        if is_new and self.args.encoder_learning_rate is not None:
+            encoder = set(self.model._pretrained_parameters())
             for group in list(optimizer.param_groups):
                 if moved := [weight for weight in group["params"] if weight in encoder]:
                     group["params"] = [weight for weight in group["params"] if weight not in encoder]
@@ -158,10 +168,12 @@ class SluTrainer(Publishing, Trainer):
         return scheduler
 
     def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
-        return super().get_eval_dataloader(eval_dataset if isinstance(eval_dataset, str) else _examples(eval_dataset))
+        return super().get_eval_dataloader(
+            eval_dataset if isinstance(eval_dataset, str) else self._examples(eval_dataset)
+        )
 
     def get_test_dataloader(self, test_dataset: Any) -> Any:
-        return super().get_test_dataloader(_examples(test_dataset))
+        return super().get_test_dataloader(self._examples(test_dataset, as_given=True))
 
     @torch.no_grad()
     def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
@@ -170,7 +182,7 @@ class SluTrainer(Publishing, Trainer):
         with self.accelerator.autocast():
             reading = self.model._read(**inputs)
             layout = reading.layout
-            best = self.model.decoder.decode(reading.features, layout.words.mask).best()
+            best = reading.decode().best()
             losses = self.model._losses(reading, labels, intent_ids, LossOptions())
         paths = layout.with_skipped_words(best[:, None], self.model.scheme)[:, 0]
         intents = (
@@ -192,8 +204,10 @@ class SluTrainer(Publishing, Trainer):
         output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
         config, gold = self.model.config, dataloader.dataset.utterances
         (paths, intents, losses), names = output.predictions, config.labels
+        tagged = ([names[label] for label in path if label != IGNORED] for path in paths.tolist())
+        gold, tags = zip(*map(self._comparable, gold, tagged), strict=True)
         scores = joint_scores(
-            [[names[label] for label in path if label != IGNORED] for path in paths.tolist()],
+            tags,
             [utterance.tags for utterance in gold],
             [config.intents[intent] if config.intents else None for intent in intents],
             [utterance.intent for utterance in gold],
@@ -206,6 +220,21 @@ class SluTrainer(Publishing, Trainer):
         metrics["score"] = sum(parts) / max(1, len(parts)) - 1e-6 * min(metrics["loss"], 10)
         output.metrics.update({f"{metric_key_prefix}_{name}": value for name, value in metrics.items()})
         return output._replace(predictions=(paths, intents) if config.intents else paths)
+
+    def _comparable(self, utterance: Utterance, tags: list[str]) -> tuple[Utterance, list[str]]:
+        """Raw text is scored by character offsets."""
+        if utterance.slots is None or not self.model.scheme.has_spans:
+            return utterance, tags
+        return on_common_words(utterance, character_spans(tags, utterance.sentence().offsets))
+
+    def _examples(self, dataset: Any, as_given: bool = False) -> Any:
+        """Raw text is split as tagging splits it, unless the rows' own words are to be tagged."""
+        if isinstance(dataset, dict):
+            return {name: self._examples(part, as_given) for name, part in dataset.items()}
+        if dataset is None or isinstance(dataset, Examples):
+            return dataset
+        splitter = self._preprocessor.words.splitter
+        return Examples([one if as_given else one.split_by(splitter) for one in to_utterances(dataset)])
 
     def floating_point_ops(self, inputs: Any) -> int:
         return 0  # the stock estimate is a transformer's, and walks every parameter at every step
@@ -258,9 +287,11 @@ class SluTrainer(Publishing, Trainer):
         folder = self.args.output_dir
         resume = checkpoints.resume_request(resume, folder)
         checkpoints.check_output_dir(folder, self.args.overwrite_output_dir, resume)
-        checkpoint = checkpoints.last_whole_checkpoint(folder) if resume is True else Path(resume) if resume else None
+        checkpoint = checkpoints.chosen_checkpoint(resume, folder)
         if checkpoint is not None:
-            checkpoints.check_resumable(checkpoint, self.model.config.data_fingerprint, self.settings)
+            checkpoints.check_resumable(
+                checkpoint, self._fingerprint, {**self.settings, "hints": self.model.config.hints}
+            )
             logger.info(f"Resuming from {checkpoint}.")
         elif resume:
             logger.warning(f"{folder} has no whole checkpoint, so training starts from the beginning.")
@@ -279,9 +310,3 @@ class SluTrainer(Publishing, Trainer):
         batches = (self._collator([utterances[index] for index in batch]) for batch in length_batches(lengths))
         with self.accelerator.autocast():
             self.model._cache_encoder_states(map(self._prepare_inputs, batches))
-
-
-def _examples(dataset: Any) -> Any:
-    if isinstance(dataset, dict):
-        return {name: _examples(part) for name, part in dataset.items()}
-    return dataset if dataset is None or isinstance(dataset, Examples) else Examples(to_utterances(dataset))

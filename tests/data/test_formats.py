@@ -305,11 +305,8 @@ def test_a_label_that_is_no_span_tag_is_the_intent(read):
 
 
 def test_unused_parts_are_named_once(read, caplog):
-    read(
-        FILES["nlu.yml"]
-        + "".join(f"- {kind}: x\n  examples: |\n    - y\n" for kind in ("lookup", "regex", "synonym") * 2)
-    )
-    assert [caplog.text.count(f": {kind} are not used") for kind in ("lookups", "regexes", "synonyms")] == [1, 1, 1]
+    read(FILES["nlu.yml"] + "  metadata: x\n- intent: b\n  metadata: y\n  examples: |\n    - hi\nstories: []\n")
+    assert [caplog.text.count(part) for part in ("the key 'metadata'", "the section 'stories'")] == [1, 1]
 
 
 @pytest.mark.parametrize("example", ["to [Bern] (city)", "to (Bern)[city]"])

@@ -64,6 +64,7 @@ def test_a_model_trained_on_lower_case_reads_written_text(nlu):
         "text": "St. Louis",
         "start": 23,
         "end": 32,
+        "value": "St. Louis",
         "score": pytest.approx(1, abs=0.3),
     }
     assert result["intent"]["label"] == "flight"

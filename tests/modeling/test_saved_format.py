@@ -17,7 +17,10 @@ import hf_slu  # noqa: F401
 def test_format_1_opens_and_answers_as_it_did(kind, tmp_path):
     write_model(FORMAT_1[kind], tmp_path)
     expected = FORMAT_1[kind]["result"]
-    assert pipeline("slot-filling", model=str(tmp_path))(expected["text"], n_best=2) == approximately(expected, 1e-4)
+    result = pipeline("slot-filling", model=str(tmp_path))(expected["text"], n_best=2)
+    for slot in (slot for path in (result, *result["alternatives"]) for slot in path["slots"]):
+        assert slot.pop("value") == slot["text"]
+    assert result == approximately(expected, 1e-4)
 
 
 @pytest.fixture(params=ARCHITECTURES)
@@ -27,8 +30,8 @@ def folder(request, trained, tmp_path):
 
 def test_a_newer_format_is_refused(folder):
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps({**config, "format_version": 2}))
-    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
+    (folder / "config.json").write_text(json.dumps({**config, "format_version": 3}))
+    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
         AutoModelForTokenClassification.from_pretrained(folder)
 
 

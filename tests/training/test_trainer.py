@@ -200,7 +200,7 @@ def test_swapped_values_keep_their_labels_and_follow_the_epoch():
     assert swapped == [examples[epoch, 0] for epoch in range(10)] and len({tuple(one.tokens) for one in swapped}) > 3
     for one in swapped:
         assert [span.label for span in one.spans()] == ["from", "to"] and {
-            (span.label, one.value(span)) for span in one.spans()
+            (span.label, one.words_of(span)) for span in one.spans()
         } <= known
 
 

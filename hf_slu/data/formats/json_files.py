@@ -2,15 +2,25 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
+from hf_slu.data.formats.rasa import declare_rasa
 from hf_slu.data.formats.records import read_record
 from hf_slu.data.source import InvalidUtteranceError, Source
-from hf_slu.modeling.labels import Span
+from hf_slu.text.labels import Span
 
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
+_RASA_SECTIONS = {
+    "entity_synonyms": ("synonym", "value", "synonyms"),
+    "regex_features": ("regex", "name", "pattern"),
+    "lookup_tables": ("lookup", "name", "elements"),
+}
+_SNIPS_TYPES = {
+    **{f"snips/{name}": name for name in ("number", "ordinal", "date", "time", "datetime", "duration")},
+    "snips/amountOfMoney": "money",
+}
 _TOO_DEEP = "the JSON is nested more deeply than any corpus, by hundreds of levels"
 
 
@@ -56,13 +66,50 @@ def read_json(source: Source) -> None:
         raise ValueError(f"{source.path}: {_TOO_DEEP}.") from error
     lines = dict(zip(map(id, objects), _object_lines(source.text), strict=True))
 
+    def line_of(found: Any) -> int:
+        return lines.get(id(found), source.line or 1)
+
+    if isinstance(document, dict):
+        _take_declarations(source, document, line_of)
     for intent, record in _records(source, document):
         anchor = record[-1] if isinstance(record, list) and record else record
-        with source.at(lines.get(id(anchor), source.line or 1)):
+        with source.at(line_of(anchor)):
             if intent is None:
                 read_record(source, _from_pair(record))
             else:
                 _read_snips_utterance(source, record, intent)
+
+
+def _take_declarations(source: Source, document: dict[str, Any], line_of: Callable[[Any], int]) -> None:
+    """Declare Rasa's and Snips's entities, and remove them from the document."""
+    rasa = document["rasa_nlu_data"] if isinstance(document.get("rasa_nlu_data"), dict) else {}
+    for section, (kind, name, examples) in _RASA_SECTIONS.items():
+        for item in rasa.pop(section) if isinstance(rasa.get(section), list) else ():
+            with source.declaring(line_of(item)):
+                if not isinstance(item, dict) or not {name, examples} <= item.keys():
+                    raise InvalidUtteranceError(f"each of {section} needs {name!r} and {examples!r}")
+                if kind == "lookup" and isinstance(item[examples], str):
+                    source.note(f"the lookup {item[name]!r} names a file, which is not read; list its values instead")
+                else:
+                    declare_rasa(source, kind, str(item[name]), item[examples])
+    if isinstance(document.get("intents"), dict) and isinstance(document.get("entities"), dict):
+        for name, entity in document.pop("entities").items():
+            with source.declaring(line_of(entity)):
+                _declare_snips(source, name, entity)
+
+
+def _declare_snips(source: Source, name: str, entity: Any) -> None:
+    if name in _SNIPS_TYPES:
+        return source.declare(name, {"type": _SNIPS_TYPES[name]})
+    rows = entity.get("data", []) if isinstance(entity, dict) else None
+    if not isinstance(rows, list) or not all(
+        isinstance(row, dict) and isinstance(row.get("value"), str) for row in rows
+    ):
+        raise InvalidUtteranceError(f'the entity {name!r} needs "data": a list of objects with "value"')
+    for row in rows:
+        values = {row["value"]: row.get("synonyms") if entity.get("use_synonyms", True) else None}
+        source.declare(name, {"values": values, "closed": entity.get("automatically_extensible") is False})
+    return None
 
 
 def _records(source: Source, document: Any) -> Iterator[tuple[str | None, Any]]:
@@ -109,6 +156,7 @@ def _read_snips_utterance(source: Source, utterance: Any, intent: str) -> None:
     for chunk in chunks:
         if label := chunk.get("slot_name") or chunk.get("entity"):
             spans.append(Span(start, start + len(chunk["text"]), str(label)))
+            source.declarations.entity_of[str(label)] = str(chunk.get("entity"))
         start += len(chunk["text"])
     source.add_spans("".join(chunk["text"] for chunk in chunks), spans, intent)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from hf_slu.data.source import InvalidUtteranceError, Source
-from hf_slu.modeling.labels import Span
+from hf_slu.data.utterance import Slot
 
 RASA = re.compile(r"\[([^\[\]]*)\](?:\(([^()]*)\)|(\{[^{}]*\}|\[\s*\{[^\[\]]*\}\s*\]))")
 BRACKETS = re.compile(r"\[([^\[\]:]*): ([^\[\]]*)\]")
@@ -23,8 +23,8 @@ def rasa_label(source: Source, entity: Mapping[str, Any]) -> str:
     return f"{entity['entity']}.{entity['role']}" if entity.get("role") else entity["entity"]
 
 
-def parse_rasa(source: Source, marked: str) -> tuple[str, list[Span]]:
-    def slot(match: re.Match[str]) -> tuple[str, list[str]]:
+def parse_rasa(source: Source, marked: str) -> tuple[str, list[Slot]]:
+    def slot(match: re.Match[str]) -> tuple[str, list[tuple[str, Any]]]:
         if match[2] is not None:
             label, _, value = match[2].partition(":")
             entities = [{"entity": label, "value": value or None}]
@@ -35,9 +35,7 @@ def parse_rasa(source: Source, marked: str) -> tuple[str, list[Span]]:
                 raise InvalidUtteranceError(f"the annotation {match[3]} is not valid JSON") from error
         if any(not isinstance(entity, dict) for entity in entities):
             raise InvalidUtteranceError(f"the annotation {match[3]} is not a list of objects")
-        if any(entity.get("value") is not None for entity in entities):
-            source.note("entity values (synonyms) are not used: a slot is the text as it stands")
-        return match[1], [rasa_label(source, entity) for entity in entities]
+        return match[1], [(rasa_label(source, entity), entity.get("value")) for entity in entities]
 
     text, spans = _parse(marked, RASA, slot)
     if _BROKEN_RASA.search(text):
@@ -47,25 +45,25 @@ def parse_rasa(source: Source, marked: str) -> tuple[str, list[Span]]:
     return text, spans
 
 
-def parse_brackets(marked: str) -> tuple[str, list[Span]]:
-    text, spans = _parse(marked, BRACKETS, lambda match: (match[2].strip(), [match[1]]))
+def parse_brackets(marked: str) -> tuple[str, list[Slot]]:
+    text, spans = _parse(marked, BRACKETS, lambda match: (match[2].strip(), [(match[1], None)]))
     if re.search(r"\[[^\[\]:]* : ", text):
         raise InvalidUtteranceError("an annotation is unclosed, or nested in another")
     return text, spans
 
 
-def parse_markup(source: Source, marked: str) -> tuple[str, list[Span]]:
+def parse_markup(source: Source, marked: str) -> tuple[str, list[Slot]]:
     return parse_rasa(source, marked) if _BROKEN_RASA.search(marked) else parse_brackets(marked)
 
 
 def _parse(
-    marked: str, pattern: re.Pattern[str], slot: Callable[[re.Match[str]], tuple[str, list[str]]]
-) -> tuple[str, list[Span]]:
+    marked: str, pattern: re.Pattern[str], slot: Callable[[re.Match[str]], tuple[str, list[tuple[str, Any]]]]
+) -> tuple[str, list[Slot]]:
     parts, spans, done, size = [], [], 0, 0
     for match in pattern.finditer(marked):
-        value, labels = slot(match)
+        words, labels = slot(match)
         start = size + match.start() - done
-        parts += [marked[done : match.start()], value]
-        done, size = match.end(), start + len(value)
-        spans += [Span(start, size, label) for label in labels]
+        parts += [marked[done : match.start()], words]
+        done, size = match.end(), start + len(words)
+        spans += [Slot(start, size, *labelled) for labelled in labels]
     return "".join(parts) + marked[done:], spans

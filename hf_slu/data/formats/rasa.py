@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import yaml
 
 from hf_slu.data.formats.markup import parse_rasa
 from hf_slu.data.source import InvalidUtteranceError, Source
 from hf_slu.data.yaml_nodes import yaml_documents
+from hf_slu.values.schema import ANY_LABEL
 
-_NOT_USED = {"synonym": "synonyms", "regex": "regexes", "lookup": "lookups"}
+_KINDS = ("intent", "synonym", "regex", "lookup")
 
 
 def is_rasa_yaml(source: Source) -> bool:
@@ -31,21 +33,31 @@ def read_rasa_yaml(source: Source) -> None:
 def _read_item(source: Source, item: yaml.Node) -> None:
     pairs = _pairs(item)
     fields = dict(pairs)
-    if unused := [plural for name, plural in _NOT_USED.items() if name in fields]:
-        source.note(f"{unused[0]} are not used")
-        return
-    with source.at(item.start_mark.line + 1):
+    kind = next((kind for kind in _KINDS if kind in fields), "intent")
+    at = source.at if kind == "intent" else source.declaring
+    with at(item.start_mark.line + 1):
         if len(fields) < len(pairs):
             raise InvalidUtteranceError("a key is repeated; is the `-` before an intent missing?")
-        if not isinstance(fields.get("intent"), yaml.ScalarNode) or "examples" not in fields:
-            raise InvalidUtteranceError("expected `intent` and `examples`")
-        for name in sorted(fields.keys() - {"intent", "examples"}):
-            source.note(f"the key {name!r} of intents is not used")
+        if not isinstance(fields.get(kind), yaml.ScalarNode) or "examples" not in fields:
+            raise InvalidUtteranceError(f"expected `{kind}` and `examples`")
+        for name in sorted(fields.keys() - {kind, "examples"}):
+            source.note(f"the key {name!r} of `{kind}` is not used")
         for line, example in _examples(source, fields["examples"]):
-            with source.at(line):
+            with at(line):
                 if example is None:
                     raise InvalidUtteranceError("expected an example: a line that starts with `- `, or a `text`")
-                source.add_spans(*parse_rasa(source, example.strip()), fields["intent"].value)
+                if kind == "intent":
+                    source.add_spans(*parse_rasa(source, example.strip()), fields[kind].value)
+                else:
+                    declare_rasa(source, kind, fields[kind].value, [example.strip()])
+
+
+def declare_rasa(source: Source, kind: str, name: Any, examples: Any) -> None:
+    """A `synonym`, `regex` or `lookup`."""
+    if kind == "synonym":
+        source.declare(ANY_LABEL, {"values": {str(name): examples}})
+    else:
+        source.declare(name, {"pattern" if kind == "regex" else "values": examples})
 
 
 def _examples(source: Source, node: yaml.Node) -> Iterator[tuple[int, str | None]]:

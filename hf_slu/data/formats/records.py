@@ -10,7 +10,7 @@ from typing import Any
 from hf_slu.data.formats.markup import parse_markup, rasa_label
 from hf_slu.data.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
-from hf_slu.modeling.labels import Span
+from hf_slu.data.utterance import Slot, Utterance
 
 TOKEN_NAMES = ("tokens", "words", "token", "word", "form", "seq.in", "seq_in")
 TEXT_NAMES = ("text", "utterance", "utt", "sentence", "query", "example", "data", "content")
@@ -43,12 +43,16 @@ def read_record(source: Source, record: object) -> None:
         return
     if isinstance(fields.get("data"), Mapping):
         fields = _flatten_label_studio(source, fields)
-    _read_fields(source, fields)
+    expected = _as_list(fields.pop("expected_slots", None)) or []
+    expected = expected.replace(",", " ").split() if isinstance(expected, str) else expected
+    if not isinstance(expected, list) or not all(isinstance(label, str) for label in expected):
+        raise InvalidUtteranceError("expected_slots must be a list of slot labels")
+    _read_fields(source, fields).expected_slots = tuple(expected)
     for name in fields:
         source.note(f"the field {name!r} is not used")
 
 
-def _read_fields(source: Source, fields: dict[str, Any]) -> None:
+def _read_fields(source: Source, fields: dict[str, Any]) -> Utterance:
     """Add the utterance, removing from `fields` each one that it uses."""
     options = source.options
 
@@ -84,13 +88,24 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> None:
     items = _tags_or_spans(source, labels)
     by_word = all(isinstance(item, str) for item in items) if items else needs_tags or (text is None and tokens)
     if by_word:
-        fields.pop("slots", None)  # `hf-slu convert` writes them beside the tags
-        return source.add_words(_tokens(tokens, text), items, intent, text, split)
+        utterance = source.add_words(_tokens(tokens, text), items, intent, text, split)
+        utterance.slots = _slots_behind(source, utterance, fields.pop("slots", None))
+        return utterance
     if text is None:
         raise InvalidUtteranceError(f"no text or tokens among the fields {', '.join(fields)}; use --text_column")
     if labels in (None, ""):
         return source.add_spans(*parse_markup(source, text), intent, split)
     return source.add_spans(text, [span for item in items for span in _spans(source, text, item)], intent, split)
+
+
+def _slots_behind(source: Source, utterance: Utterance, items: Any) -> list[Slot] | None:
+    """`convert` and `load_corpus` write spans beside the tags. The text is raw if its words were made from them."""
+    if isinstance(items, list):
+        with suppress(InvalidUtteranceError):
+            slots = [slot for item in items for slot in _spans(source, utterance.text, item)]
+            raw = Source(source.path, source.options).add_spans(utterance.text, slots)
+            return raw.slots if (raw.tokens, raw.tags) == (utterance.tokens, utterance.tags) else None
+    return None
 
 
 def _tags_or_spans(source: Source, labels: Any) -> list[Any]:
@@ -161,15 +176,15 @@ def _tokens(tokens: Any, text: str | None) -> list[str]:
     return tokens
 
 
-def _spans(source: Source, text: str, item: Any) -> list[Span]:
+def _spans(source: Source, text: str, item: Any) -> list[Slot]:
     """`[start, end, label]`, or an object as doccano, Prodigy, Label Studio or Rasa write it."""
-    shown = None
+    shown = value = None
     if isinstance(item, Mapping):
         start, end = item.get("start", item.get("start_offset")), item.get("end", item.get("end_offset"))
         labels = item.get("labels") or [
             rasa_label(source, item) if "entity" in item else item.get("label", item.get("type"))
         ]
-        shown = item.get("text")
+        shown, value = item.get("text"), json.loads(item["value_json"]) if item.get("value_json") else item.get("value")
     elif isinstance(item, list | tuple) and len(item) == 3:
         start, end, labels = item[0], item[1], [item[2]]
     else:
@@ -182,9 +197,9 @@ def _spans(source: Source, text: str, item: Any) -> list[Span]:
             len(text.encode("utf-16-le", "replace")[: 2 * at].decode("utf-16-le", "replace")) for at in (start, end)
         )
         if shown.split() == text[first:last].split():
-            return [Span(first, last, label) for label in labels]
+            return [Slot(first, last, label, value) for label in labels]
         raise InvalidUtteranceError(f"the span {start}-{end} covers {text[start:end]!r}, but says that it is {shown!r}")
-    return [Span(start, end, label) for label in labels]
+    return [Slot(start, end, label, value) for label in labels]
 
 
 def _flatten_label_studio(source: Source, task: dict[str, Any]) -> dict[str, Any]:

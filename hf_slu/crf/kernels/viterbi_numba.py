@@ -4,10 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .crf_torch import Scores
-from .labels import IGNORED
-from .rows import NONE, as_arrays, fill, pad, round_up, transpose
-from .simd import (
+from hf_slu.crf.kernels.rows import NONE, as_arrays, fill, pad, round_up, transpose
+from hf_slu.crf.kernels.simd import (
     LANES,
     Array,
     at_least,
@@ -24,6 +22,8 @@ from .simd import (
     store,
     total,
 )
+from hf_slu.crf.reference import Scores
+from hf_slu.text.labels import IGNORED
 
 _FEW = 2  # a label with no more predecessors than this (any `I-` label) is treated apart in Viterbi
 

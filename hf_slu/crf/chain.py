@@ -10,8 +10,17 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from .beam_search import Expansion, Paths, State, beam_search
-from .crf_torch import Scores, Sums, backward_scores, forward_backward, log_sums, span_probabilities, viterbi, widen
+from hf_slu.crf.beam_search import Expansion, Paths, State, beam_search
+from hf_slu.crf.reference import (
+    Scores,
+    Sums,
+    backward_scores,
+    forward_backward,
+    log_sums,
+    span_probabilities,
+    viterbi,
+    widen,
+)
 
 BACKENDS = ("auto", "torch", "numba", "triton")
 _NO_PATH = (
@@ -27,14 +36,14 @@ class _Kernels(NamedTuple):
 @cache
 def _load_kernels(backend: str) -> _Kernels:
     if backend == "triton":
-        from .crf_triton import forward_backward as triton_sums
-        from .crf_triton import viterbi as triton_viterbi
+        from hf_slu.crf.kernels.crf_triton import forward_backward as triton_sums
+        from hf_slu.crf.kernels.crf_triton import viterbi as triton_viterbi
 
         return _Kernels(triton_sums, triton_viterbi)
     if backend in ("auto", "numba"):
         try:
-            from .crf_numba import forward_backward as numba_sums
-            from .viterbi_numba import viterbi as numba_viterbi
+            from hf_slu.crf.kernels.crf_numba import forward_backward as numba_sums
+            from hf_slu.crf.kernels.viterbi_numba import viterbi as numba_viterbi
 
             return _Kernels(numba_sums, numba_viterbi)
         except ImportError:
@@ -109,7 +118,7 @@ class Chain:
         """Noravesh, eq. 2.1."""
         emissions, lengths, transitions, start, end = self.scores
         mask, labels = self.scores.mask, labels.clamp(min=0)
-        steps = torch.cat([start[labels[:, :1]], transitions.take(labels[:, :-1] * len(start) + labels[:, 1:])], 1)
+        steps = torch.cat([start[labels[:, :1]], transitions[labels[:, :-1], labels[:, 1:]]], 1)
         terms = widen(emissions.gather(2, labels[..., None])[..., 0]) + steps
         last = end[labels.gather(1, (lengths[:, None] - 1).clamp(min=0))]
         terms[:, :1] += last

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
 
 IGNORED = -100
 OUTSIDE = "O"
@@ -50,27 +50,23 @@ def tags_of(spans: Iterable[Span], length: int) -> list[str]:
 
 
 class LabelScheme:
-    """What a list of labels implies. Its tensors stay on the CPU, also while a model is built on `meta`."""
+    """What a list of labels implies."""
 
     def __init__(self, labels: Sequence[str]) -> None:
         self.labels = list(labels)
         self.ids = {label: index for index, label in enumerate(labels)}
         self.has_spans = is_bio(labels)
         self.slot_names = sorted({label[2:] for label in labels if label != OUTSIDE}) if self.has_spans else []
+        self.names = self.slot_names if self.has_spans else self.labels  # what a slot's `label` can be
         # For each label, the `I-` label that would continue its span, or -1.
         self.inside_ids = [
             self.ids.get(f"I-{label[2:]}", -1) if self.has_spans and label != OUTSIDE else -1 for label in labels
         ]
-        self.inside = torch.tensor(self.inside_ids, device="cpu")
-        every = torch.arange(len(labels), device="cpu")
-        self.allowed_start = self.inside != every
-        self.allowed_transitions = self.allowed_start | (self.inside[:, None] == every)  # [from, to]
+        inside, every = np.array(self.inside_ids), np.arange(len(labels))
+        self.allowed_start = inside != every
+        self.allowed_transitions = self.allowed_start | (inside[:, None] == every)  # [from, to]
 
-    def only(self, slot_names: Iterable[str]) -> Tensor:
+    def only(self, slot_names: Iterable[str]) -> NDArray[np.bool_]:
         """Which labels remain, shape (labels,), when slots are limited to the given names."""
-        names = set(slot_names)
-        known = self.slot_names if self.has_spans else self.labels
-        if unknown := sorted(names.difference(known)):
-            raise ValueError(f"The model has no slot label {unknown[0]!r}. It knows: {', '.join(known)}.")
-        prefix = 2 if self.has_spans else 0
-        return torch.tensor([label == OUTSIDE or label[prefix:] in names for label in self.labels])
+        names, prefix = set(slot_names), 2 if self.has_spans else 0
+        return np.array([label == OUTSIDE or label[prefix:] in names for label in self.labels])

@@ -6,7 +6,21 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .simd import LANES, Array, Vector, empty, exp, helper, kernel, larger, load, smaller, splat, store, total
+from hf_slu.crf.kernels.simd import (
+    LANES,
+    Array,
+    Vector,
+    empty,
+    exp,
+    helper,
+    kernel,
+    larger,
+    load,
+    smaller,
+    splat,
+    store,
+    total,
+)
 
 _SATURATED = 30.0  # past this, a gate is 0 or 1 in float32
 

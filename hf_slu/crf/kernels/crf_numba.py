@@ -6,9 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .crf_torch import FLOOR, LOG_FLOOR, WIDEST_TRANSITIONS, Scores, Sums
-from .rows import NONE, as_arrays, copy, fill, pad, round_up, transpose
-from .simd import (
+from hf_slu.crf.kernels.rows import NONE, as_arrays, copy, fill, pad, round_up, transpose
+from hf_slu.crf.kernels.simd import (
     LANES,
     Array,
     Vector,
@@ -26,6 +25,7 @@ from .simd import (
     total,
     where_positive,
 )
+from hf_slu.crf.reference import FLOOR, LOG_FLOOR, WIDEST_TRANSITIONS, Scores, Sums
 
 _ROWS = 4  # sequences that share each load of the transition matrix
 _TOLERANCE = float(np.finfo(np.float32).eps) / 8

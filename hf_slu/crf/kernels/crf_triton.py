@@ -7,8 +7,8 @@ in square tiles.
 import torch
 from torch import Tensor
 
-from .crf_torch import Scores, Sums
-from .labels import IGNORED
+from hf_slu.crf.reference import Scores, Sums
+from hf_slu.text.labels import IGNORED
 
 try:  # inside `try`, or transformers would require Triton of everyone who loads a saved model
     import triton

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from .beam_search import Paths
-from .chain import Chain
-from .crf_torch import Scores
-from .labels import IGNORED, LabelScheme
-from .packing import Packing
+from hf_slu.crf.beam_search import Paths
+from hf_slu.crf.chain import Chain
+from hf_slu.crf.packing import Packing
+from hf_slu.crf.reference import Scores
+from hf_slu.text.labels import IGNORED, LabelScheme
 
 
 class CRF(nn.Module):
@@ -72,7 +72,8 @@ class CRF(nn.Module):
         scheme = LabelScheme(labels)
         if not scheme.has_spans:
             return cls(len(labels), backend=backend)
-        return cls(len(labels), scheme.allowed_transitions, allowed_start=scheme.allowed_start, backend=backend)
+        transitions, start = map(torch.from_numpy, (scheme.allowed_transitions, scheme.allowed_start))
+        return cls(len(labels), transitions, allowed_start=start, backend=backend)
 
     def forward(
         self,

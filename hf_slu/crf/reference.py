@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .labels import IGNORED
+from hf_slu.text.labels import IGNORED
 
 # Scaled forward-backward raises smaller weights to FLOOR instead of letting them underflow. That can only add
 # weight, and the backward pass measures how much, so a sequence is either provably accurate or redone in log space.

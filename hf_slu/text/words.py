@@ -3,21 +3,57 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import regex
 
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
-_LETTER = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+from hf_slu.text.cuts import Cuts
+
+MAX_CHARACTERS = 500_000
+MAX_TOKENS = 50_000
+SIGNS = "-+−–－."  # a leading decimal point belongs to its number as a sign does
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
 _RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*"
 _JOINER = regex.compile(rf"(?<={_LETTER})[\p{{P}}\p{{S}}](?={_LETTER})", regex.V1)
 _NUMBER_MARK = r"(?<=\d)[.,:](?=\d)"
 _CLITIC = regex.compile(r"(?<=\w)(?:n['’]t|['’]\w{1,2})$", regex.IGNORECASE)
 _PUNCTUATION = regex.compile(r"\p{P}+")
+_DECORATION = regex.compile(r"[\p{So}\p{Sk}\p{Cf}\p{Cc}\p{Co}\p{M}\p{Extended_Pictographic}]+")
+# After a word, a number or a count such as `3点`, a dash is a hyphen or marks a range.
+_SIGN_PLACE = rf"(?<!{_LETTER}\p{{M}}*|\d{UNSPACED}{{1,2}}|[\p{{Pe}}\p{{Pd}}.+%°/])"
 _MOST_PIECES = 8
 # Between letters these more often lack a space than hold a word together.
 _NEVER_JOIN = set('.,;:!?()[]"')
 
 Offsets = list[tuple[int, int]]
+
+
+class Sentence(NamedTuple):
+    """A text with its words, and the (start, end) of each."""
+
+    text: str
+    words: list[str]
+    offsets: Offsets
+
+    @classmethod
+    def joined(cls, words: Sequence[str]) -> "Sentence":
+        """The sentence of words that came without a text."""
+        offsets, start = [], 0
+        for word in words:
+            offsets.append((start, start + len(word)))
+            start += len(word) + 1
+        return cls(" ".join(words), list(words), offsets)
+
+
+def check_length(size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise ValueError(f"One text has {size:,} {unit}, over the limit of {limit:,}. Split it into shorter texts.")
+
+
+def is_decoration(word: str) -> bool:
+    """An emoji, a pictograph, or an invisible character such as a direction mark."""
+    return not word.isalnum() and _DECORATION.fullmatch(word) is not None
 
 
 def is_punctuation(word: str) -> bool:
@@ -28,14 +64,23 @@ class WordSplitter:
     """Splits at spaces, around punctuation, and between the characters of scripts that use no spaces.
 
     `joiners` are the marks that stay inside a word (`o'clock`, `lo-fi`). `whole_words` are lower-cased training
-    words that these rules would break up (`st.`, `n't`, `今天`); the longest match wins.
+    words that these rules would break up (`st.`, `n't`, `今天`); the longest match wins. `signs` join
+    the number after them, and `cuts` divide words where slots begin or end inside them.
     """
 
-    def __init__(self, joiners: str = "'’", whole_words: Iterable[str] = ()) -> None:
+    def __init__(
+        self, joiners: str = "'’", whole_words: Iterable[str] = (), signs: str = "", cuts: Cuts | None = None
+    ) -> None:
         self.joiners = joiners
+        self._cuts = cuts or None
         self.whole_words = frozenset(whole_words)
         link = "|".join([_NUMBER_MARK, *map(regex.escape, joiners)])
-        self._piece = regex.compile(rf"{_RUN}(?:(?:{link}){_RUN})*|(?![\s\x1c-\x1f])\X", regex.V1)
+        dashes = "|".join(map(regex.escape, signs.replace(".", ""))) or "(?!)"
+        point = r"\.(?=\d)" if "." in signs else "(?!)"
+        sign = rf"(?:(?:{dashes})(?:{point}|(?=\p{{Sc}}?\d))|(?<![^(\[]){point})"
+        self._sign = regex.compile(rf"{sign}|(?:{dashes})(?=\p{{Sc}}$)", regex.V1)
+        word = rf"{_RUN}(?:(?:{link}){_RUN})*|(?![\s\x1c-\x1f])\X"
+        self._piece = regex.compile(rf"(?:{_SIGN_PLACE}{sign})?(?:{word})" if signs else word, regex.V1)
 
     @classmethod
     def learn(cls, sentences: Sequence[Sequence[str]]) -> "WordSplitter":
@@ -65,7 +110,16 @@ class WordSplitter:
                 offsets.append((start, end))
             else:
                 offsets += [(start + first, start + last) for first, last in self._split_chunk(chunk)]
-        return offsets
+        return offsets if self._cuts is None else self._cuts.applied(text, offsets)
+
+    def sentence(self, text: str) -> Sentence:
+        offsets = self(text)
+        return Sentence(text, [text[start:end] for start, end in offsets], offsets)
+
+    def unsigned(self, word: str) -> str:
+        """What a model is shown of a word, so that `-18` is tagged as `18` is."""
+        sign = None if word[:1].isalnum() or self._is_whole(word) else self._sign.match(word)
+        return word if sign is None else word[sign.end() :]
 
     def _split_chunk(self, chunk: str) -> Offsets:
         pieces = [match.span() for match in self._piece.finditer(chunk)]
@@ -87,12 +141,3 @@ class WordSplitter:
 
     def _is_whole(self, word: str) -> bool:
         return word.lower().replace("’", "'") in self.whole_words or word.lower() in self.whole_words
-
-
-def joined_offsets(words: Sequence[str]) -> Offsets:
-    """Where each word stands in `" ".join(words)`."""
-    offsets, start = [], 0
-    for word in words:
-        offsets.append((start, start + len(word)))
-        start += len(word) + 1
-    return offsets

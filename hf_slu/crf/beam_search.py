@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .labels import IGNORED
+from hf_slu.text.labels import IGNORED
 
 START = -1  # the label before the first word; tables keep their last row for it
 

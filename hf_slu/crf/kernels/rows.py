@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from .crf_torch import Scores
-from .simd import (
+from hf_slu.crf.kernels.simd import (
     LANES,
     Array,
     helper,
@@ -11,6 +10,7 @@ from .simd import (
     splat,
     store,
 )
+from hf_slu.crf.reference import Scores
 
 NONE = np.float32(-np.inf)
 

@@ -1,0 +1,1 @@
+"""The CRF layer and the beam search, in torch."""

@@ -1,0 +1,103 @@
+"""The lists, synonyms, patterns and types that users' files declare, and the schema that they add up to."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from hf_slu.data.utterance import Utterance
+from hf_slu.values.entries import Entry
+from hf_slu.values.schema import ANY_LABEL
+
+_TYPED_VALUE = re.compile(r"\d{4}-\d\d-\d\d(T.*)?|\d\d:\d\d:\d\d|PT?\d[\d.YMWDTHS]*")  # such a value has no synonyms
+Lists = dict[str, dict[str, None]]  # each value, with an ordered set of synonyms
+
+
+@dataclass
+class Entity:
+    """What a file says of one name. Several files, or places in one, may add to it."""
+
+    values: Lists = field(default_factory=dict)
+    patterns: list[str] = field(default_factory=list)
+    type: str | None = None
+    closed: bool = False
+
+    def add_value(self, value: str, synonyms: Iterable[str] = ()) -> None:
+        self.values.setdefault(value, {}).update(dict.fromkeys(one for one in synonyms if one != value))
+
+    def add(self, other: "Entity") -> None:
+        for value, synonyms in other.values.items():
+            self.add_value(value, synonyms)
+        self.patterns = list(dict.fromkeys(self.patterns + other.patterns))
+        self.type, self.closed = self.type or other.type, self.closed or other.closed
+
+    def texts(self) -> set[str]:
+        return {text.casefold() for value, synonyms in self.values.items() for text in (value, *synonyms)}
+
+
+@dataclass
+class Declarations:
+    """An entity serves the label of its name, its roles (`city.from`), and the labels that `entity_of` gives it.
+
+    The entity `ANY_LABEL` holds the synonyms that name no entity.
+    """
+
+    entities: defaultdict[str, Entity] = field(default_factory=lambda: defaultdict(Entity))
+    entity_of: dict[str, str] = field(default_factory=dict)
+
+    def add(self, other: "Declarations") -> None:
+        for name, entity in other.entities.items():
+            self.entities[name].add(entity)
+        self.entity_of.update(other.entity_of)
+
+    def entries(self, utterances: Iterable[Utterance]) -> dict[str, Entry]:
+        """The schema for training on these utterances, whose own values join it. Other entities are features only."""
+        annotated, named = _annotations(utterances)
+        by_label: dict[str, Entity] = defaultdict(Entity)
+        unused = {name: entity for name, entity in self.entities.items() if name != ANY_LABEL}
+        for label in annotated:
+            names = (self.entity_of.get(label), label, label.partition(".")[0])
+            if name := next((name for name in names if name in self.entities), None):
+                by_label[label].add(self.entities[name])
+                unused.pop(name, None)
+            if label in named and by_label[label].type is None:
+                by_label[label].add(named[label])
+        loose = self._place_synonyms(by_label, annotated)
+        for label, entity in by_label.items():
+            if entity.values and entity.type is None:
+                for key in sorted(annotated[label].keys() - entity.texts()):
+                    entity.add_value(annotated[label][key])
+        entries = {label: _entry(entity) for label, entity in by_label.items()}
+        for name, entity in {**unused, ANY_LABEL: loose}.items():
+            if name not in annotated and (entity.values or entity.patterns):
+                entries[name] = replace(_entry(entity), feature_only=True)
+        return {name: entry for name, entry in entries.items() if entry != Entry()}
+
+    def _place_synonyms(self, by_label: dict[str, Entity], annotated: dict[str, dict[str, str]]) -> Entity:
+        """Give each synonym to the labels that have one of its texts, and return the others."""
+        loose, synonyms = Entity(), self.entities.get(ANY_LABEL, Entity()).values
+        known = {label: by_label[label].texts().union(texts) for label, texts in annotated.items() if synonyms}
+        for value, others in synonyms.items():
+            texts = {text.casefold() for text in (value, *others)}
+            owners = [by_label[label] for label in known if not texts.isdisjoint(known[label])]
+            for entity in owners or [loose]:
+                entity.add_value(value, others)
+        return loose
+
+
+def _annotations(utterances: Iterable[Utterance]) -> tuple[dict[str, dict[str, str]], dict[str, Entity]]:
+    """For each label, its texts by their folded form; and the values that annotations name for some of them."""
+    texts: dict[str, dict[str, str]] = defaultdict(dict)
+    named: dict[str, Entity] = defaultdict(Entity)
+    for utterance in utterances:
+        for text, label, value in utterance.slot_texts():
+            texts[label].setdefault(text.casefold(), text)
+            is_name = isinstance(value, str) and value.strip() and not _TYPED_VALUE.fullmatch(value)
+            if is_name and value.casefold().split() != text.casefold().split():
+                named[label].add_value(value, [text])
+    return texts, named
+
+
+def _entry(entity: Entity) -> Entry:
+    values = {value: tuple(synonyms) for value, synonyms in entity.values.items()}
+    return Entry(values, entity.closed and bool(values or entity.patterns), tuple(entity.patterns), entity.type)

@@ -1,0 +1,90 @@
+"""What a Tagger made of labelled utterances. Raw text goes in as text, and data that came as words goes in as words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from hf_slu.data.source import default_words
+from hf_slu.data.utterance import Utterance
+from hf_slu.evaluation.scores import scored_units
+from hf_slu.tagging.tagged_batch import Result, TaggedBatch
+from hf_slu.tagging.tagger import Tagger
+from hf_slu.text.alignment import cut_at, word_tags
+from hf_slu.text.labels import Span
+from hf_slu.values.seen_values import value_digest
+
+REFUSED = "(none)"  # the intent below the threshold
+_TAGGED_AT_ONCE = 4096
+
+
+class Outcome(NamedTuple):
+    """One utterance and its result, over words on which both can be tagged. For plain tags, each word is a span."""
+
+    utterance: Utterance
+    tags: list[str]
+    gold: set[Span]
+    predicted: dict[Span, float]
+    intent: str | None
+    intent_score: float
+    result: Result
+
+    @property
+    def intent_is_wrong(self) -> bool:
+        return None not in (self.intent, self.utterance.intent) and self.intent != self.utterance.intent
+
+    @property
+    def is_right(self) -> bool:
+        return self.tags == self.utterance.tags and not self.intent_is_wrong
+
+
+def tagged_batches(
+    tagger: Tagger, utterances: Sequence[Utterance], options: Mapping[str, Any], strict: bool = False
+) -> Iterator[tuple[list[int], list[Outcome], TaggedBatch]]:
+    """Each batch, with the places of its utterances and their outcomes."""
+    has_spans = tagger.backend.scheme.has_spans
+    for is_raw in (True, False):
+        chosen = [at for at, one in enumerate(utterances) if (one.slots is not None and has_spans) == is_raw]
+        for first in range(0, len(chosen), _TAGGED_AT_ONCE):
+            part = chosen[first : first + _TAGGED_AT_ONCE]
+            inputs = [_input(utterances[at], is_raw, tagger) for at in part]
+            for within, batch in tagger.batches(inputs, {**options, "is_split_into_words": not is_raw}):
+                places = [part[at] for at in within]
+                pairs = zip(places, batch.results(), strict=True)
+                yield places, [_outcome(utterances[at], result, has_spans, strict) for at, result in pairs], batch
+
+
+def on_common_words(utterance: Utterance, predicted: Sequence[Span]) -> tuple[Utterance, list[str]]:
+    """A raw text's words, cut at every gold and predicted edge, so that equal tags mean equal character spans."""
+    gold = utterance.character_spans() or []
+    offsets = cut_at(utterance.sentence().offsets, [*gold, *predicted])
+    words = [utterance.text[start:end] for start, end in offsets]
+    return replace(utterance, tokens=words, tags=word_tags(gold, offsets)), word_tags(predicted, offsets)
+
+
+def digest_of(utterance: Utterance, span: Span) -> int:
+    """Of a span's label and words. Raw text is taken as a corpus splits it, which no model's splitter changes."""
+    if utterance.slots is None:
+        return value_digest(span.label, utterance.words_of(span))
+    offsets = utterance.sentence().offsets
+    text = utterance.text[offsets[span.start][0] : offsets[span.end - 1][1]]
+    return value_digest(span.label, " ".join(default_words(text)))
+
+
+def _input(utterance: Utterance, is_raw: bool, tagger: Tagger) -> dict[str, Any]:
+    expected = [label for label in utterance.expected_slots if label in tagger.labels]
+    return {"text": utterance.text if is_raw else utterance.tokens, "expected_slots": expected or None}
+
+
+def _outcome(utterance: Utterance, result: Result, has_spans: bool, strict: bool) -> Outcome:
+    tags = result["tags"]
+    if utterance.slots is not None and has_spans:
+        found = [Span(slot["start"], slot["end"], slot["label"]) for slot in result["slots"]]
+        utterance, tags = on_common_words(utterance, found)
+    else:
+        utterance = replace(utterance, slots=None)
+    offsets, scores = utterance.sentence().offsets, {slot["start"]: slot["score"] for slot in result["slots"]}
+    spans = sorted(scored_units(tags, has_spans, strict))
+    predicted = {span: scores[offsets[span.start][0]] for span in spans if offsets[span.start][0] in scores}
+    intent = result["intent"]
+    label, score = (intent["label"] or REFUSED, intent["score"]) if intent else (None, 0.0)
+    return Outcome(utterance, tags, scored_units(utterance.tags, has_spans, strict), predicted, label, score, result)

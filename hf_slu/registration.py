@@ -1,0 +1,46 @@
+"""Registering the Auto classes and pipelines once transformers is there, without being the one to import it."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+def register_with_transformers() -> None:
+    if "transformers" in sys.modules:
+        _register()
+    else:
+        sys.meta_path.insert(0, _AfterTransformers())
+
+
+def _register() -> None:
+    transformers = sys.modules["transformers"]
+    if transformers is not None and transformers.is_torch_available():
+        import_module("hf_slu.modeling.auto")
+
+
+class _AfterTransformers:
+    """A finder that waits for transformers to be executed. Being found is not enough: libraries only probe for it."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name != "transformers":
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        if spec is not None and spec.loader is not None:
+            spec.loader = _Registering(spec.loader)  # type: ignore[assignment]
+        return spec
+
+
+class _Registering:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        self._loader.exec_module(module)
+        _register()

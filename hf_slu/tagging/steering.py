@@ -1,0 +1,86 @@
+"""What steers a decoder beside the network: limits, rules and priors, all as one bias on each word's labels.
+
+The bias is part of the distribution that is decoded, so paths stay valid and scores stay probabilities.
+"""
+
+from collections.abc import Container, Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from hf_slu.tagging.backend import Floats, Ints
+from hf_slu.tagging.tagged_text import TaggedText
+from hf_slu.text.labels import OUTSIDE, LabelScheme
+from hf_slu.values.seen_values import value_digest
+
+# In the units of log-probability, for each word.
+_LISTED = 3.0
+_EXPECTED_IN_A_SENTENCE = 2.0
+_EXPECTED_ALONE = 6.0
+_EXPECTED_AND_KNOWN = 12.0
+
+
+class Steering:
+    def __init__(self, scheme: LabelScheme, texts: Sequence[TaggedText]) -> None:
+        self._scheme, self._texts = scheme, texts
+        self.bias: Floats | None = None  # (batch, words or 1, labels)
+
+    def limit(self, slot_names: Sequence[Iterable[str]]) -> None:
+        """Allow each sentence only the given slots."""
+        allowed = np.stack([self._scheme.only(names) for names in slot_names])
+        penalties = np.where(allowed, np.float32(0), -np.inf)[:, None]
+        self.bias = penalties if self.bias is None else self.bias + penalties
+        if np.isneginf(self.bias).all(-1).any():
+            raise ValueError("No label is left: this model has no `O` tag, and the limits exclude every other.")
+
+    def leave_to_rules(self) -> None:
+        """Keep learned slots off the words that a label with no examples takes by its matches."""
+        for row, text in enumerate(self._texts):
+            for start, end, _ in text.by_rule:
+                words = self._words(row, start, end)
+                words[:] = -np.inf
+                words[:, self._scheme.ids[OUTSIDE]] = 0
+
+    def favour_matches(self, labels: Container[str]) -> None:
+        """For lists and patterns that the model was not trained with."""
+        for row, text in enumerate(self._texts):
+            favoured: set[tuple[int, str]] = set()
+            for start, end, label in sorted(text.matches, key=lambda span: span.start - span.end):
+                if label in labels and favoured.isdisjoint(places := {(at, label) for at in range(start, end)}):
+                    favoured |= places
+                    for words, prefix in ((slice(1), "B"), (slice(1, None), "I")):
+                        self._words(row, start, end)[words, self._ids(label, prefix)] += _LISTED
+
+    def favour_expected(self, labels: Container[str], paths: Ints, seen_values: Container[int]) -> None:
+        """For expected slots that training did not teach. `paths` are the best ones without this prior.
+
+        Only words that look like some value are favoured: those in a slot already, numbers, and known values of the
+        label. So `never mind` gains nothing. The less else a text holds, the surer it is an answer to the question.
+        """
+        outside = self._scheme.ids.get(OUTSIDE, -1)
+        for row, text in enumerate(self._texts):
+            words = text.read_words
+            for label in (label for label in text.item.expected_slots if label in labels and words):
+                like_values = paths[row, : len(words)] != outside
+                like_values |= [any(map(str.isdecimal, word)) for word in words]
+                prior = like_values * (_EXPECTED_ALONE if like_values.all() else _EXPECTED_IN_A_SENTENCE)
+                matched = any(
+                    text.read_range(*span[:2]) == (0, len(words)) for span in text.matches if span[2] == label
+                )
+                if matched or value_digest(label, " ".join(words)) in seen_values:
+                    prior = np.full(len(words), _EXPECTED_AND_KNOWN)
+                self._words(row, 0, len(text.sentence.words))[:, self._ids(label, "BI")] += prior[:, None]
+
+    def _ids(self, label: str, prefixes: str) -> list[int]:
+        return [self._scheme.ids[tag] for prefix in prefixes if (tag := f"{prefix}-{label}") in self._scheme.ids]
+
+    def _words(self, row: int, start: int, end: int) -> Floats:
+        """A view of the bias on those of a sentence's words that are read."""
+        if self.bias is None or self.bias.shape[1] < self._width:
+            by_word = np.zeros((len(self._texts), self._width, len(self._scheme.labels)), np.float32)
+            self.bias = by_word if self.bias is None else by_word + self.bias
+        return self.bias[row, slice(*self._texts[row].read_range(start, end))]
+
+    @cached_property
+    def _width(self) -> int:
+        return max(1, *(len(text.read_words) for text in self._texts))

@@ -1,0 +1,21 @@
+"""Messages about a name that is not known."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_LISTED = 20
+
+
+def suggestion(name: object, known: Iterable[str], most: int = 3) -> str:
+    """The nearest names as a question, after a space; or nothing."""
+    by_key = {one.casefold(): one for one in known}
+    key = str(name)[:200].casefold()
+    near = get_close_matches(key, by_key, most) or [one for one in by_key if one.startswith(f"{key}.")]
+    return f" Did you mean {' or '.join(by_key[one] for one in near)}?" if near else ""
+
+
+def choices(name: object, known: Iterable[str]) -> str:
+    """The nearest names, and the first of all the known ones."""
+    names = list(known)
+    rest = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
+    return f"{suggestion(name, names)} It knows: {', '.join(names[:_MOST_LISTED]) or 'none'}{rest}."

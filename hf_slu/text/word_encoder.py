@@ -1,0 +1,173 @@
+"""Words to a model's inputs, over a `tokenizers` tokenizer. Each distinct word is encoded once."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Regex, Tokenizer, models, normalizers
+
+from hf_slu.text.word_settings import Sentences, WordSettings
+from hf_slu.text.words import (
+    MAX_CHARACTERS,
+    MAX_TOKENS,
+    SIGNS,
+    Sentence,
+    WordSplitter,
+    check_length,
+    is_decoration,
+    is_punctuation,
+)
+
+PAD_ID, UNKNOWN_ID = 0, 1  # in word-level vocabularies
+SPELLING_WIDTH = 20  # a longer word is spelled by its two ends
+_STAND_IN = "\u25a1"  # encoded in place of an empty or invisible word, which would otherwise vanish
+_RECENT_WORDS = 20_000  # whose tokens are remembered
+
+Array = NDArray[np.int64]
+
+
+class WordEncoder:
+    def __init__(self, backend: Tokenizer, settings: WordSettings, pad_id: int, unknown_id: int | None) -> None:
+        self.backend, self.settings = backend, settings
+        self._pad_id, self._unknown_id = pad_id, unknown_id
+        self._recent_words: dict[str, tuple[int, ...]] = {}
+
+    @cached_property
+    def splitter(self) -> WordSplitter:
+        settings, signs, known = self.settings, self.settings.signs or "", self.settings.known_punctuation
+        if settings.signs is None and known is not None:  # a sign that the model reads as a word stays one
+            signs = "".join(one for one in SIGNS if (self.skips(one) if is_punctuation(one) else self._is_unknown(one)))
+        return WordSplitter(settings.joiners, settings.whole_words, signs, settings.cuts)
+
+    def split(self, text: str) -> Sentence:
+        check_length(len(text), MAX_CHARACTERS, "characters")
+        return self.splitter.sentence(text)
+
+    def skips(self, word: str) -> bool:
+        """Whether the model reads past this word, as punctuation or a decoration that training gave no meaning."""
+        punctuation, decorations = self.settings.known_punctuation, self.settings.known_decorations
+        if punctuation is None or word.isalnum():
+            return False
+        if is_punctuation(word):
+            return word not in punctuation
+        return is_decoration(word) and (self._is_unknown(word) if decorations is None else word not in decorations)
+
+    def visible(self, words: Sequence[str]) -> list[str]:
+        """The words as the backend must be given them, so that each has a token."""
+        shown = list(map(self.splitter.unsigned, words))
+        return [word if tokens else _STAND_IN for word, tokens in zip(shown, self._encode_each(shown), strict=True)]
+
+    def encode(self, sentences: Sentences, extras: Mapping[str, Array] | None = None) -> dict[str, Array]:
+        """A padded batch. Each of `extras` has a row for every word of every sentence, which goes to its tokens."""
+        index: dict[str, int] = {}
+        occurrences = np.array([index.setdefault(word, len(index)) for words in sentences for word in words], np.int64)
+        pieces, sizes = self._encode_distinct(list(index))
+        before, after = self.special_ids
+
+        rows = np.repeat(np.arange(len(sentences)), [len(words) for words in sentences])
+        counts = sizes[occurrences]
+        token_words, token_rows, within_word = np.repeat(occurrences, counts), np.repeat(rows, counts), ranks(counts)
+        lengths = np.bincount(token_rows, minlength=len(sentences))
+        check_length(lengths.max(initial=0), MAX_TOKENS, "tokens")
+        at = token_rows, len(before) + ranks(lengths)
+
+        shape = len(sentences), max(1, len(before) + lengths.max(initial=0) + len(after))
+        input_ids = np.full(shape, self._pad_id, np.int64)
+        input_ids[at] = pieces[(sizes.cumsum() - sizes)[token_words] + within_word]
+        input_ids[:, : len(before)] = before
+        for place, token in enumerate(after):
+            input_ids[np.arange(len(sentences)), len(before) + lengths + place] = token
+        attention_mask = np.arange(shape[1]) < (len(before) + lengths + len(after))[:, None]
+        word_of_token, word_starts = np.full(shape, -1), np.zeros(shape, np.int64)
+        word_of_token[at], word_starts[at] = token_words, within_word == 0
+        batch = {
+            "input_ids": input_ids,
+            "attention_mask": attention_mask.astype(np.int64),
+            "word_starts": word_starts,
+            **{name: table[word_of_token] for name, table in self.word_tables(list(index)).items()},
+        }
+        for name, values in (extras or {}).items():
+            batch[name] = np.zeros((*shape, *values.shape[1:]), np.int64)
+            batch[name][at] = np.repeat(values, counts, axis=0)
+        return batch
+
+    @cached_property
+    def special_ids(self) -> tuple[list[int], list[int]]:
+        """The special tokens before a text, and those after it."""
+        probe = self._plain_backend().encode([_STAND_IN], is_pretokenized=True)
+        first = probe.word_ids.index(0)
+        return probe.ids[:first], probe.ids[first + probe.word_ids.count(0) :]
+
+    def word_tables(self, words: Sequence[str]) -> dict[str, Array]:
+        """Model inputs with a row for each word, and a last row of zeros for tokens that belong to no word."""
+        tables = {"skip_mask": np.array([*map(self.skips, words), False], np.int64)}
+        if spelling := self.settings.spelling:
+            half, shown = SPELLING_WIDTH // 2, map(self.splitter.unsigned, words)
+            cased = shown if spelling == "cased" else map(str.lower, shown)
+            spelled = [word if len(word) <= SPELLING_WIDTH else word[:half] + word[-half:] for word in cased]
+            code_points = np.array([*spelled, ""], f"U{SPELLING_WIDTH}").view(np.uint32)
+            tables["char_ids"] = code_points.reshape(-1, SPELLING_WIDTH).astype(np.int64)
+        return tables
+
+    def _is_unknown(self, word: str) -> bool:
+        return set(self._encode_each([word])[0]) <= {self._unknown_id}
+
+    def _encode_distinct(self, words: list[str]) -> tuple[Array, Array]:
+        """The tokens of all the words in a row, and how many each word has."""
+        known = self._recent_words
+        if new := [word for word in words if word not in known]:
+            known.update(zip(new, self._encode_each(list(map(self.splitter.unsigned, new))), strict=True))
+            if len(known) > _RECENT_WORDS:
+                self._recent_words = {}  # not `clear`: another thread may be reading the old one
+        tokens = [known[word] or self._encode_each([_STAND_IN])[0] for word in words]
+        return np.array([*chain.from_iterable(tokens)], np.int64), np.array([*map(len, tokens)], np.int64)
+
+    def _encode_each(self, words: list[str]) -> list[tuple[int, ...]]:
+        try:
+            encoding = self._plain_backend().encode(words, is_pretokenized=True, add_special_tokens=False)
+        except TypeError as error:
+            raise ValueError("A word is not a string of valid Unicode; it may hold a lone surrogate.") from error
+        tokens: list[list[int]] = [[] for _ in words]
+        for word, token in zip(encoding.word_ids, encoding.ids, strict=True):
+            tokens[word or 0].append(token)  # None is for special tokens alone
+        return list(map(tuple, tokens))
+
+    def _plain_backend(self) -> Tokenizer:
+        """transformers shares the backend, and leaves its last call's truncation and padding on it."""
+        if self.backend.truncation is not None:
+            self.backend.no_truncation()
+        if self.backend.padding is not None:
+            self.backend.no_padding()
+        return self.backend
+
+
+def ranks(sizes: Array) -> Array:
+    """0 to size - 1 for each size, in a row: [2, 3] gives [0, 1, 0, 1, 2]."""
+    return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
+
+
+def empty_vocabulary(lowercase: bool, normalize_digits: bool) -> Tokenizer:
+    """A word-level tokenizer that knows no words yet."""
+    steps: list[normalizers.Normalizer] = [normalizers.NFC()]
+    if lowercase:
+        steps.append(normalizers.Lowercase())
+    if normalize_digits:
+        steps.append(normalizers.Replace(Regex(r"\d"), "0"))
+    backend = Tokenizer(models.WordLevel({"[PAD]": PAD_ID, "[UNK]": UNKNOWN_ID}, unk_token="[UNK]"))
+    backend.normalizer = normalizers.Sequence(steps)
+    return backend
+
+
+def with_words(backend: Tokenizer, sentences: Sentences) -> Tokenizer:
+    """A word-level tokenizer with the sentences' new words appended, commonest first. Subwords need none."""
+    if not isinstance(backend.model, models.WordLevel):
+        return backend
+    description = json.loads(backend.to_str())
+    vocabulary = description["model"]["vocab"]
+    for word, _ in Counter(chain.from_iterable(sentences)).most_common():
+        vocabulary.setdefault(backend.normalizer.normalize_str(word or _STAND_IN), len(vocabulary))
+    return Tokenizer.from_str(json.dumps(description))

@@ -1,0 +1,59 @@
+"""The schema that a run trains with: a trained model's own, then what the data declares, then `--schema`."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hf_slu.data.declarations import Declarations
+from hf_slu.data.schema_file import schema_option
+from hf_slu.data.utterance import Utterance, labels_of
+from hf_slu.text.labels import LabelScheme
+from hf_slu.text.names import choices, suggestion
+from hf_slu.training.building import Trained
+from hf_slu.training.settings import DataSettings
+from hf_slu.values.entries import Entry, SchemaError, parse_entries
+from hf_slu.values.schema import ANY_LABEL, Schema
+from hf_slu.values.typed.value_types import check_language
+
+logger = logging.getLogger(__name__)
+
+
+def training_schema(
+    data: DataSettings, declarations: Declarations, utterances: Sequence[Utterance], old: Trained | None
+) -> Schema:
+    before = old.tokenizer._preprocessor.schema if old else Schema()
+    entries = dict(before.entries)
+    for name, entry in declarations.entries(utterances).items():
+        entries[name] = _merged(entries[name], entry) if name in entries else entry
+    scheme = LabelScheme([*(old.model.config.labels if old else []), *labels_of(utterances)])
+    with schema_option(data.schema) as written:
+        for name, entry in parse_entries({} if written is None else written).items():
+            for label in _labels_for(name, entry, scheme, entries):
+                entries[label] = replace(entry, feature_only=label == ANY_LABEL)
+    return Schema(entries, check_language(data.language or before.language))
+
+
+def _merged(old: Entry, new: Entry) -> Entry:
+    values = {**old.values, **{one: (*old.values.get(one, ()), *others) for one, others in new.values.items()}}
+    values = {one: tuple(dict.fromkeys(others)) for one, others in values.items()}
+    patterns = tuple(dict.fromkeys(old.patterns + new.patterns))
+    return replace(old, values=values, patterns=patterns, type=old.type or new.type, closed=old.closed or new.closed)
+
+
+def _labels_for(name: str, entry: Entry, scheme: LabelScheme, declared: dict[str, Entry]) -> list[str]:
+    """The label of that name, or else its roles, or else a new label that is found by its matches."""
+    if name in scheme.names or name == ANY_LABEL:
+        return [name]
+    if roles := sorted({label for label in scheme.names if label.startswith(f"{name}.")}):
+        return roles
+    if not entry.can_match or not scheme.has_spans:
+        need = "with no example, a slot needs values or a pattern"
+        raise SchemaError(
+            f"the data has no such slot label, and {need}.{choices(name, sorted(set(scheme.names)))}", name
+        )
+    if name not in declared or declared[name].feature_only:
+        logger.warning(
+            f"The data has no example of {name!r}, so every match of its list or pattern will be tagged, whatever the "
+            f"context.{suggestion(name, scheme.names)}"
+        )
+    return [name]

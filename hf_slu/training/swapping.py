@@ -1,0 +1,79 @@
+"""Slot swapping: a training sentence with other values in its slots, from the data or from the schema's lists."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from hf_slu.data.utterance import Slot, Utterance
+from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.text.alignment import character_spans
+from hf_slu.text.labels import Span, tags_of
+from hf_slu.text.words import WordSplitter
+
+Words = tuple[str, ...]
+Values = dict[Words, str]  # the words of each, and its text
+_FROM_THE_LIST = 0.5  # of the swaps, for a label that has one
+
+
+class Swapper:
+    def __init__(self, utterances: Sequence[Utterance], probability: float, preprocessor: Preprocessor | None) -> None:
+        self._probability = probability
+        self._splitter = preprocessor.words.splitter if preprocessor else WordSplitter()
+        values: dict[str, Values] = defaultdict(dict)
+        for utterance in utterances:
+            for (start, end, label), text in _slots(utterance):
+                values[label].setdefault(tuple(utterance.tokens[start:end]), text)
+        self._values = {label: _pool(own, values.values()) for label, own in values.items()}
+        entries = preprocessor.schema.entries if preprocessor else {}
+        self._listed = {label: list(entries[label].texts()) for label in values if label in entries}
+
+    def __call__(self, utterance: Utterance, dice: random.Random) -> Utterance:
+        slots = _slots(utterance) if self._values else []
+        chosen = [self._draw(span.label, dice) if dice.random() < self._probability else None for span, _ in slots]
+        if not any(chosen):
+            return utterance
+        if utterance.slots is None:
+            words, spans = _spliced(utterance.tokens, [span for span, _ in slots], [one and one[0] for one in chosen])
+            return replace(utterance, text=" ".join(words), tokens=words, tags=tags_of(spans, len(words)))
+        old = character_spans(utterance.tags, utterance.sentence().offsets)
+        characters, spans = _spliced(utterance.text, old, [one and one[1] for one in chosen])
+        return replace(utterance, text="".join(characters), slots=[Slot(*span) for span in spans]).split_by(
+            self._splitter
+        )
+
+    def _draw(self, label: str, dice: random.Random) -> tuple[Words, str]:
+        if (listed := self._listed.get(label)) and dice.random() < _FROM_THE_LIST:
+            text = dice.choice(listed).strip()
+            return tuple(self._splitter.sentence(text).words), text
+        return dice.choice(self._values[label])
+
+
+def _slots(utterance: Utterance) -> list[tuple[Span, str]]:
+    text, _, offsets = utterance.sentence()
+    return [(span, text[offsets[span.start][0] : offsets[span.end - 1][1]]) for span in utterance.spans()]
+
+
+def _spliced(
+    items: Sequence[str], spans: Sequence[Span], values: Sequence[Sequence[str] | None]
+) -> tuple[list[str], list[Span]]:
+    """Words or characters, with the values in place of the spans; None leaves one as it is."""
+    spliced: list[str] = []
+    moved, done = [], 0
+    for (start, end, label), value in zip(spans, values, strict=True):
+        spliced += items[done:start]
+        moved.append(Span(len(spliced), len(spliced) + len(value or items[start:end]), label))
+        spliced += value or items[start:end]
+        done = end
+    return [*spliced, *items[done:]], moved
+
+
+def _pool(own: Values, every: Iterable[Values]) -> list[tuple[Words, str]]:
+    """A label's values, and those of any label that shares half of them, as `origin` and `destination` do.
+
+    The shared values must also be a tenth of the lender's: ratings from one to five all occur as times, too.
+    """
+    lenders = (other for other in every if len(own.keys() & other.keys()) >= max(2, len(own) / 2, len(other) / 10))
+    has_inside_tag = any(len(words) > 1 for words in own)
+    borrowed = {words: text for other in lenders for words, text in other.items() if has_inside_tag or len(words) == 1}
+    return sorted({**borrowed, **own}.items())
