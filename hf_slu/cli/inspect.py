@@ -15,7 +15,7 @@ _SHOWN = 20
 
 
 def add_flags(parser: Parser) -> None:
-    parser.add_argument("file", help="A file, a folder, a corpus name or a Hub dataset id.")
+    parser.add_argument("file", help="A file, a folder, a zip, a corpus name or a Hub dataset id.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
     add_corpus_flags(parser)
 
@@ -29,6 +29,10 @@ def run(flags: Namespace) -> None:
     tags = counted(found["slots"], "slot") if found["scheme"] == "slots" else "plain tags"
     utterances, intents = counted(found["utterances"], "utterance"), counted(found["intents"], "intent")
     print(f"Format {found['format']}: {utterances} ({splits}), {tags}, {intents}")
+    if found["language"]:
+        print(f"Language: {printable(found['language'])}")
+    if found["templates"]:
+        print(f"Templates: {found['templates']:,}, counted once each; training fills them with more values")
     print(
         "Words: {words:,}; in an utterance {shortest} to {longest}, median {median:g}\n".format(
             **found, **found["lengths"]

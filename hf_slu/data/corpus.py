@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 CORPORA = (*ORIGINS, "demo")
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
-_FILE_NAME = re.compile(r".*\.(?:ya?ml|jsonl?|[ct]sv|txt|conllu?|iob|bio|parquet)", re.IGNORECASE)
+_FILE_NAME = re.compile(r".*\.(?:ya?ml|jsonl?|[ct]sv|txt|conllu?|iob|bio|parquet|md|zip|lu)", re.IGNORECASE)
 
 
 def load_corpus(
@@ -33,19 +33,20 @@ def load_corpus(
     Raw text with spans also has `slots`, by which it is scored on its characters, and may have `expected_slots`.
 
     Args:
-        name: atis, snips, semtag, semtag-silver, pmb-en, pmb-de or demo; a file or folder; or a Hub dataset id.
+        name: atis, snips, semtag, semtag-silver, pmb-en, pmb-de or demo; a file, folder or zip; or a Hub dataset id.
         data_dir: A folder or zip that holds a named corpus. Without it, the corpus is downloaded.
         dataset_config: The configuration of a Hub dataset.
         mirror: The address of a folder that holds a named corpus's files, in place of their pinned source.
-        options: For files: `format`, `encoding`, `tokens_column`, `tags_column`, `text_column`, `intent_column`
-            and `skip_invalid`.
+        options: For files: `format`, `encoding`, `tokens_column`, `tags_column`, `text_column`, `intent_column`,
+            `language`, `offsets` and `skip_invalid`.
     """
     if name in ORIGINS:
         return _build(str(name), data_dir, mirror)
     read_options = ReadOptions(**options)
     contents = read_contents(name, data_dir, dataset_config, read_options)
-    if contents.declarations.entities:
-        contents.notes.append(f"{name}: a dataset cannot hold its lists and patterns; give `train` the file itself")
+    if contents.declarations.entities or any(one.template for one in contents.utterances):
+        lost = "lists, patterns, types and templates"
+        contents.notes.append(f"{name}: a dataset cannot hold its {lost}; give `train` the file itself")
     return to_datasets(contents.accepted(read_options.skip_invalid))
 
 

@@ -34,6 +34,10 @@ class Entity:
     def texts(self) -> set[str]:
         return {text.casefold() for value, synonyms in self.values.items() for text in (value, *synonyms)}
 
+    def entry(self) -> Entry:
+        values = {value: tuple(synonyms) for value, synonyms in self.values.items()}
+        return Entry(values, self.closed and bool(values or self.patterns), tuple(self.patterns), self.type)
+
 
 @dataclass
 class Declarations:
@@ -43,12 +47,13 @@ class Declarations:
     """
 
     entities: defaultdict[str, Entity] = field(default_factory=lambda: defaultdict(Entity))
-    entity_of: dict[str, str] = field(default_factory=dict)
+    entity_of: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
 
     def add(self, other: "Declarations") -> None:
         for name, entity in other.entities.items():
             self.entities[name].add(entity)
-        self.entity_of.update(other.entity_of)
+        for label, names in other.entity_of.items():
+            self.entity_of[label].update(names)
 
     def entries(self, utterances: Iterable[Utterance]) -> dict[str, Entry]:
         """The schema for training on these utterances, whose own values join it. Other entities are features only."""
@@ -56,9 +61,9 @@ class Declarations:
         by_label: dict[str, Entity] = defaultdict(Entity)
         unused = {name: entity for name, entity in self.entities.items() if name != ANY_LABEL}
         for label in annotated:
-            names = (self.entity_of.get(label), label, label.partition(".")[0])
-            if name := next((name for name in names if name in self.entities), None):
-                by_label[label].add(self.entities[name])
+            names = self._entities_of(label)
+            by_label[label] = self._union(names)
+            for name in names:
                 unused.pop(name, None)
             if label in named and by_label[label].type is None:
                 by_label[label].add(named[label])
@@ -67,11 +72,26 @@ class Declarations:
             if entity.values and entity.type is None:
                 for key in sorted(annotated[label].keys() - entity.texts()):
                     entity.add_value(annotated[label][key])
-        entries = {label: _entry(entity) for label, entity in by_label.items()}
+        entries = {label: entity.entry() for label, entity in by_label.items()}
         for name, entity in {**unused, ANY_LABEL: loose}.items():
             if name not in annotated and (entity.values or entity.patterns):
-                entries[name] = replace(_entry(entity), feature_only=True)
+                entries[name] = replace(entity.entry(), feature_only=True)
         return {name: entry for name, entry in entries.items() if entry != Entry()}
+
+    def _entities_of(self, label: str) -> list[str]:
+        bound = list(self.entity_of.get(label, ()))
+        if any(name in self.entities for name in bound):
+            return bound
+        return [name for name in (label, label.partition(".")[0]) if name in self.entities][:1]
+
+    def _union(self, names: list[str]) -> Entity:
+        """A slot may have another entity in each intent. It is typed, or closed, only if they all are."""
+        union, entities = Entity(), [self.entities.get(name, Entity()) for name in names]
+        for entity in entities:
+            union.add(entity)
+        union.type = union.type if all(entity.type == union.type for entity in entities) else None
+        union.closed = union.closed and all(entity.closed for entity in entities)
+        return union
 
     def _place_synonyms(self, by_label: dict[str, Entity], annotated: dict[str, dict[str, str]]) -> Entity:
         """Give each synonym to the labels that have one of its texts, and return the others."""
@@ -96,8 +116,3 @@ def _annotations(utterances: Iterable[Utterance]) -> tuple[dict[str, dict[str, s
             if is_name and value.casefold().split() != text.casefold().split():
                 named[label].add_value(value, [text])
     return texts, named
-
-
-def _entry(entity: Entity) -> Entry:
-    values = {value: tuple(synonyms) for value, synonyms in entity.values.items()}
-    return Entry(values, entity.closed and bool(values or entity.patterns), tuple(entity.patterns), entity.type)

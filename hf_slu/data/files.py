@@ -1,18 +1,21 @@
 """Reading a user's file or folder into splits, with nothing lost silently."""
 
 import logging
-import re
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
+from hf_slu.data.archives import open_zip, starts_with
 from hf_slu.data.declarations import Declarations
-from hf_slu.data.formats.records import SPLIT_NAMES
-from hf_slu.data.formats.table import FORMATS, format_of
-from hf_slu.data.source import Problem, ReadOptions, Source
-from hf_slu.data.utterance import SPLITS, Corpus
+from hf_slu.data.folders import Folder, is_passed_over
+from hf_slu.data.offsets import note_unclear_offsets
+from hf_slu.data.source import OFFSET_UNITS, Problem, ReadOptions, Source
+from hf_slu.data.templates import fill_templates
+from hf_slu.data.utterance import SPLITS, Corpus, Utterance
+from hf_slu.values.entries import Entry
+from hf_slu.values.typed.value_types import check_language
 
 logger = logging.getLogger(__name__)
-_NOT_DATA = re.compile(r"(?i)(?:readme|licen[sc]e)\b.*|.*\.(?:md|html|py|pyc|sh|png|jpg|pdf|zip|gz|pkl|bin|spacy|xlsx)")
 _PROBLEMS_SHOWN = 5
 
 
@@ -29,14 +32,38 @@ class Contents:
     problems: list[Problem] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     declarations: Declarations = field(default_factory=Declarations)
+    language: str | None = None  # as the files name it
+    unusable: int = 0  # utterances; one problem stands for all those of a file that fails as a whole
+
+    @property
+    def utterances(self) -> list[Utterance]:
+        return list(chain(*self.corpus.values()))
+
+    def schema(self) -> dict[str, Entry]:
+        return self.declarations.entries(self.corpus.get("train") or self.utterances)
+
+    def language_code(self) -> str | None:
+        """The files' language, if a model can have it."""
+        try:
+            return self.language and check_language(self.language)
+        except ValueError:
+            logger.warning(f"The data's language, {self.language!r}, is no known code. Name it with --language.")
+            return None
 
     def add(self, source: Source, format_name: str, split: str = "train") -> "Contents":
         source.settle_tags()
+        note_unclear_offsets(source)
         for utterance, own_split in source.entries:
             self.corpus.setdefault(own_split or split, []).append(utterance)
         self.corpus = {name: self.corpus[name] for name in SPLITS if name in self.corpus}
         self.formats += [] if format_name in self.formats else [format_name]
-        self.problems += source.problems
+        self.unusable += len(source.problems)
+        if source.entries or len(source.problems) <= _PROBLEMS_SHOWN:
+            self.problems += source.problems
+        else:
+            first, count = source.problems[0], len(source.problems)
+            message = f"{first.message}. Read as {format_name}, none of its {count:,} utterances can be used"
+            self.problems.append(first._replace(message=message))
         self.notes += source.notes
         self.declarations.add(source.declarations)
         return self
@@ -46,7 +73,7 @@ class Contents:
         count = len(self.problems)
         shown = "".join(f"\n  {problem}" for problem in self.problems[:_PROBLEMS_SHOWN])
         shown += f"\n  and {count - _PROBLEMS_SHOWN:,} more" if count > _PROBLEMS_SHOWN else ""
-        amount = counted(count, "utterance")
+        amount = counted(self.unusable, "utterance")
         if count and not (skip_invalid and self.corpus):
             remedy = "`hf-slu inspect` lists them all, and --skip_invalid leaves them out."
             raise ValueError(f"{amount} cannot be used:{shown}\n{remedy}")
@@ -58,13 +85,25 @@ class Contents:
 
 
 def read_path(path: str | Path, options: ReadOptions) -> Contents:
-    """One file is `train`, unless its records name their partition. In a folder, names such as `dev` mark splits."""
+    """One file is `train`, unless its records name their partition. In a folder or zip, `dev` and the like do."""
     path = Path(path).expanduser()
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    contents = Contents()
-    if not _read_into(contents, path, options, "train"):
-        raise ValueError(f"{path}: cannot tell its format. Name it with --format: {', '.join(FORMATS)}.")
+    if options.offsets not in (None, *OFFSET_UNITS):
+        raise ValueError(f"--offsets must be one of {', '.join(OFFSET_UNITS)}; got {options.offsets!r}.")
+    if starts_with(path, b"PK\x03\x04"):
+        with (top := open_zip(path)).archive:
+            folder = Folder(top, options)
+    else:
+        folder = Folder(path, options)
+    sources = [reading.source for reading in folder.readings]
+    contents = Contents(language=next((source.language for source in sources if source.language), None))
+    fill_templates(sources, options.language or contents.language)
+    for reading in folder.readings:
+        contents.add(reading.source, reading.format, reading.split)
+    contents.notes += folder.notes
+    if not contents.corpus and len(contents.problems) == 1 < contents.unusable:
+        raise ValueError(f"{contents.problems[0]}. If that is the wrong format, name the right one with --format.")
     if not contents.corpus and not contents.problems:
         raise ValueError(
             "\n  ".join(
@@ -82,27 +121,6 @@ def check_not_input(output: str | None, *inputs: str | None) -> None:
     if output is None or not (target := Path(output)).is_file():
         return
     for path in (Path(name).expanduser().resolve() for name in inputs if name is not None):
-        is_inside = path in target.resolve().parents and not _NOT_DATA.fullmatch(target.name)
+        is_inside = path in target.resolve().parents and not is_passed_over(target, ReadOptions())
         if is_inside or (path.is_file() and path.samefile(target)):
             raise ValueError(f"{output} is part of the input, and would be replaced. Choose another name.")
-
-
-def _read_into(contents: Contents, path: Path, options: ReadOptions, split: str) -> bool:
-    source = Source(path, options)
-    if name := format_of(source):
-        FORMATS[name].read(source)
-        contents.add(source, name, split)
-        return True
-    if not path.is_dir():
-        return not source.text.strip()
-    splits = {child: _split_named(child) for child in sorted(path.iterdir()) if not child.name.startswith(".")}
-    # Only beside a `train` does a name mark a split: `test_drive.yml` among other intents is training data.
-    has_splits = "train" in splits.values() or any(child.stem.lower() in SPLIT_NAMES for child in splits)
-    for child, named in splits.items():
-        if _NOT_DATA.fullmatch(child.name) or not _read_into(contents, child, options, (has_splits and named) or split):
-            contents.notes.append(f"{child}: not read, because it is in no known format")
-    return True
-
-
-def _split_named(path: Path) -> str | None:
-    return next((SPLIT_NAMES[part] for part in re.split(r"[^a-z]+", path.name.lower()) if part in SPLIT_NAMES), None)

@@ -17,7 +17,7 @@ _MOST_LABELS_COMPARED = 300  # of the rarest, each against all the others
 
 
 def inspect_contents(contents: Contents) -> dict[str, Any]:
-    utterances = list(chain(*contents.corpus.values()))
+    utterances = contents.utterances
     has_spans = is_bio(labels_of(utterances))
     labels: Counter[str] = Counter()
     examples: dict[str, dict[str, None]] = defaultdict(dict)
@@ -34,6 +34,8 @@ def inspect_contents(contents: Contents) -> dict[str, Any]:
     return {
         "format": "+".join(contents.formats),
         "utterances": len(utterances),
+        "templates": sum(bool(utterance.template) for utterance in utterances),
+        "language": contents.language,
         "words": int(lengths.sum()),
         "slots": labels.total() if has_spans else 0,
         "intents": len(intents),
@@ -50,7 +52,7 @@ def inspect_contents(contents: Contents) -> dict[str, Any]:
                 "synonyms": entry.size - len(entry.values),
                 "examples": list(entry.values)[:_EXAMPLES],
             }
-            for name, entry in contents.declarations.entries(contents.corpus.get("train", utterances)).items()
+            for name, entry in contents.schema().items()
         },
         **_duplicates(utterances, list(chain(*keys.values()))),
         "similar_labels": _look_alikes(labels) + _look_alikes(intents),

@@ -1,26 +1,29 @@
 """One file being read: its text, and the utterances, problems and notes that a reader finds in it."""
 
+import copy
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
+from hf_slu.data.archives import MAX_FILE_BYTES, AnyPath
 from hf_slu.data.declarations import Declarations, Entity
 from hf_slu.data.schemes import is_span_tag, marks_spans, to_iob2
-from hf_slu.data.utterance import Slot, Utterance
+from hf_slu.data.utterance import Part, Slot, Utterance
 from hf_slu.text.labels import Span, tags_of
 from hf_slu.text.words import MAX_CHARACTERS, MAX_TOKENS, WordSplitter
 from hf_slu.values.entries import SchemaError, parse_entries
 
-MAX_FILE_BYTES = 2_000_000_000
-_SPLITTER = WordSplitter()
+OFFSET_UNITS = ("characters", "utf16")
+DEFAULT_SPLITTER = WordSplitter()
 _WORD = re.compile(r"[^ \t]+")
+_Result = TypeVar("_Result")
 
 
 @dataclass(kw_only=True)
@@ -33,6 +36,17 @@ class ReadOptions:
     tags_column: str | None = field(default=None, metadata={"help": "The column of tags, spans or annotated text."})
     text_column: str | None = field(default=None, metadata={"help": "The column of whole utterances."})
     intent_column: str | None = field(default=None, metadata={"help": "The intents' column."})
+    language: str | None = field(
+        default=None,
+        metadata={
+            "help": "The language to read where a bot has several, and that a new model reads numbers and dates in, "
+            "such as de or en-GB. Default: the file's own, or else en."
+        },
+    )
+    offsets: str | None = field(
+        default=None,
+        metadata={"help": "What spans' offsets count; by default found from the spans.", "choices": OFFSET_UNITS},
+    )
     skip_invalid: bool = field(default=False, metadata={"help": "Leave out utterances with problems, and count them."})
 
 
@@ -52,8 +66,30 @@ class Entry(NamedTuple):
     split: str | None
 
 
+class Template(NamedTuple):
+    """An utterance that waits to be filled."""
+
+    source: "Source"
+    line: int
+    parts: tuple[Part, ...]
+    intent: str
+    expected_slots: tuple[str, ...]
+
+
+class NotDataError(ValueError):
+    """A file is not training data that can be read. In a folder, that is only a note."""
+
+    def __init__(self, path: AnyPath, cause: str) -> None:
+        super().__init__(f"{path} cannot be read, because {cause}.")
+        self.cause = cause
+
+
 class InvalidUtteranceError(ValueError):
     """Raised inside `with source.at(line)`, it becomes a problem of that line, and reading goes on."""
+
+    def __init__(self, cause: str, place: str | None = None) -> None:
+        super().__init__(cause)
+        self.place = place
 
 
 def words_of(line: str) -> list[str]:
@@ -62,18 +98,44 @@ def words_of(line: str) -> list[str]:
 
 
 class Source:
-    def __init__(self, path: Path, options: ReadOptions, content: bytes | None = None) -> None:
+    def __init__(self, path: AnyPath, options: ReadOptions, content: bytes | None = None) -> None:
         self.path, self.options, self._content = path, options, content
         self.entries: list[Entry] = []
         self.problems: list[Problem] = []
         self.notes: dict[str, None] = {}
         self.declarations = Declarations()
+        self.templates: list[Template] = []
+        self.parts: set[str] = set()  # the other files that were read with it
+        self.offset_units: dict[str, int] = {}  # the first line whose spans suggest each
+        self.language: str | None = None
+        self.is_in_folder = False
         self.line = 0
         self._cuts_words = False
+        self._first_lines: dict[str, int] = {}
+        self._results: dict[Callable[..., Any], Any] = {}
+
+    def part(self, path: AnyPath) -> "Source":
+        """Another file of the same export. What is found in it is added here."""
+        part = copy.copy(self)
+        part.path, part._content, part._first_lines = path, None, {}
+        part.forget_text()
+        self.parts.add(str(path))
+        return part
+
+    def once(self, parse: Callable[["Source"], _Result]) -> _Result:
+        """`parse(self)`, shared between the formats that look at the file and the one that reads it."""
+        if parse not in self._results:
+            self._results[parse] = parse(self)
+        return self._results[parse]
+
+    def forget_text(self) -> None:
+        self._results = {}
+        vars(self).pop("text", None)
 
     @cached_property
     def text(self) -> str:
-        if self._content is None and (size := self.path.stat().st_size) > MAX_FILE_BYTES:
+        size = self.path.stat().st_size if self._content is None and isinstance(self.path, Path) else 0
+        if size > MAX_FILE_BYTES:
             raise ValueError(f"{self.path} has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}. Split it.")
         encoding = self.options.encoding
         try:
@@ -116,6 +178,13 @@ class Source:
     def note(self, message: str) -> None:
         """Say once that some part of the file is not used as it stands."""
         self.notes[f"{self.path}: {message}"] = None
+
+    def note_first(self, message: str) -> None:
+        """As `note`, with the first line that it is said of."""
+        self.note(f"{message}; the first is on line {self._first_lines.setdefault(message, self.line)}")
+
+    def add_template(self, parts: Iterable[Part], intent: str, expected_slots: tuple[str, ...] = ()) -> None:
+        self.templates.append(Template(self, self.line, tuple(parts), intent, expected_slots))
 
     def add_words(
         self,
@@ -173,6 +242,11 @@ class Source:
         values = {value: dict.fromkeys(synonyms) for value, synonyms in entry.values.items()}
         self.declarations.entities[name].add(Entity(values, list(entry.patterns), entry.type, entry.closed))
 
+    def declare_value(self, name: str, value: str, synonyms: Iterable[str] = (), closed: bool = False) -> None:
+        """As `declare`, for one row of an export's list. Its editor may have left blanks and empty cells."""
+        others = [text.strip() for text in synonyms if text.strip()]
+        self.declare(name, {"values": {value.strip(): others}, "closed": closed})
+
     def _trimmed(self, text: str, span: Slot) -> Slot:
         start, end, label, _ = span
         if not 0 <= start < end <= len(text):
@@ -185,9 +259,9 @@ class Source:
         if value != value.strip():
             self.note("blanks at the edges of spans are left out of them")
         start, end = end - len(value.lstrip()), start + len(value.rstrip())
-        if not self._cuts_words and any(_is_one_word(text[at - 1 : at + 1]) for at in (start, end) if at):
+        if not self._cuts_words and (is_inside_word(text, start) or is_inside_word(text, end)):
             self._cuts_words = True
-            self.note(f"some spans begin or end inside a word; the first is on line {self.line}")
+            self.note_first("some spans begin or end inside a word")
         return Slot(start, end, label.strip(), span.value)
 
     def settle_tags(self) -> None:
@@ -214,13 +288,14 @@ class Source:
                     raise InvalidUtteranceError(f"the tag {tag!r} of the word {word!r} is not O, B-name or I-name")
                 entry.utterance.tags = to_iob2(tags)
                 self.entries.append(entry)
-        self.problems.sort(key=lambda problem: problem.line)
+        self.problems.sort(key=lambda problem: (problem.file, problem.line))
 
 
 def default_words(text: str) -> list[str]:
     """The words of raw text in a corpus, before any model has learned to split it."""
-    return _SPLITTER.sentence(text).words
+    return DEFAULT_SPLITTER.sentence(text).words
 
 
-def _is_one_word(pair: str) -> bool:
-    return " " not in pair and _SPLITTER(pair) == [(0, 2)]
+def is_inside_word(text: str, at: int) -> bool:
+    pair = text[at - 1 : at + 1] if at > 0 else ""
+    return " " not in pair and DEFAULT_SPLITTER(pair) == [(0, 2)]

@@ -25,6 +25,49 @@ class Slot(NamedTuple):
     value: Any = None
 
 
+class Piece(NamedTuple):
+    """A stretch of text, which is a slot if it has a label."""
+
+    text: str
+    label: str | None = None
+    value: Any = None
+
+
+class Blank(NamedTuple):
+    """A template's slot, to be filled with one of an entity's texts."""
+
+    label: str
+    entity: str
+    texts: tuple[str, ...] = ()
+
+
+class Choice(NamedTuple):
+    options: tuple[tuple["Part", ...], ...]
+
+
+Part = Piece | Blank | Choice
+
+
+def joined(pieces: Iterable[Piece]) -> tuple[str, list[Slot]]:
+    """The one span builder: the text of some pieces, and its slots."""
+    texts, slots, end = [], [], 0
+    for text, label, value in pieces:
+        texts.append(text)
+        end += len(text)
+        if label is not None:
+            slots.append(Slot(end - len(text), end, label, value))
+    return "".join(texts), slots
+
+
+def pieces_of(text: str, slots: Iterable[Slot]) -> list[Piece]:
+    """The reverse of `joined`, for slots that are in order."""
+    pieces, done = [], 0
+    for start, end, label, value in slots:
+        pieces += [Piece(text[done:start]), Piece(text[start:end], label, value)]
+        done = end
+    return [*pieces, Piece(text[done:])]
+
+
 @dataclass(slots=True)
 class Utterance:
     """Words with one tag each: IOB2 for slots, or plain tags.
@@ -41,6 +84,7 @@ class Utterance:
     expected_slots: tuple[str, ...] = ()
     file: str = field(default="", compare=False)
     line: int = field(default=0, compare=False)  # or the row's number, in files that have no lines
+    template: tuple[Part, ...] = field(default=(), compare=False, repr=False)  # if the text is one filling of it
 
     def spans(self) -> list[Span]:
         """Slots over words. Plain tags have none."""
@@ -60,6 +104,12 @@ class Utterance:
             return [Span(*slot[:3]) for slot in self.slots]
         offsets = find_words(self.text, self.tokens)
         return None if offsets is None else character_spans(self.tags, offsets) if is_bio(self.tags) else []
+
+    def character_slots(self) -> list[Slot] | None:
+        """As `character_spans`, with their values."""
+        if self.slots is not None:
+            return self.slots
+        return None if (spans := self.character_spans()) is None else [Slot(*span) for span in spans]
 
     def slot_texts(self) -> list[tuple[str, str, Any]]:
         """The text, label and value of each slot."""

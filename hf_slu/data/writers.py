@@ -1,13 +1,43 @@
-"""Writing utterances as JSON Lines or CoNLL, in forms that the readers take back unchanged."""
+"""Writing what was read in a form that the readers take back unchanged, and naming what that form cannot hold."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 
+from hf_slu.data.files import Contents, counted
 from hf_slu.data.formats.grid import is_keyed_comment
+from hf_slu.data.rasa_writer import rasa_yaml
 from hf_slu.data.utterance import Corpus, Utterance
 
+logger = logging.getLogger(__name__)
 _UNWRITABLE_CELL = re.compile(r'^$|^ | $|[\t\n\r]|^-DOCSTART-$|^".*"".*"$')
+
+
+def written(contents: Contents, target: str) -> str:
+    """The whole file. What the target cannot hold is logged."""
+    if target == "rasa":
+        text, notes = rasa_yaml(contents)
+    else:
+        text = "".join(WRITERS[target](contents.corpus))
+        notes = [f"{target} cannot hold {part}" for part in _left_out(contents, target)]
+    if count := sum(bool(one.template) for one in contents.utterances):
+        notes.append(f"{target} cannot hold templates, so {counted(count, 'template is', 'templates are')} filled once")
+    for note in notes:
+        logger.warning(f"Note: {note}.")
+    return text
+
+
+def _left_out(contents: Contents, target: str) -> Iterator[str]:
+    if contents.declarations.entities and (names := ", ".join(contents.schema())):
+        yield f"the lists, synonyms, patterns and types of {names}; --to rasa keeps them"
+    if contents.language:
+        yield f"the language, {contents.language}; give `train` --language"
+    if target == "conll":
+        if any(slot.value is not None for one in contents.utterances for slot in one.slots or ()):
+            yield "the values of slots; --to jsonl keeps them"
+        if any(one.expected_slots for one in contents.utterances):
+            yield "expected slots; --to jsonl keeps them"
 
 
 def json_lines(corpus: Corpus) -> Iterator[str]:
@@ -17,12 +47,11 @@ def json_lines(corpus: Corpus) -> Iterator[str]:
             record: dict[str, object] = {"text": utterance.text, "tokens": utterance.tokens, "tags": utterance.tags}
             if utterance.intent is not None:
                 record["intent"] = utterance.intent
-            if (spans := utterance.character_spans()) is not None:
-                values = [slot.value for slot in utterance.slots or ()] or [None] * len(spans)
+            if (slots := utterance.character_slots()) is not None:
                 record["slots"] = [
                     {"label": label, "text": utterance.text[start:end], "start": start, "end": end}
                     | ({} if value is None else {"value": value})
-                    for (start, end, label), value in zip(spans, values, strict=True)
+                    for start, end, label, value in slots
                 ]
             if utterance.expected_slots:
                 record["expected_slots"] = utterance.expected_slots
@@ -58,3 +87,4 @@ def _rows(utterance: Utterance) -> str:
 
 
 WRITERS = {"jsonl": json_lines, "conll": conll}
+TARGETS = (*WRITERS, "rasa")

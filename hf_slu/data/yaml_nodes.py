@@ -1,5 +1,7 @@
 """YAML as nodes: every scalar stays text and knows its line, and hostile nesting is refused before it is built."""
 
+import re
+
 import yaml
 
 from hf_slu.data.source import Source
@@ -17,6 +19,30 @@ def yaml_documents(source: Source) -> list[yaml.Node]:
         mark = getattr(error, "problem_mark", None)
         place = f"{source.path}:{mark.line + 1}" if mark else str(source.path)
         raise ValueError(f"{place}: not valid YAML: {getattr(error, 'problem', None) or error}.") from error
+
+
+def yaml_lines(source: Source) -> list[str]:
+    """The lines as YAML counts them."""
+    return re.split("[\n\x85\u2028\u2029]", source.text)
+
+
+def rest_of_line(source: Source, node: yaml.Node) -> str:
+    return "".join(source.once(yaml_lines)[node.end_mark.line : node.end_mark.line + 1])[
+        node.end_mark.column :
+    ].rstrip()
+
+
+def whole_scalar(source: Source, node: yaml.ScalarNode) -> str:
+    """An example's text. YAML ends an unquoted one at ` #`, though `room #5` holds no comment."""
+    rest = "" if node.style or not node.value else rest_of_line(source, node)
+    if re.match(r"\s+#\d", rest):
+        source.at(node.end_mark.line + 1).note_first(
+            "a # before a digit is read as text, though YAML would end it there"
+        )
+        return str(node.value + rest)
+    if re.match(r"\s+#", rest):
+        source.at(node.end_mark.line + 1).note_first("YAML cuts an unquoted text at ` #`, and the rest is a comment")
+    return str(node.value)
 
 
 def _check_limits(source: Source) -> None:

@@ -1,17 +1,16 @@
 """Parquet files, saved `datasets` folders, and datasets in memory or from the Hub."""
 
+from pathlib import Path
 from typing import Any
 
+from hf_slu.data.archives import starts_with
 from hf_slu.data.formats.records import SPLIT_NAMES, read_record
 from hf_slu.data.source import Source
 from hf_slu.data.utterance import named_columns
 
 
 def is_parquet(source: Source) -> bool:
-    if not source.path.is_file():
-        return False
-    with source.path.open("rb") as file:
-        return file.read(4) == b"PAR1"
+    return starts_with(source.path, b"PAR1")
 
 
 def read_parquet(source: Source) -> None:
@@ -19,8 +18,9 @@ def read_parquet(source: Source) -> None:
     from pyarrow import ArrowException, parquet
 
     try:
-        read_datasets(source, Dataset(parquet.read_table(source.path)))
-    except ArrowException as error:
+        with source.path.open("rb") as file:
+            read_datasets(source, Dataset(parquet.ParquetFile(file).read()))
+    except (ArrowException, OSError) as error:
         raise ValueError(f"{source.path}: not valid parquet: {error}") from error
 
 
@@ -31,6 +31,8 @@ def is_saved_dataset(source: Source) -> bool:
 def read_saved_dataset(source: Source) -> None:
     from datasets import load_from_disk
 
+    if not isinstance(source.path, Path):
+        raise ValueError(f"{source.path}: a saved dataset cannot be read inside a zip. Unpack it.")
     read_datasets(source, load_from_disk(str(source.path)))
 
 

@@ -14,7 +14,7 @@ from hf_slu.data.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
 from hf_slu.text.semtags import are_semtags
 
-_SENTENCE_NAMES = (
+SENTENCE_NAMES = (
     "sentence_#",
     "sentence#",
     "sentence_id",
@@ -40,7 +40,7 @@ class Columns(NamedTuple):
 
 
 def has_word_rows(source: Source) -> bool:
-    grid = Grid(source)
+    grid = source.once(Grid)
     widths = Counter(len(_cells(grid, row)) for row in grid.sample)
     if grid.header or not widths:
         return bool(widths)
@@ -53,7 +53,7 @@ def has_word_rows(source: Source) -> bool:
 
 
 def read_word_rows(source: Source) -> None:
-    grid = Grid(source)
+    grid = source.once(Grid)
     if not grid.sample:
         return
     grid.note_title()
@@ -79,6 +79,8 @@ def read_word_rows(source: Source) -> None:
                 metadata.get("text"),
                 SPLIT_NAMES.get(metadata.get("partition", "")),
             )
+    if len(source.entries) == 1 and columns.width == 2 and grid.is_guess():
+        source.note("it is read as one sentence with a tag for each word; --format csv reads texts and their intents")
 
 
 def _sentences(grid: Grid, columns: Columns) -> Iterator[tuple[list[Row], dict[str, str]]]:
@@ -144,7 +146,7 @@ def _metadata(grid: Grid, row: Row) -> dict[str, str]:
         return {}
     key, value = match[1].lower().replace("raw sent", "text"), match[2].strip(" \t")
     if key.endswith("_json"):
-        with suppress(json.JSONDecodeError):
+        with suppress(ValueError, RecursionError):
             value = str(json.loads(value))
     return {key.removesuffix("_json"): value}
 
@@ -159,7 +161,7 @@ def _find_columns(grid: Grid) -> Columns:
     intent = grid.find(options.intent_column, INTENT_NAMES)
     if word is None:
         word = grid.find(options.text_column, TEXT_NAMES)
-    sentence, index = grid.find(None, _SENTENCE_NAMES), None
+    sentence, index = grid.find(None, SENTENCE_NAMES), None
     sentence = None if sentence == word else sentence
 
     free = [column for column in range(width) if column not in (word, tag, intent, sentence)]
@@ -207,7 +209,7 @@ def _find_tags(source: Source, values: list[list[str]], free: list[int], needs_w
         if any(3 * sum(" " in value for value in values[column]) > len(values[column]) for column in free):
             raise ValueError(
                 f"{source.path} holds sentences under no known header. Number their columns with --text_column, "
-                "and --intent_column or --tags_column."
+                "and --intent_column or --tags_column, or name them if the first row is a header."
             )
         return max(
             reversed(free),

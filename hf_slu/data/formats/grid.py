@@ -7,7 +7,15 @@ from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
-from hf_slu.data.formats.records import INTENT_NAMES, MARKUP_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES, column_name
+from hf_slu.data.formats.records import (
+    CATEGORY_NAMES,
+    INTENT_NAMES,
+    MARKUP_NAMES,
+    TAG_NAMES,
+    TEXT_NAMES,
+    TOKEN_NAMES,
+    column_name,
+)
 from hf_slu.data.source import Source, words_of
 
 _SAMPLE_ROWS = 2000
@@ -30,8 +38,32 @@ class Grid:
         self.names = [column_name(cell) for cell in self.header.cells] if self.header else []
 
     def rows(self) -> Iterator[Row]:
-        """The rows below the header."""
-        return (row for row in self._all_rows() if self.header is None or row.line > self.header.line)
+        """The rows below the header. Where files were joined, their headers become blank rows."""
+        if self.header is None:
+            return self._all_rows()
+        names, first = frozenset(self.names), self.header.line
+        return (self._unless_header(row, names) for row in self._all_rows() if row.line > first)
+
+    def _unless_header(self, row: Row, names: frozenset[str]) -> Row:
+        if len(row.cells) != len(self.names) or column_name(row.cells[-1]) not in names:
+            return row
+        found = [column_name(cell.removeprefix("\ufeff").strip('"')) for cell in row.cells]
+        if set(found) != names:
+            return row
+        if found != self.names:
+            raise ValueError(
+                f"{self.source.path}:{row.line}: the header is repeated with its columns in another order."
+            )
+        self.source.at(row.line).note_first("repeats of the header are not used")
+        return Row(row.line, [], "")
+
+    def is_guess(self) -> bool:
+        """Whether nothing shows that these rows are labelled data: no header, flag, span tag or intent comment."""
+        options = self.source.options
+        flags = (options.format, options.tokens_column, options.tags_column, options.text_column)
+        if self.header or any(flags) or re.search(r"^# *intent *[=:]", self.source.text[:100_000], re.M):
+            return False
+        return not any(cell == "O" or cell[:2] in ("B-", "I-") for row in self.sample for cell in row.cells)
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -120,6 +152,7 @@ class Grid:
         labels = has(
             TAG_NAMES + INTENT_NAMES + MARKUP_NAMES + ("pos", "upos"), options.tags_column, options.intent_column
         )
+        labels = labels or (has(TEXT_NAMES, options.text_column) and has(CATEGORY_NAMES))
         return words and labels and len(names) > 1
 
 

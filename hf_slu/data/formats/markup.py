@@ -1,17 +1,20 @@
-"""Slots marked inside the text: Rasa's `[value](label)` and `[value]{...}`, and MASSIVE's `[label : value]`."""
+"""Slots marked inside the text: Rasa's `[value](label)`, MASSIVE's `[label : value]`, and templates' blanks."""
 
 import json
 import re
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from hf_slu.data.source import InvalidUtteranceError, Source
-from hf_slu.data.utterance import Slot
+from hf_slu.data.utterance import Part, Piece, Slot, joined
 
 RASA = re.compile(r"\[([^\[\]]*)\](?:\(([^()]*)\)|(\{[^{}]*\}|\[\s*\{[^\[\]]*\}\s*\]))")
 BRACKETS = re.compile(r"\[([^\[\]:]*): ([^\[\]]*)\]")
 _BROKEN_RASA = re.compile(r"\][({]|\]\[\{")
 _MISTYPED_RASA = re.compile(r"\]\s+[({]|\)\[")
+_QUOTED = re.compile(r"""\s*(["'“‘])(.+)["'”’]\s*""")
+_Found = TypeVar("_Found")
+SEVERAL_ENTITIES = "where one span has several entities, the first is kept"
 
 
 def rasa_label(source: Source, entity: Mapping[str, Any]) -> str:
@@ -24,20 +27,24 @@ def rasa_label(source: Source, entity: Mapping[str, Any]) -> str:
 
 
 def parse_rasa(source: Source, marked: str) -> tuple[str, list[Slot]]:
-    def slot(match: re.Match[str]) -> tuple[str, list[tuple[str, Any]]]:
+    def slot(match: re.Match[str]) -> Piece:
         if match[2] is not None:
             label, _, value = match[2].partition(":")
-            entities = [{"entity": label, "value": value or None}]
-        else:
-            try:
-                entities = json.loads(match[3] if match[3][0] == "[" else f"[{match[3]}]")
-            except json.JSONDecodeError as error:
-                raise InvalidUtteranceError(f"the annotation {match[3]} is not valid JSON") from error
+            if quoted := _QUOTED.fullmatch(label):
+                label, value = quoted[2], _QUOTED.sub(r"\2", value)
+                source.note_first("the quotes around labels are left out of them")
+            return Piece(match[1], label, value or None)
+        try:
+            entities = json.loads(match[3] if match[3][0] == "[" else f"[{match[3]}]")
+        except (ValueError, RecursionError) as error:
+            raise InvalidUtteranceError(f"the annotation {match[3]} is not valid JSON") from error
         if any(not isinstance(entity, dict) for entity in entities):
             raise InvalidUtteranceError(f"the annotation {match[3]} is not a list of objects")
-        return match[1], [(rasa_label(source, entity), entity.get("value")) for entity in entities]
+        if len(entities) > 1:
+            source.note_first(SEVERAL_ENTITIES)
+        return Piece(match[1], rasa_label(source, entities[0]), entities[0].get("value"))
 
-    text, spans = _parse(marked, RASA, slot)
+    text, spans = joined(_split(marked, RASA, slot))
     if _BROKEN_RASA.search(text):
         raise InvalidUtteranceError("an annotation is unclosed, or nested in another")
     if _MISTYPED_RASA.search(text):
@@ -46,7 +53,7 @@ def parse_rasa(source: Source, marked: str) -> tuple[str, list[Slot]]:
 
 
 def parse_brackets(marked: str) -> tuple[str, list[Slot]]:
-    text, spans = _parse(marked, BRACKETS, lambda match: (match[2].strip(), [(match[1], None)]))
+    text, spans = joined(_split(marked, BRACKETS, lambda match: Piece(match[2].strip(), match[1])))
     if re.search(r"\[[^\[\]:]* : ", text):
         raise InvalidUtteranceError("an annotation is unclosed, or nested in another")
     return text, spans
@@ -56,14 +63,19 @@ def parse_markup(source: Source, marked: str) -> tuple[str, list[Slot]]:
     return parse_rasa(source, marked) if _BROKEN_RASA.search(marked) else parse_brackets(marked)
 
 
-def _parse(
-    marked: str, pattern: re.Pattern[str], slot: Callable[[re.Match[str]], tuple[str, list[tuple[str, Any]]]]
-) -> tuple[str, list[Slot]]:
-    parts, spans, done, size = [], [], 0, 0
+def template_parts(
+    marked: str, pattern: re.Pattern[str], slot: Callable[[re.Match[str]], Part], brackets: str = ""
+) -> list[Part]:
+    """The text between a pattern's matches, and what `slot` makes of each. `brackets` may stand only in a match."""
+    if brackets and (stray := set(brackets).intersection(pattern.sub("", marked))):
+        raise InvalidUtteranceError(f"a slot is unclosed, or nested in another: there is a stray {min(stray)}")
+    return list(_split(marked, pattern, slot))
+
+
+def _split(marked: str, pattern: re.Pattern[str], slot: Callable[[re.Match[str]], _Found]) -> Iterator[Piece | _Found]:
+    done = 0
     for match in pattern.finditer(marked):
-        words, labels = slot(match)
-        start = size + match.start() - done
-        parts += [marked[done : match.start()], words]
-        done, size = match.end(), start + len(words)
-        spans += [Slot(start, size, *labelled) for labelled in labels]
-    return "".join(parts) + marked[done:], spans
+        yield Piece(marked[done : match.start()])
+        yield slot(match)
+        done = match.end()
+    yield Piece(marked[done:])

@@ -7,7 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from hf_slu.data.formats.markup import parse_markup, rasa_label
+from hf_slu.data.formats.annotation_tools import categories, drop_model_words, label_studio_labels, list_spans
+from hf_slu.data.formats.markup import SEVERAL_ENTITIES, parse_markup, rasa_label
+from hf_slu.data.offsets import Marked, placed
 from hf_slu.data.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
 from hf_slu.data.utterance import Slot, Utterance
@@ -21,6 +23,7 @@ _WORD_TAG_NAMES = (
 )
 TAG_NAMES = (*_WORD_TAG_NAMES, "ner", "spans", "entities", "ents", "slots", "slot", "entity", "labels", "label")
 INTENT_NAMES = ("intent", "intent_label", "intent_name", "intents", "cats")
+CATEGORY_NAMES = ("category", "class")  # the intent of a text that has no other label
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "validate", "val", "dev", "devel", "eval"), "validation"),
@@ -34,6 +37,18 @@ def column_name(name: object) -> str:
     return "_".join(str(name).lower().replace("-", " ").split())
 
 
+def holds_text(source: Source, record: object) -> bool:
+    """Whether a record is meant as an utterance, however faulty."""
+    if not isinstance(record, Mapping):
+        return False
+    if source.options.text_column or source.options.tokens_column:
+        return True
+    fields = {column_name(key): value for key, value in record.items()}
+    if isinstance(fields.get("data"), Mapping | list):
+        return isinstance(fields["data"], Mapping) and not fields.keys().isdisjoint(("annotations", "completions"))
+    return not fields.keys().isdisjoint(TOKEN_NAMES + TEXT_NAMES + MARKUP_NAMES)
+
+
 def read_record(source: Source, record: object) -> None:
     if not isinstance(record, Mapping):
         raise InvalidUtteranceError(f"expected an object; got {type(record).__name__}")
@@ -43,6 +58,9 @@ def read_record(source: Source, record: object) -> None:
         return
     if isinstance(fields.get("data"), Mapping):
         fields = _flatten_label_studio(source, fields)
+    if source.options.tags_column is None and source.options.tokens_column is None and "words" in fields:
+        drop_model_words(source, fields)
+    list_spans(source, fields)
     expected = _as_list(fields.pop("expected_slots", None)) or []
     expected = expected.replace(",", " ").split() if isinstance(expected, str) else expected
     if not isinstance(expected, list) or not all(isinstance(label, str) for label in expected):
@@ -71,7 +89,7 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> Utterance:
     tokens, text = _as_list(take(options.tokens_column, TOKEN_NAMES)), take(options.text_column, TEXT_NAMES)
     marked = None if options.tags_column else take(None, MARKUP_NAMES)
     if marked and isinstance(marked, str):
-        return source.add_spans(*parse_markup(source, marked), _intent(intent), split)
+        return source.add_spans(*parse_markup(source, marked), _intent(source, intent), split)
     if text is not None and not isinstance(text, str):
         raise InvalidUtteranceError(f"the text must be a string; got {type(text).__name__}")
 
@@ -81,7 +99,9 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> Utterance:
     labels = _as_list(take(options.tags_column, TAG_NAMES + _span_fields(fields)))
     if intent is None and isinstance(fields.get("label"), str | int):
         intent = fields.pop("label")
-    intent = _intent(intent)
+    if intent is None and labels is None and tokens is None and "](" not in (text or ""):
+        intent = take(None, tuple(name for name in CATEGORY_NAMES if isinstance(fields.get(name), str | int)))
+    intent = _intent(source, intent)
 
     if isinstance(labels, str) and "[" in labels:
         return source.add_spans(*parse_markup(source, labels), intent, split)
@@ -95,14 +115,27 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> Utterance:
         raise InvalidUtteranceError(f"no text or tokens among the fields {', '.join(fields)}; use --text_column")
     if labels in (None, ""):
         return source.add_spans(*parse_markup(source, text), intent, split)
-    return source.add_spans(text, [span for item in items for span in _spans(source, text, item)], intent, split)
+    spans = [span for item in _first_entities(source, items) for span in _spans(source, item)]
+    return source.add_spans(text, placed(source, text, spans), intent, split)
+
+
+def _first_entities(source: Source, items: list[Any]) -> list[Any]:
+    """Rasa allows one span several entities."""
+    if len(items) < 2 or not all(isinstance(item, Mapping) and "entity" in item for item in items):
+        return items
+    firsts: dict[str, Any] = {}
+    for item in items:
+        edges = f"{item.get('start', item.get('start_offset'))} {item.get('end', item.get('end_offset'))}"
+        if firsts.setdefault(edges, item) != item:
+            source.note_first(SEVERAL_ENTITIES)
+    return list(firsts.values())
 
 
 def _slots_behind(source: Source, utterance: Utterance, items: Any) -> list[Slot] | None:
     """`convert` and `load_corpus` write spans beside the tags. The text is raw if its words were made from them."""
     if isinstance(items, list):
         with suppress(InvalidUtteranceError):
-            slots = [slot for item in items for slot in _spans(source, utterance.text, item)]
+            slots = [span.slot for item in items for span in _spans(source, item)]
             raw = Source(source.path, source.options).add_spans(utterance.text, slots)
             return raw.slots if (raw.tokens, raw.tags) == (utterance.tokens, utterance.tags) else None
     return None
@@ -143,11 +176,10 @@ def _span_fields(fields: Mapping[str, Any]) -> tuple[str, ...]:
     )
 
 
-def _intent(value: Any) -> str | None:
-    if isinstance(value, Mapping) and "name" in value:
-        value = value["name"]
-    elif isinstance(value, Mapping):  # spaCy's categories
-        value = [name for name, holds in value.items() if holds]
+def _intent(source: Source, value: Any) -> str | None:
+    if isinstance(value, Mapping):
+        named = [value[key] for key in ("name", "label") if key in value and not isinstance(value[key], int | float)]
+        value = named[0] if named else categories(source, value)
     if isinstance(value, list) and all(isinstance(name, str) for name in value):
         return "#".join(value)
     if value is not None and not isinstance(value, str | int):
@@ -176,7 +208,7 @@ def _tokens(tokens: Any, text: str | None) -> list[str]:
     return tokens
 
 
-def _spans(source: Source, text: str, item: Any) -> list[Slot]:
+def _spans(source: Source, item: Any) -> list[Marked]:
     """`[start, end, label]`, or an object as doccano, Prodigy, Label Studio or Rasa write it."""
     shown = value = None
     if isinstance(item, Mapping):
@@ -184,42 +216,25 @@ def _spans(source: Source, text: str, item: Any) -> list[Slot]:
         labels = item.get("labels") or [
             rasa_label(source, item) if "entity" in item else item.get("label", item.get("type"))
         ]
-        shown, value = item.get("text"), json.loads(item["value_json"]) if item.get("value_json") else item.get("value")
+        shown, value = item.get("text"), _value(item)
     elif isinstance(item, list | tuple) and len(item) == 3:
         start, end, labels = item[0], item[1], [item[2]]
     else:
         start = end = labels = None
     if type(start) is not int or type(end) is not int or not isinstance(labels, list) or {*map(type, labels)} != {str}:
         raise InvalidUtteranceError(f"a span needs a whole-number start and end, and a label; got {str(item)[:80]}")
-    if isinstance(shown, str) and shown.split() != text[start:end].split():
-        # Tools that run in a browser count UTF-16 units, in which an emoji is two.
-        first, last = (
-            len(text.encode("utf-16-le", "replace")[: 2 * at].decode("utf-16-le", "replace")) for at in (start, end)
-        )
-        if shown.split() == text[first:last].split():
-            return [Slot(first, last, label, value) for label in labels]
-        raise InvalidUtteranceError(f"the span {start}-{end} covers {text[start:end]!r}, but says that it is {shown!r}")
-    return [Slot(start, end, label, value) for label in labels]
+    return [Marked(Slot(start, end, label, value), shown if isinstance(shown, str) else None) for label in labels]
+
+
+def _value(item: Mapping[str, Any]) -> Any:
+    try:
+        return json.loads(item["value_json"]) if item.get("value_json") else item.get("value")
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InvalidUtteranceError("a slot's value_json is not JSON") from error
 
 
 def _flatten_label_studio(source: Source, task: dict[str, Any]) -> dict[str, Any]:
     fields = {column_name(key): value for key, value in task["data"].items()}
     if len(fields) == 1:
         fields = {source.options.text_column or "text": next(iter(fields.values()))}
-    try:
-        done = [one for one in task.get("annotations", task.get("completions", [])) if not one.get("was_cancelled")]
-        values = [result.get("value", {}) for result in done[0]["result"]] if done else None
-        choices = [choice for value in values or [] for choice in value.get("choices", [])]
-    except (AttributeError, KeyError, TypeError) as error:
-        raise InvalidUtteranceError("its annotations are not as Label Studio writes them") from error
-    if values is None:
-        raise InvalidUtteranceError("the task has no finished annotation")
-    if len(done) > 1:
-        source.note("where a task has several annotations, only the first is used")
-    if any("labels" not in value and "choices" not in value for value in values):
-        source.note("results other than labels and choices are not used")
-    return {
-        **fields,
-        "spans": [value for value in values if "labels" in value],
-        **({"intent": choices} if choices else {}),
-    }
+    return {**fields, **label_studio_labels(source, task)}

@@ -3,8 +3,25 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hf_slu.data.formats import arrow, columns, json_files, lines, rasa, utterance_rows
+from hf_slu.data.formats import (
+    amazon,
+    arrow,
+    columns,
+    dialogflow,
+    intent_lists,
+    json_files,
+    lines,
+    luis,
+    rasa,
+    rasa_markdown,
+    snips,
+    utterance_rows,
+    watson,
+    wit,
+)
+from hf_slu.data.formats.refused import refuse_by_name
 from hf_slu.data.source import Source
+from hf_slu.data.trees import is_json
 
 
 class Format(NamedTuple):
@@ -16,9 +33,18 @@ class Format(NamedTuple):
 FORMATS = {
     "datasets": Format(arrow.is_saved_dataset, arrow.read_saved_dataset, reads_folders=True),
     "seq": Format(lines.is_seq_folder, lines.read_seq_folder, reads_folders=True),
+    "dialogflow": Format(dialogflow.is_dialogflow, dialogflow.read_dialogflow, reads_folders=True),
     "parquet": Format(arrow.is_parquet, arrow.read_parquet),
     "jsonl": Format(json_files.is_json_lines, json_files.read_json_lines),
-    "json": Format(json_files.is_json, json_files.read_json),
+    "luis": Format(luis.is_luis, luis.read_luis),
+    "alexa": Format(amazon.is_alexa, amazon.read_alexa),
+    "lex": Format(amazon.is_lex, amazon.read_lex, reads_folders=True),
+    "wit": Format(wit.is_wit, wit.read_wit, reads_folders=True),
+    "watson": Format(watson.is_watson, watson.read_watson),
+    "intents": Format(intent_lists.is_intent_lists, intent_lists.read_intent_lists),
+    "json": Format(is_json, json_files.read_json),
+    "snips": Format(snips.is_snips_yaml, snips.read_snips_yaml),
+    "rasa-md": Format(rasa_markdown.is_rasa_markdown, rasa_markdown.read_rasa_markdown),
     "rasa": Format(rasa.is_rasa_yaml, rasa.read_rasa_yaml),
     "jointslu": Format(lines.is_jointslu, lines.read_jointslu),
     "inline": Format(lines.is_inline, lines.read_inline),
@@ -34,5 +60,7 @@ def format_of(source: Source) -> str | None:
         raise ValueError(f"--format must be one of {', '.join(FORMATS)}; got {chosen!r}.")
     if chosen is not None and not is_folder:
         return chosen
+    if not arrow.is_parquet(source):
+        refuse_by_name(source)
     usable = (name for name, entry in FORMATS.items() if entry.reads_folders or not is_folder)
     return next((name for name in usable if FORMATS[name].recognises(source)), None)

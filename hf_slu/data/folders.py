@@ -1,0 +1,134 @@
+"""Which files of a folder are data, and of which split."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from hf_slu.data.archives import AnyPath, children
+from hf_slu.data.formats.grid import Grid
+from hf_slu.data.formats.rasa_markdown import is_rasa_markdown
+from hf_slu.data.formats.records import SPLIT_NAMES
+from hf_slu.data.formats.table import FORMATS, format_of
+from hf_slu.data.languages import choose_language
+from hf_slu.data.offsets import counts_utf16
+from hf_slu.data.source import InvalidUtteranceError, NotDataError, ReadOptions, Source
+
+_NOT_DATA = re.compile(
+    r"(?i)(?:readme|licen[sc]e)\b.*"
+    r"|.*\.(?:md|html|py|pyc|sh|png|jpe?g|gif|pdf|zip|gz|pkl|pickle|bin|h5|db|sqlite3?|spacy|xlsx)"
+)
+_EXPORT_SETTINGS = {"package.json", "Bot.json", "BotLocale.json"}
+_RASA_PROJECT = {"domain.yml", "domain.yaml", "domain", "config.yml"}
+_NOT_RASA_DATA = {"tests", "results", "models", "actions", "train_test_split", "venv", "node_modules"}
+
+
+@dataclass
+class Reading:
+    source: Source
+    format: str
+    split: str
+
+    def read(self) -> None:
+        source = self.source
+        try:
+            FORMATS[self.format].read(source)
+        except InvalidUtteranceError as error:  # outside any one utterance
+            raise ValueError(f"{error.place or f'{source.path}:{source.line or 1}'}: {error}.") from error
+        source.forget_text()
+        if counts_utf16(source):
+            self.source = Source(source.path, replace(source.options, offsets="utf16"))
+            self.read()
+
+
+def is_passed_over(path: AnyPath, options: ReadOptions) -> bool:
+    """Whether a folder's reader leaves this file alone, by its name."""
+    if path.suffix.lower() == ".md" and path.is_file() and not path.name.lower().startswith("readme"):
+        return not is_rasa_markdown(Source(path, replace(options, encoding="latin-1")))
+    return _NOT_DATA.fullmatch(path.name) is not None
+
+
+class Folder:
+    """The readings of a file, or of everything in a folder, and a note on each file that was left."""
+
+    def __init__(self, path: AnyPath, options: ReadOptions) -> None:
+        self.readings: list[Reading] = []
+        self._top = Source(path, options)
+        self._left: dict[str, str] = {}
+        self._guesses: list[Reading] = []
+        if not self._walk(self._top, "train"):
+            raise ValueError(f"{path}: cannot tell its format. Name it with --format: {', '.join(FORMATS)}.")
+        self._settle_guesses()
+        self._keep_one_locale()
+
+    @property
+    def notes(self) -> list[str]:
+        used = {path for reading in self.readings for path in reading.source.parts}
+        return [note for path, note in self._left.items() if path not in used]
+
+    def _walk(self, source: Source, split: str) -> bool:
+        if name := format_of(source):
+            reading = Reading(source, name, split)
+            if source.is_in_folder and name in ("conll", "csv") and source.once(Grid).is_guess():
+                self._guesses.append(reading)
+            else:
+                reading.read()
+            self.readings.append(reading)
+            self._leave_rest_of_export(source)
+            return True
+        if not source.path.is_dir():
+            return not source.text.strip()
+        splits = {child: _split_named(child) for child in children(source.path)}
+        # Only beside a `train` does a name mark a split: `test_drive.yml` among other intents is training data.
+        has_splits = "train" in splits.values() or any(child.stem.lower() in SPLIT_NAMES for child in splits)
+        names = {child.name for child in splits}
+        is_project = not names.isdisjoint(_RASA_PROJECT) or {"data", "tests"} <= names
+        for child, named in splits.items():
+            if is_project and child.name in _NOT_RASA_DATA and child.is_dir():
+                self._leave(child, "it is not a Rasa project's training data")
+            else:
+                self._visit(child, (has_splits and named) or split)
+        return True
+
+    def _visit(self, path: AnyPath, split: str) -> None:
+        source = Source(path, self._top.options)
+        source.is_in_folder = True
+        try:
+            if is_passed_over(path, source.options) or not self._walk(source, split):
+                is_zip = path.suffix.lower() == ".zip"
+                self._leave(path, "a zip is read only by itself" if is_zip else "it is in no known format")
+        except NotDataError as error:
+            self._leave(path, error.cause)
+
+    def _leave(self, path: AnyPath, cause: str) -> None:
+        self._left[str(path)] = f"{path}: not read, because {cause}"
+
+    def _leave_rest_of_export(self, source: Source) -> None:
+        for child in children(source.path) if source.parts else ():
+            if child.name not in _EXPORT_SETTINGS and not any(part.startswith(str(child)) for part in source.parts):
+                self._leave(child, "only the export's examples and entities are used")
+
+    def _settle_guesses(self) -> None:
+        """Any list of two-word lines could be words and tags. Beside a bot's files, it is something else."""
+        sources = [reading.source for reading in self.readings]
+        has_raw_text = any(one.templates or (one.entries and one.entries[0][0].slots is not None) for one in sources)
+        for reading in self._guesses:
+            if has_raw_text:
+                self.readings.remove(reading)
+                self._leave(reading.source.path, "it is in no known format: it has no known header, and no span tags")
+            else:
+                reading.read()
+
+    def _keep_one_locale(self) -> None:
+        """An Alexa skill has a model for each locale."""
+        models = defaultdict(list)
+        for reading in self.readings:
+            if reading.format == "alexa" and reading.source.language:
+                models[reading.source.language].append(reading)
+        if len(models) > 1:
+            del models[choose_language(self._top, list(models))]
+            self.readings = [one for one in self.readings if not any(one in others for others in models.values())]
+            self._left.update({note: note for note in self._top.notes})
+
+
+def _split_named(path: AnyPath) -> str | None:
+    return next((SPLIT_NAMES[part] for part in re.split(r"[^a-z]+", path.name.lower()) if part in SPLIT_NAMES), None)
