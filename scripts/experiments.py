@@ -124,7 +124,7 @@ def write_tables(folder: Path, sections: dict[str, str]) -> None:
 
 
 def without_labels(scores: Record) -> Record:
-    return {name: value for name, value in scores.items() if name != "labels"}
+    return {name: value for name, value in scores.items() if name not in ("labels", "intents", "intent_confusions")}
 
 
 def values(records: Sequence[Record], *keys: str) -> list[float]:

@@ -52,6 +52,25 @@ def write_jsonl(path, rows):
     return str(path)
 
 
+def rasa_file(path, sections=None, **intents):
+    """`sections` has keys such as `lookup city`."""
+    items = {f"intent {name}": examples for name, examples in intents.items()} | (sections or {})
+    blocks = (
+        f"- {key.replace(' ', ': ', 1)}\n  examples: |\n" + "".join(f"    - {example}\n" for example in examples)
+        for key, examples in items.items()
+    )
+    Path(path).write_text("nlu:\n" + "".join(blocks), encoding="utf-8")
+    return str(path)
+
+
+def labelled(result):
+    return [(slot["label"], slot["text"]) for slot in result["slots"]]
+
+
+def is_valid(tags):
+    return all(before[2:] == tag[2:] for before, tag in itertools.pairwise(["O", *tags]) if tag[0] == "I")
+
+
 def save_encoder(kind, folder):
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "initializer_range": 0.2}

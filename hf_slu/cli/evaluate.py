@@ -12,6 +12,7 @@ from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
 from hf_slu.data.corpus import choose_split, read_corpus, read_split
 from hf_slu.data.files import check_not_input
+from hf_slu.data.messages import read_messages
 from hf_slu.evaluation.assessment import Assessment
 from hf_slu.evaluation.report import html_report
 
@@ -25,6 +26,9 @@ def add_flags(parser: Parser) -> None:
     data = parser.add_mutually_exclusive_group(required=True)
     data.add_argument("--dataset", help="A corpus name, a Hub dataset id, or a folder of splits.")
     data.add_argument("--test_file", help="A file or folder of labelled utterances.")
+    parser.add_argument(
+        "--off_topic_file", help="Texts that belong to no intent: lines of a .txt file, or a data file."
+    )
     parser.add_argument("--split", default="test", help="train, validation or test (the default).")
     parser.add_argument("--strict", action="store_true", help="Score spans by strict IOB2, not by conlleval's rules.")
     parser.add_argument("--compare", metavar="OTHER_MODEL", help="Add a paired test against another model.")
@@ -37,7 +41,14 @@ def add_flags(parser: Parser) -> None:
 def run(flags: Namespace) -> None:
     datasets.disable_progress_bars()
     check_not_input(
-        flags.report, flags.test_file, flags.dataset, flags.data_dir, flags.model, flags.compare, flags.schema
+        flags.report,
+        flags.test_file,
+        flags.dataset,
+        flags.data_dir,
+        flags.model,
+        flags.compare,
+        flags.schema,
+        flags.off_topic_file,
     )
     taggers = [load_tagger(name, flags, "evaluate") for name in (flags.model, flags.compare) if name is not None]
     if flags.test_file is not None:
@@ -45,7 +56,8 @@ def run(flags: Namespace) -> None:
     else:
         corpus = read_corpus(flags.dataset, flags.data_dir, flags.dataset_config, read_options(flags))
         utterances = choose_split(corpus, flags.split, flags.dataset)
-    assessment, *others = (Assessment(tagger, utterances, flags.strict) for tagger in taggers)
+    off_topic = read_messages(flags.off_topic_file, read_options(flags)) if flags.off_topic_file else []
+    assessment, *others = (Assessment.of(tagger, utterances, flags.strict, off_topic) for tagger in taggers)
     for kind, names in assessment.unknown.items():
         if names:
             logger.warning(f"The model lacks these {kind}, which count as errors: {printable(', '.join(names))}")
@@ -70,6 +82,9 @@ def _print(scores: dict[str, Any], flags: Namespace) -> None:
             print_table((title, *_COLUMNS), ([name, *(row[column] for column in _COLUMNS)] for name, row in rows))
     print(f"{scores['utterances']:,} utterances, scorer mode {scores['mode']}")
     print_scores(scores)
+    if "off_topic" in scores:
+        print(f"{scores['off_topic']['texts']:,} off-topic texts")
+        print_scores(scores["off_topic"])
     if comparison := scores.get("comparison"):
         gap = f"{100 * comparison['score']:.2f} against {100 * comparison['other_score']:.2f}"
         print(

@@ -3,12 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from hf_slu.data.utterance import Utterance, labels_of, to_utterances
-from hf_slu.evaluation.outcomes import digest_of, tagged_batches
+from hf_slu.evaluation.intent_scores import intent_scores, off_topic_scores
+from hf_slu.evaluation.outcomes import REFUSED, Outcome, tagged_batches
 from hf_slu.evaluation.scores import Scores, joint_scores, precision_recall, ratio
 from hf_slu.evaluation.slot_values import values_right
 from hf_slu.evaluation.statistics import Parts, bootstrap_interval, calibration_error, paired_p_value
@@ -19,25 +21,46 @@ from hf_slu.text.labels import OUTSIDE, is_bio
 NO_SLOT = "(none)"
 
 
+@dataclass
 class Assessment:
-    def __init__(self, tagger: Tagger, utterances: Sequence[Utterance], strict: bool = False, **options: Any) -> None:
+    """The outcomes of one model, or of several that each tagged the utterances that it had not seen."""
+
+    outcomes: list[Outcome]
+    has_spans: bool
+    strict: bool = False
+    threshold: float | None = None  # the automatic one
+    unknown: dict[str, list[str]] = field(default_factory=dict)  # gold labels and intents that the model lacks
+    off_topic_scores: list[float] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls,
+        tagger: Tagger,
+        utterances: Sequence[Utterance],
+        strict: bool = False,
+        off_topic: Sequence[str] = (),
+        **options: Any,
+    ) -> "Assessment":
         if not utterances:
             raise ValueError("There are no utterances to evaluate on.")
-        self.has_spans, self.strict = tagger.backend.scheme.has_spans, strict
-        labels = labels_of(utterances)
-        if is_bio(labels) != self.has_spans and labels != [OUTSIDE]:
-            kinds = ("slots", "plain tags") if self.has_spans else ("plain tags", "slots")
+        has_spans, config, labels = tagger.backend.scheme.has_spans, tagger.backend.config, labels_of(utterances)
+        if is_bio(labels) != has_spans and labels != [OUTSIDE]:
+            kinds = ("slots", "plain tags") if has_spans else ("plain tags", "slots")
             raise ValueError("The model predicts {}, but the data holds {}.".format(*kinds))
+        if off_topic and not config.intents:
+            raise ValueError("This model was trained without intents, so it cannot tell off-topic texts.")
         batches = tagged_batches(tagger, utterances, options, strict)
         by_place = {at: one for places, outcomes, _ in batches for at, one in zip(places, outcomes, strict=True)}
-        self.outcomes = [by_place[at] for at in range(len(utterances))]
-        known_intents = tagger.backend.config.intents
-        intents = {one.intent for one in utterances if one.intent is not None and known_intents}
-        self.unknown = {
-            "labels": sorted({span.label for one in self.outcomes for span in one.gold}.difference(tagger.labels)),
-            "intents": sorted(intents.difference(known_intents)),
+        outcomes = [by_place[at] for at in range(len(utterances))]
+        intents = {one.intent for one in utterances if one.intent is not None and config.intents}
+        unknown = {
+            "labels": sorted({span.label for one in outcomes for span in one.gold}.difference(tagger.labels)),
+            "intents": sorted(intents.difference(config.intents)),
         }
-        self._seen_values = tagger.backend.seen_values
+        results = tagger(list(off_topic), **{**options, "is_split_into_words": False})
+        return cls(
+            outcomes, has_spans, strict, config.intent_threshold, unknown, [one["intent"]["score"] for one in results]
+        )
 
     def scores(self) -> Scores:
         outcomes = self.outcomes
@@ -50,9 +73,12 @@ class Assessment:
             scores[name] = calibration_error(confidences)
         if "intent_accuracy" in scores:
             scores["intent_calibration_error"] = calibration_error(self.intent_confidences())
+            scores.update(intent_scores(outcomes))
+        if self.off_topic_scores:
+            scores["off_topic"] = off_topic_scores(outcomes, self.off_topic_scores, self.threshold)
         if right := values_right(outcomes):
             scores["value_accuracy"] = ratio(sum(right), len(right))
-        if self._seen_values:
+        if any(one.seen is not None for one in outcomes):
             scores["values"] = self._by_novelty()
         scores["labels"] = scores.pop("labels")
         return scores
@@ -66,7 +92,9 @@ class Assessment:
 
     def intent_confidences(self) -> list[tuple[float, bool]]:
         return [
-            (one.intent_score, not one.intent_is_wrong) for one in self.outcomes if one.intent and one.utterance.intent
+            (one.intent_score, not one.intent_is_wrong)
+            for one in self.outcomes
+            if one.intent not in (None, REFUSED) and one.utterance.intent
         ]
 
     def confusions(self) -> Counter[tuple[str, str]]:
@@ -115,7 +143,7 @@ class Assessment:
                 ("found", one.predicted),
                 ("right", one.gold & one.predicted.keys()),
             ):
-                counts.update((digest_of(one.utterance, span) in self._seen_values, kind) for span in spans)
+                counts.update((span in (one.seen or ()), kind) for span in spans)
         return {
             name: precision_recall(counts[seen, "right"], counts[seen, "found"], counts[seen, "wanted"])
             for name, seen in (("seen", True), ("unseen", False))
@@ -129,9 +157,9 @@ def evaluate_model(model: Any, dataset: Any, *, strict: bool = False, **decoding
         model: A folder or Hub id, what `hf_slu.load` returns, or a `slot-filling` or `semantic-tagging` pipeline.
         dataset: One split from `load_corpus`.
         strict: Whether spans are scored by IOB2, and not by conlleval's rules.
-        decoding: Options of the pipeline, such as `num_beams`.
+        decoding: Options of the pipeline, such as `num_beams`; and `off_topic`, a list of texts with no intent.
     """
     tagger = load(model) if isinstance(model, str | os.PathLike) else getattr(model, "tagger", model)
     if not hasattr(tagger, "batches"):
         raise TypeError('A model needs its tokenizer: pass pipeline("slot-filling", model=model, tokenizer=tokenizer).')
-    return Assessment(tagger, to_utterances(dataset), strict, **decoding).scores()
+    return Assessment.of(tagger, to_utterances(dataset), strict, **decoding).scores()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from hf_slu.data.source import default_words
 from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.scores import scored_units
+from hf_slu.tagging.backend import Backend
 from hf_slu.tagging.tagged_batch import Result, TaggedBatch
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.alignment import cut_at, word_tags
@@ -27,6 +28,7 @@ class Outcome(NamedTuple):
     intent: str | None
     intent_score: float
     result: Result
+    seen: set[Span] | None  # the spans whose label and words occurred together in training, if the model recalls any
 
     @property
     def intent_is_wrong(self) -> bool:
@@ -50,7 +52,7 @@ def tagged_batches(
             for within, batch in tagger.batches(inputs, {**options, "is_split_into_words": not is_raw}):
                 places = [part[at] for at in within]
                 pairs = zip(places, batch.results(), strict=True)
-                yield places, [_outcome(utterances[at], result, has_spans, strict) for at, result in pairs], batch
+                yield places, [_outcome(utterances[at], result, tagger.backend, strict) for at, result in pairs], batch
 
 
 def on_common_words(utterance: Utterance, predicted: Sequence[Span]) -> tuple[Utterance, list[str]]:
@@ -75,8 +77,8 @@ def _input(utterance: Utterance, is_raw: bool, tagger: Tagger) -> dict[str, Any]
     return {"text": utterance.text if is_raw else utterance.tokens, "expected_slots": expected or None}
 
 
-def _outcome(utterance: Utterance, result: Result, has_spans: bool, strict: bool) -> Outcome:
-    tags = result["tags"]
+def _outcome(utterance: Utterance, result: Result, backend: Backend, strict: bool) -> Outcome:
+    tags, has_spans = result["tags"], backend.scheme.has_spans
     if utterance.slots is not None and has_spans:
         found = [Span(slot["start"], slot["end"], slot["label"]) for slot in result["slots"]]
         utterance, tags = on_common_words(utterance, found)
@@ -87,4 +89,6 @@ def _outcome(utterance: Utterance, result: Result, has_spans: bool, strict: bool
     predicted = {span: scores[offsets[span.start][0]] for span in spans if offsets[span.start][0] in scores}
     intent = result["intent"]
     label, score = (intent["label"] or REFUSED, intent["score"]) if intent else (None, 0.0)
-    return Outcome(utterance, tags, scored_units(utterance.tags, has_spans, strict), predicted, label, score, result)
+    gold, known = scored_units(utterance.tags, has_spans, strict), backend.seen_values
+    seen = {span for span in {*gold, *predicted} if digest_of(utterance, span) in known} if known else None
+    return Outcome(utterance, tags, gold, predicted, label, score, result, seen)

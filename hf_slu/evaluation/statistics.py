@@ -1,5 +1,6 @@
 """How far a score can be trusted: bootstrap intervals, a paired test, and calibration."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 BINS = 10
 _RESAMPLES = 1000
 _SHUFFLES = 10_000
+_Z = 1.959964
 
 # A row for each sentence: its part of a score's numerator and of its denominator. F1 and accuracy are both such ratios.
 Parts = NDArray[np.int64]
@@ -34,6 +36,19 @@ def paired_p_value(first: Parts, second: Parts) -> float:
     gaps = np.abs(_ratios(first.sum(0) + moved) - _ratios(second.sum(0) - moved))
     observed = np.abs(_ratios(first.sum(0)) - _ratios(second.sum(0)))
     return float(((gaps >= observed - 1e-12).sum() + 1) / (_SHUFFLES + 1))
+
+
+def auroc(high: Sequence[float], low: Sequence[float]) -> float:
+    """How often a score that should be high is above one that should be low. A tie counts for half."""
+    ordered = np.sort(low)
+    below = np.searchsorted(ordered, high, "left") + np.searchsorted(ordered, high, "right")
+    return float(below.mean() / (2 * len(ordered)))
+
+
+def proportion_interval(right: int, total: int) -> list[float]:
+    """Wilson's 95% interval. Unlike the bootstrap's, it stays wide where a few sentences are all right."""
+    centre, spread = right + _Z**2 / 2, _Z * math.sqrt(right * (total - right) / total + _Z**2 / 4)
+    return [max(0.0, (centre - spread) / (total + _Z**2)), min(1.0, (centre + spread) / (total + _Z**2))]
 
 
 def reliability(outcomes: Sequence[tuple[float, bool]]) -> list[Bin]:

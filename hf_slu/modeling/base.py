@@ -19,8 +19,11 @@ from hf_slu.modeling.decoder import Decoder, Decoding, LossOptions
 from hf_slu.modeling.features import CharacterFeatures, Dropout, IntentHead, WordVectors
 from hf_slu.modeling.hint_vectors import HintVectors
 from hf_slu.modeling.hub import push_model
+from hf_slu.modeling.intent_kernel import IntentKernel, Texts, blend
+from hf_slu.modeling.intent_prior import IntentPrior
 from hf_slu.modeling.layout import Layout
 from hf_slu.modeling.pipeline import REMOTE_PIPELINES
+from hf_slu.modeling.spelling import WordShapes, hashed_ngrams
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.text.labels import IGNORED, LabelScheme
 from hf_slu.text.word_settings import Sentences
@@ -34,7 +37,8 @@ class SluOutput(ModelOutput):
         loss: The slot loss plus the weighted intent loss, for each labelled word. Only where labels were given.
         logits: (batch, tokens, labels). The argmax is the decoded path, and its softmax is that label's marginal
             probability. They carry no gradient, and a training step (train mode with labels) leaves them out.
-        intent_logits: (batch, intents), where the model has intents.
+        intent_logits: (batch, intents), where the model has intents. If `config.intent_threshold` is set, "none of
+            these" has a logit of 0 beside them.
     """
 
     loss: Tensor | None = None
@@ -48,9 +52,11 @@ class Reading(NamedTuple):
     decoder: Decoder
     layout: Layout
     features: Tensor  # (batch, words, size)
-    intent_logits: Tensor | None  # (batch, intents), after the temperature
+    network_logits: Tensor | None = None  # (batch, intents): the intent head's own, which the loss is taken on
+    intent_logits: Tensor | None = None  # with the kernel, and after the temperature
+    slot_prior: Tensor | None = None  # (batch, 1, labels): the bias to decode with, unless the caller knows better
 
-    def decode(self, bias: Tensor | None = None, num_beams: int | None = None, num_paths: int = 1) -> Decoding:
+    def decode(self, bias: Tensor | None, num_beams: int | None = None, num_paths: int = 1) -> Decoding:
         return self.decoder.decode(self.features, self.layout.words.mask, bias, num_beams, num_paths)
 
 
@@ -59,8 +65,9 @@ class SluModel(PreTrainedModel):
     decoder: Decoder
     seen_values: Tensor
     _auto_class = "AutoModelForTokenClassification"
-    _keep_in_fp32_modules_strict = ["crf"]  # noqa: RUF012
+    _keep_in_fp32_modules_strict = ["crf", "intent_kernel"]  # noqa: RUF012
     accepts_loss_kwargs = True
+    _added_vector_scale = 1.0  # of shapes and hints, to match the word vectors that they are added to
     _sources: ClassVar[Any]  # a dataclass of the flags that say what a new model starts from
 
     def __init__(self, config: SluConfig) -> None:
@@ -68,13 +75,16 @@ class SluModel(PreTrainedModel):
         config.custom_pipelines = {task: dict(entry) for task, entry in REMOTE_PIPELINES.items()}
         self.scheme = LabelScheme(config.labels)
         self.register_buffer("seen_values", torch.zeros(config.num_seen_values, dtype=torch.long))
+        self._intent_prior = IntentPrior(config, self.scheme)
         self.dropout = Dropout(config.dropout)
         self.characters = CharacterFeatures(config.character_size) if config.character_size else None
 
-    def _finish_init(self, vector_size: int, summary_size: int) -> None:
-        self.hints = HintVectors(self.config, vector_size) if self.config.hints else None
-        intents = len(self.config.intents)
-        self.intent_head = IntentHead(summary_size, intents, self.config.dropout) if intents else None
+    def _finish_init(self, vector_size: int, summary_size: int, encoder_size: int = 0) -> None:
+        config, intents = self.config, len(self.config.intents)
+        self.shapes = WordShapes(vector_size) if config.word_shapes else None
+        self.hints = HintVectors(config, vector_size) if config.hints else None
+        self.intent_head = IntentHead(summary_size, intents, config.dropout) if intents else None
+        self.intent_kernel = IntentKernel(config, encoder_size) if config.num_intent_centres else None
         self.post_init()
         self._freeze()
 
@@ -108,8 +118,11 @@ class SluModel(PreTrainedModel):
         """Those that `encoder_learning_rate` is for."""
         return ()
 
-    def _word_vectors(self, input_ids: Tensor, layout: Layout) -> Tensor:
-        """A vector for each word, (batch, words, size)."""
+    def _cache_encoder(self, batches: Iterable[Mapping[str, Tensor]]) -> None:
+        """Before training: see the training texts once. A frozen encoder's output is kept, in place of any before."""
+
+    def _word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor | None]:
+        """A vector for each word, (batch, words, size), and an encoder's summaries of the sentences."""
         raise NotImplementedError
 
     def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
@@ -155,7 +168,7 @@ class SluModel(PreTrainedModel):
             loss = self._losses(reading, labels, intent_ids, loss_options or LossOptions()).sum() / count
         if labels is None or not self.training:
             with torch.no_grad():
-                decoding = reading.decode()
+                decoding = reading.decode(reading.slot_prior)
                 logits = reading.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)
             logits = logits[:, : input_ids.shape[1]]
         output = SluOutput(loss=loss, logits=logits, intent_logits=reading.intent_logits)
@@ -171,8 +184,9 @@ class SluModel(PreTrainedModel):
         """
         if num_return_sequences < 1 or (num_beams is not None and num_beams < 1):
             raise ValueError("num_beams and num_return_sequences must be at least 1.")
-        _, layout, features, _ = self._read(input_ids, **inputs)
-        labels, log_probabilities = self.decoder.generate(features, layout.words.mask, num_return_sequences, num_beams)
+        _, layout, features, *_, prior = self._read(input_ids, **inputs)
+        mask = layout.words.mask
+        labels, log_probabilities = self.decoder.generate(features, mask, prior, num_return_sequences, num_beams)
         labels = layout.with_skipped_words(labels, self.scheme)
         return Paths(labels.masked_fill(log_probabilities.isneginf()[..., None], IGNORED), log_probabilities)
 
@@ -193,31 +207,42 @@ class SluModel(PreTrainedModel):
         if attention_mask is None:
             attention_mask = torch.ones_like(input_ids)
         layout = Layout(attention_mask, word_starts, skip_mask)
-        words = layout.words
-        vectors = self._word_vectors(input_ids.long(), layout)
+        if char_ids is None and any(part is not None for part in (self.characters, self.shapes, self.intent_kernel)):
+            raise ValueError("This model reads how words are spelled, so it needs its tokenizer's `char_ids`.")
+        words, spelled = layout.words, input_ids if char_ids is None else char_ids
+        vectors, summaries = self._word_vectors(input_ids.long(), layout)
         if self.characters is not None:
-            if char_ids is None:
-                raise ValueError("This model has character features, so it needs its tokenizer's `char_ids`.")
-            vectors = torch.cat([vectors, self.characters(words.pack(char_ids), words.mask)], -1)
+            vectors = torch.cat([vectors, self.characters(words.pack(spelled), words.mask)], -1)
+        if self.shapes is not None:
+            vectors = vectors + self._added_vector_scale * self.shapes(words.pack(spelled))
         vectors = self.dropout(vectors)
         if self.hints is not None and hint_ids is not None:
-            vectors = vectors + self.hints(words.pack(hint_ids), words.lengths)
+            vectors = vectors + self._added_vector_scale * self.hints(words.pack(hint_ids), words.lengths)
         features = self._contextualise(vectors, layout)
         if self.intent_head is None:
-            return Reading(self.decoder, layout, features, None)
-        intent_logits = self.intent_head(self._summarise(vectors, features), words.mask).float()
-        return Reading(self.decoder, layout, features, intent_logits / self.config.intent_temperature)
+            return Reading(self.decoder, layout, features)
+
+        logits = network_logits = self.intent_head(self._summarise(vectors, features), words.mask).float()
+        if self.intent_kernel is not None:
+            kernel_logits = self.intent_kernel(_kernel_texts(spelled, layout, summaries))
+            logits = blend(kernel_logits, network_logits, self.config.kernel_share)
+        prior = self._intent_prior(logits.detach()) if self.config.intent_prior and not self.training else None
+        return Reading(self.decoder, layout, features, network_logits, logits / self.config.intent_temperature, prior)
+
+    def _kernel_texts(self, batch: Mapping[str, Tensor]) -> Texts:
+        layout = Layout(batch["attention_mask"], batch["word_starts"], batch["skip_mask"])
+        return _kernel_texts(batch["char_ids"], layout, self._word_vectors(batch["input_ids"], layout)[1])
 
     def _losses(self, reading: Reading, labels: Tensor, intent_ids: Tensor | None, options: LossOptions) -> Tensor:
         """The loss of each utterance."""
         words = reading.layout.words
         losses = self.decoder.loss(reading.features, words.pack(labels).masked_fill(~words.mask, IGNORED), options)
-        if reading.intent_logits is None:
+        if reading.network_logits is None:
             return losses
         if intent_ids is None:  # the head still takes part, as DDP needs
             intent_ids = torch.full_like(words.lengths, IGNORED)
         intent_losses = nn.functional.cross_entropy(
-            reading.intent_logits * self.config.intent_temperature,
+            reading.network_logits,
             intent_ids,
             reduction="none",
             label_smoothing=options.label_smoothing,
@@ -271,3 +296,9 @@ class SluModel(PreTrainedModel):
         A model that was never saved needs its `tokenizer`. Other arguments are those of transformers.
         """
         return push_model(self, repo_id, tokenizer, **kwargs)
+
+
+def _kernel_texts(char_ids: Tensor, layout: Layout, summaries: Tensor | None) -> Texts:
+    """Skipped words count here: an emoji is in no slot, and yet may tell the intent."""
+    blank = torch.zeros(len(char_ids), 2, 0, device=char_ids.device)
+    return Texts(*hashed_ngrams(char_ids, layout.starts), blank if summaries is None else summaries)

@@ -42,6 +42,8 @@ class SluConfig(PreTrainedConfig):
         slot_temperature: Divides path scores. It changes probabilities, and never the best path.
         intent_temperature: Divides intent scores.
         num_seen_values: How many hashes of training slot values the model stores, for scores on unseen values.
+        num_intent_centres: The sentences that the intent kernel stores; with none, the model has no kernel.
+        num_centre_ngrams: The hashed n-grams of all of them.
     """
 
     _auto_class: ClassVar[str | None] = "AutoConfig"
@@ -56,12 +58,19 @@ class SluConfig(PreTrainedConfig):
     slot_temperature: float = field(default=1.0, metadata={"low": 1e-3})
     intent_temperature: float = field(default=1.0, metadata={"low": 1e-3})
     num_seen_values: int = 0
+    num_intent_centres: int = 0
+    num_centre_ngrams: int = 0
 
     intent_loss_weight: float = _flag(1.0, "The weight of the intent loss beside the slot loss.", 0, adjustable=True)
     constrain_transitions: bool = _flag(True, "Allow only valid BIO sequences. Plain tags are never constrained.")
     dropout: float = _dropout(0.0)
     character_size: int = _flag(0, "The width of character features; 0 for none.", 0)
     freeze_embeddings: bool = _flag(False, "Keep word or subword vectors fixed.", adjustable=True)
+    word_shapes: bool = _flag(False, "Tell the model about capitals and digits in each word.")
+    kernel_share: float = _flag(
+        0.0, "The intent kernel's share in choosing among intents; the network has the rest.", 0, 1, adjustable=True
+    )
+    intent_prior: bool = _flag(False, "Favour the slots that were seen with the likely intents.", adjustable=True)
     hint_dropout: float = _flag(0.3, "How often training hides a list's or pattern's matches.", 0, 1, adjustable=True)
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -168,6 +177,9 @@ class BertLstmCrfConfig(SluConfig):
     freeze_encoder: bool = _flag(False, "Keep the whole encoder fixed.", adjustable=True)
     hidden_size: int = _hidden_size(128)
     bidirectional: bool = _bidirectional(True)
+    projection_size: int = _flag(
+        0, "Read three of the encoder's layers, narrowed to this width; 0 reads the last layer as it is.", 0
+    )
     window_size: int = _flag(512, "The most tokens that the encoder reads at once. Longer texts get several windows.")
     num_prefix_tokens: int = 1
     num_suffix_tokens: int = 1

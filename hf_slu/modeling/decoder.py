@@ -12,7 +12,7 @@ from hf_slu.crf.beam_search import Paths
 from hf_slu.crf.chain import Chain
 from hf_slu.crf.layer import CRF
 from hf_slu.modeling.configuration import SluConfig
-from hf_slu.text.labels import IGNORED
+from hf_slu.text.labels import IGNORED, OUTSIDE, is_bio
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class LossOptions:
     true_label_probability: float = 1.0
     sample_labels: bool = False  # whether the model's own label is drawn from its distribution, or is its argmax
     label_smoothing: float = 0.0
+    miss_margin: float = 0.0  # added to the score of `O` on a slot's words, so that a miss must lose by this much
 
 
 class Decoding(Protocol):
@@ -56,8 +57,10 @@ class Decoder(nn.Module, ABC):
     ) -> Decoding:
         """`bias`, (batch, words or 1, labels), is added to the labels' scores; `top_k` may ask for `num_paths`."""
 
-    def generate(self, features: Tensor, mask: Tensor, num_paths: int, num_beams: int | None) -> Paths:
-        return self.decode(features, mask).top_k(num_paths)
+    def generate(
+        self, features: Tensor, mask: Tensor, bias: Tensor | None, num_paths: int, num_beams: int | None
+    ) -> Paths:
+        return self.decode(features, mask, bias).top_k(num_paths)
 
     def remember(self, paths: Iterable[Sequence[int]]) -> None:
         """Add what this decoder keeps of the training data's label paths, beside its weights."""
@@ -72,7 +75,9 @@ class CrfDecoder(Decoder):
 
     def loss(self, features: Tensor, labels: Tensor, options: LossOptions) -> Tensor:
         emissions = self.emissions(features)
-        loss = self.crf._loss(emissions, labels, None, temperature=self.config.slot_temperature)
+        loss = self.crf._loss(
+            with_margin(emissions, labels, self.config, options), labels, None, temperature=self.config.slot_temperature
+        )
         return smoothed(loss, emissions, labels, options.label_smoothing)
 
     def decode(
@@ -87,6 +92,15 @@ class CrfDecoder(Decoder):
         return self.crf._chain(
             emissions if bias is None else emissions + bias, mask, None, self.config.slot_temperature
         )[0]
+
+
+def with_margin(scores: Tensor, labels: Tensor, config: SluConfig, options: LossOptions) -> Tensor:
+    """A softmax margin (Gimpel and Smith 2010). With few examples, a tagger misses far more than it invents."""
+    outside = config.label2id.get(OUTSIDE) if options.miss_margin and is_bio(config.label2id) else None
+    if outside is None:
+        return scores
+    is_outside = torch.arange(scores.shape[2], device=scores.device) == outside
+    return scores + options.miss_margin * ((labels != outside)[..., None] & is_outside)
 
 
 def smoothed(loss: Tensor, logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from hf_slu.crf.beam_search import START, Expansion, Paths, State, beam_search
 from hf_slu.modeling.configuration import LabelFeedbackRnnConfig
-from hf_slu.modeling.decoder import Decoder, LossOptions, smoothed
+from hf_slu.modeling.decoder import Decoder, LossOptions, smoothed, with_margin
 from hf_slu.modeling.label_lm import LabelLanguageModel, count_trigrams
 from hf_slu.text.labels import IGNORED, LabelScheme
 
@@ -76,7 +76,8 @@ class FeedbackDecoder(Decoder):
             table = self.recurrence.feedback_table()
             features = features + nn.functional.embedding(self._fed_labels(features, labels, table, options), table)
         logits = self.recurrence(features).float()
-        losses = nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none")
+        scores = with_margin(logits, labels, self.config, options)
+        losses = nn.functional.cross_entropy(scores.flatten(0, 1), labels.flatten(), reduction="none")
         return smoothed(losses.view_as(labels).sum(1), logits, labels, options.label_smoothing)
 
     def decode(
@@ -95,10 +96,12 @@ class FeedbackDecoder(Decoder):
         self.label_trigrams = torch.cat([self.label_trigrams, count_trigrams(paths)])
         self.config.num_label_trigrams, self._language_model = len(self.label_trigrams), None
 
-    def generate(self, features: Tensor, mask: Tensor, num_paths: int, num_beams: int | None) -> Paths:
+    def generate(
+        self, features: Tensor, mask: Tensor, bias: Tensor | None, num_paths: int, num_beams: int | None
+    ) -> Paths:
         if num_beams is not None and num_beams < num_paths:
             raise ValueError(f"num_return_sequences ({num_paths}) cannot exceed num_beams ({num_beams}).")
-        labels, scores = self._search(features, mask.sum(1), None, num_beams or max(self.config.num_beams, num_paths))
+        labels, scores = self._search(features, mask.sum(1), bias, num_beams or max(self.config.num_beams, num_paths))
         return Paths(labels[:, :num_paths], scores[:, :num_paths])
 
     @torch.no_grad()

@@ -10,19 +10,19 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 
-from hf_slu.crf.packing import Packing
 from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.configuration import BertLstmCrfConfig, LabelFeedbackRnnConfig, LstmCrfConfig, WordLevelConfig
 from hf_slu.modeling.decoder import CrfDecoder
+from hf_slu.modeling.encoder_words import EncoderWords, Projection
 from hf_slu.modeling.features import Lstm, WordVectors, context_windows
 from hf_slu.modeling.label_feedback import FeedbackDecoder, Recurrence
 from hf_slu.modeling.layout import Layout
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.modeling.vectors import load_vectors
-from hf_slu.modeling.windows import encode
 from hf_slu.text.word_settings import Sentences
 
 _LONGEST_WINDOW = 512
+_STANDARDISED_ON = 2000  # sentences
 
 
 @dataclass
@@ -72,9 +72,8 @@ class _WordLevelModel(SluModel):
         ids = tokenizer._preprocessor.words.encode([[word] for word in counts])["input_ids"][:, 0]
         self.words.counts.index_add_(0, torch.from_numpy(ids), torch.tensor(list(counts.values())))
 
-    def _word_vectors(self, input_ids: Tensor, layout: Layout) -> Tensor:
-        vectors: Tensor = self.words(layout.words.pack(input_ids))
-        return vectors
+    def _word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, None]:
+        return self.words(layout.words.pack(input_ids)), None
 
 
 class LabelFeedbackRnnForTokenClassification(_WordLevelModel):
@@ -99,10 +98,10 @@ class LabelFeedbackRnnForTokenClassification(_WordLevelModel):
 
 
 class _LstmCrfModel(SluModel):
-    def _add_lstm_crf(self, vector_size: int) -> None:
+    def _add_lstm_crf(self, vector_size: int, encoder_size: int = 0) -> None:
         self.lstm = Lstm(vector_size, self.config.hidden_size, self.config.bidirectional)
         self.decoder = CrfDecoder(self.config, nn.Linear(self.lstm.output_size, self.config.num_labels))
-        self._finish_init(vector_size, vector_size + self.lstm.output_size)
+        self._finish_init(vector_size, vector_size + self.lstm.output_size, encoder_size)
 
     def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
         states: Tensor = self.dropout(self.lstm(vectors, layout.words.lengths))
@@ -126,14 +125,17 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
     supports_gradient_checkpointing = True
     _supports_sdpa = True
     _sources = EncoderSources
+    _added_vector_scale = 5.0
 
     def __init__(self, config: BertLstmCrfConfig, encoder: PreTrainedModel | None = None) -> None:
         super().__init__(config)
         self.encoder = AutoModel.from_config(config.encoder_config) if encoder is None else encoder
         if getattr(self.encoder, "pooler", None) is not None:
             self.encoder.pooler = None  # nothing reads it, and DDP wants no unused weights
-        self._cached_vectors: dict[tuple[int, ...], Tensor] = {}
-        self._add_lstm_crf(config.encoder_config.hidden_size + config.character_size)
+        self._encoder_words = EncoderWords(config)
+        width = self._encoder_words.width
+        self.projection = Projection(width, config.projection_size) if config.projection_size else None
+        self._add_lstm_crf((config.projection_size or width) + config.character_size, config.encoder_config.hidden_size)
         self.train()
 
     @classmethod
@@ -190,30 +192,17 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
         if self.config.freeze_encoder:
             self.encoder.requires_grad_(False)
 
-    def _word_vectors(self, input_ids: Tensor, layout: Layout) -> Tensor:
-        tokens = Packing(layout.read_tokens, trim=True)
-        input_ids = tokens.pack(input_ids)
-        cached = [self._cached_vectors.get(key) for key in _keys(input_ids, tokens)] if self._cached_vectors else [None]
-        if all(states is not None for states in cached):
-            states = nn.utils.rnn.pad_sequence([states for states in cached if states is not None], batch_first=True)
-        else:
-            states = encode(self.encoder, input_ids, tokens.lengths, self.config)
-        return Packing(tokens.pack(layout.words.kept) & tokens.mask, trim=True).pack(states)
+    def _word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        states, summaries = self._encoder_words(self.encoder, input_ids, layout)
+        return states if self.projection is None else self.projection(states), summaries
 
-    @torch.no_grad()
-    def _cache_encoder_states(self, batches: Iterable[Mapping[str, Tensor]]) -> None:
-        """Remember a frozen encoder's states for these texts, in place of any remembered before."""
-        self._cached_vectors = {}
-        for batch in batches:
-            tokens = Packing(Layout(batch["attention_mask"], None, batch["skip_mask"]).read_tokens, trim=True)
-            input_ids = tokens.pack(batch["input_ids"])
-            states = encode(self.encoder, input_ids, tokens.lengths, self.config)
-            for key, row in zip(_keys(input_ids, tokens), states, strict=True):
-                self._cached_vectors[key] = row[: max(1, len(key))].clone()
-
-
-def _keys(input_ids: Tensor, tokens: Packing) -> list[tuple[int, ...]]:
-    return [tuple(ids[:length]) for ids, length in zip(input_ids.tolist(), tokens.lengths.tolist(), strict=True)]
+    def _cache_encoder(self, batches: Iterable[Mapping[str, Tensor]]) -> None:
+        if self.config.freeze_encoder:
+            masks = "attention_mask", "word_starts", "skip_mask"
+            inputs = ((batch["input_ids"], Layout(*map(batch.__getitem__, masks))) for batch in batches)
+            states = self._encoder_words.remember(self.encoder, inputs)
+            if self.projection is not None and states:
+                self.projection.standardise(torch.cat(states[:: 1 + len(states) // _STANDARDISED_ON]))
 
 
 MODEL_CLASSES: dict[str, Any] = {

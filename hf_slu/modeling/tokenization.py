@@ -193,7 +193,7 @@ def _saved_schema(saved: dict[str, Any]) -> Schema:
     if not names:  # whatever file of that name lies there is not this model's
         return Schema(language=language)
     if not saved.get("schema_file"):
-        raise OSError(f"{saved.get('name_or_path', 'The tokenizer')} lacks its {SCHEMA_FILE}.")
+        raise ValueError(f"{saved.get('name_or_path', 'The tokenizer')} lacks its {SCHEMA_FILE}.")
     return Schema.from_file(saved["schema_file"], language)
 
 

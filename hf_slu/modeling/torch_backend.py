@@ -29,6 +29,7 @@ class _Reading:
     def __init__(self, reading: Any, device: torch.device) -> None:
         self._reading, self._device = reading, device
         self.intent_logits = None if reading.intent_logits is None else reading.intent_logits.numpy(force=True)
+        self.slot_prior = None if reading.slot_prior is None else reading.slot_prior.numpy(force=True)
 
     @torch.inference_mode()
     def decode(self, bias: Floats | None, num_beams: int | None, num_paths: int) -> "_Decoding":

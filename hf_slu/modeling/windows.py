@@ -8,14 +8,16 @@ from hf_slu.modeling.configuration import BertLstmCrfConfig
 _WINDOWS_AT_ONCE = 16
 
 
-def encode(encoder: nn.Module, input_ids: Tensor, lengths: Tensor, config: BertLstmCrfConfig) -> Tensor:
-    """A state for each token of right-padded texts, (batch, tokens, hidden).
+def encode(
+    encoder: nn.Module, input_ids: Tensor, lengths: Tensor, config: BertLstmCrfConfig, layers: list[int] | None = None
+) -> Tensor:
+    """For each token of right-padded texts, the last layer's state, or those of `layers` in a row.
 
     A text that fits is read whole. A longer one is read in windows that overlap by half, each with the text's own
     special tokens, and every token takes its state from the window in which it is most central.
     """
     if input_ids.shape[1] <= config.window_size:
-        return _run(encoder, input_ids, lengths)
+        return _run(encoder, input_ids, lengths, layers)
     before, after = config.num_prefix_tokens, config.num_suffix_tokens
     room = config.window_size - before - after
     stride = room // 2
@@ -30,14 +32,17 @@ def encode(encoder: nn.Module, input_ids: Tensor, lengths: Tensor, config: BertL
     shifts = torch.where(places < before + sizes[:, None], starts[:, None], (bodies[rows] - sizes)[:, None])
     sources = (places + shifts * (places >= before)).clamp(max=input_ids.shape[1] - 1)
     parts = zip(*(part.split(_WINDOWS_AT_ONCE) for part in (input_ids[rows[:, None], sources], sizes)), strict=True)
-    states = torch.cat([_run(encoder, ids, before + size + after) for ids, size in parts])
+    states = torch.cat([_run(encoder, ids, before + size + after, layers) for ids, size in parts])
 
     tokens = torch.arange(input_ids.shape[1], device=rows.device)
     window = ((tokens - before - (room - stride) // 2) // stride).clamp(min=0).minimum(counts[:, None] - 1)
     return states[firsts[:, None] + window, (tokens - window * stride).clamp(max=config.window_size - 1)]
 
 
-def _run(encoder: nn.Module, input_ids: Tensor, lengths: Tensor) -> Tensor:
+def _run(encoder: nn.Module, input_ids: Tensor, lengths: Tensor, layers: list[int] | None) -> Tensor:
     mask = torch.arange(input_ids.shape[1], device=lengths.device) < lengths.clamp(min=1)[:, None]
+    if layers is not None:
+        every = encoder(input_ids=input_ids, attention_mask=mask.long(), output_hidden_states=True).hidden_states
+        return torch.cat([every[layer] for layer in layers], -1)
     states: Tensor = encoder(input_ids=input_ids, attention_mask=mask.long())[0]
     return states

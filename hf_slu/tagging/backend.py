@@ -43,6 +43,10 @@ class Reading(Protocol):
     def intent_logits(self) -> Floats | None:
         """(batch, intents), after the temperature."""
 
+    @property
+    def slot_prior(self) -> Floats | None:
+        """(batch, 1, labels): the bias that the likely intents give. It counts only if it is passed to `decode`."""
+
     def decode(self, bias: Floats | None, num_beams: int | None, num_paths: int) -> Decoding:
         """`bias`, (batch, words or 1, labels), is added to the labels' scores. With -inf it forbids a label."""
 

@@ -3,7 +3,7 @@
 The bias is part of the distribution that is decoded, so paths stay valid and scores stay probabilities.
 """
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +11,12 @@ import numpy as np
 from hf_slu.tagging.backend import Floats, Ints
 from hf_slu.tagging.tagged_text import TaggedText
 from hf_slu.text.labels import OUTSIDE, LabelScheme
-from hf_slu.values.seen_values import value_digest
 
 # In the units of log-probability, for each word.
 _LISTED = 3.0
 _EXPECTED_IN_A_SENTENCE = 2.0
-_EXPECTED_ALONE = 6.0
+_EXPECTED_ALONE = 4.0
+_EXPECTED_NUMBER = 8.0
 _EXPECTED_AND_KNOWN = 12.0
 
 
@@ -24,6 +24,13 @@ class Steering:
     def __init__(self, scheme: LabelScheme, texts: Sequence[TaggedText]) -> None:
         self._scheme, self._texts = scheme, texts
         self.bias: Floats | None = None  # (batch, words or 1, labels)
+
+    def follow_intents(self, prior: Floats) -> None:
+        """A slot that was asked for is spared, since a bare answer says little of its intent."""
+        self.bias = prior.copy()
+        for row, text in enumerate(self._texts):
+            for label in text.item.expected_slots:
+                self.bias[row, :, self._ids(label, "BI")] = 0
 
     def limit(self, slot_names: Sequence[Iterable[str]]) -> None:
         """Allow each sentence only the given slots."""
@@ -51,24 +58,27 @@ class Steering:
                     for words, prefix in ((slice(1), "B"), (slice(1, None), "I")):
                         self._words(row, start, end)[words, self._ids(label, prefix)] += _LISTED
 
-    def favour_expected(self, labels: Container[str], paths: Ints, seen_values: Container[int]) -> None:
+    def favour_expected(self, labels: Container[str], paths: Ints, is_value: Callable[[TaggedText, str], bool]) -> None:
         """For expected slots that training did not teach. `paths` are the best ones without this prior.
 
-        Only words that look like some value are favoured: those in a slot already, numbers, and known values of the
-        label. So `never mind` gains nothing. The less else a text holds, the surer it is an answer to the question.
+        A text that `is_value` of the label is favoured outright, and one that is only another label's not at all.
+        Otherwise only words that look like some value are: numbers, and those in a slot already. So `never mind` gains
+        nothing. The less else a text holds, the surer it is an answer to the question.
         """
         outside = self._scheme.ids.get(OUTSIDE, -1)
         for row, text in enumerate(self._texts):
             words = text.read_words
             for label in (label for label in text.item.expected_slots if label in labels and words):
-                like_values = paths[row, : len(words)] != outside
-                like_values |= [any(map(str.isdecimal, word)) for word in words]
-                prior = like_values * (_EXPECTED_ALONE if like_values.all() else _EXPECTED_IN_A_SENTENCE)
-                matched = any(
-                    text.read_range(*span[:2]) == (0, len(words)) for span in text.matches if span[2] == label
-                )
-                if matched or value_digest(label, " ".join(words)) in seen_values:
+                is_number = np.array([any(map(str.isdecimal, word)) for word in words])
+                like_values = is_number | (paths[row, : len(words)] != outside)
+                if is_value(text, label):
                     prior = np.full(len(words), _EXPECTED_AND_KNOWN)
+                elif not like_values.all():
+                    prior = like_values * _EXPECTED_IN_A_SENTENCE
+                elif is_number.all() or not any(is_value(text, other) for other in self._scheme.slot_names):
+                    prior = like_values * (_EXPECTED_NUMBER if is_number.any() else _EXPECTED_ALONE)
+                else:
+                    continue
                 self._words(row, 0, len(text.sentence.words))[:, self._ids(label, "BI")] += prior[:, None]
 
     def _ids(self, label: str, prefixes: str) -> list[int]:

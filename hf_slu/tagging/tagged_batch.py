@@ -16,6 +16,7 @@ from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme, Span, spans_of
 from hf_slu.text.semtags import META_TAGS, are_semtags
 from hf_slu.values.hints import expected_hint, match_hint
 from hf_slu.values.schema import Schema
+from hf_slu.values.seen_values import value_digest
 
 Result = dict[str, Any]
 
@@ -94,6 +95,8 @@ class TaggedBatch:
     def _decode(self, reading: Reading, intents: list[int]) -> Decoding:
         options, config, scheme = self._options, self._backend.config, self._scheme
         steering = Steering(scheme, self._texts)
+        if reading.slot_prior is not None and options.intent is None:
+            steering.follow_intents(reading.slot_prior)
         if options.slot_labels is not None:
             steering.limit([options.slot_labels] * len(self._texts))
         if (options.match_intent or options.intent is not None) and config.intent_slots:
@@ -106,8 +109,17 @@ class TaggedBatch:
         asked = {label for text in self._texts for label in text.item.expected_slots if label in scheme.slot_names}
         if untaught := {label for label in asked if expected_hint(label) not in self._hints.first_ids}:
             unprompted = reading.decode(steering.bias, options.num_beams, 1).best()
-            steering.favour_expected(untaught, unprompted, self._backend.seen_values)
+            steering.favour_expected(untaught, unprompted, self._is_value)
         return reading.decode(steering.bias, options.num_beams, options.n_best or 1)
+
+    def _is_value(self, text: TaggedText, label: str) -> bool:
+        """Whether the whole text is a value of the label: seen in training, listed, matched, or of its type."""
+        whole, entry = (0, len(text.read_words)), self._schema.entries.get(label)
+        return (
+            value_digest(label, " ".join(text.read_words)) in self._backend.seen_values
+            or any(span.label == label and text.read_range(span.start, span.end) == whole for span in text.matches)
+            or bool(entry and entry.type and self._schema.value(label, text.sentence.text, datetime.now()) is not None)
+        )
 
     def _read_paths(self) -> None:
         log_probabilities: Floats | None = None

@@ -55,7 +55,9 @@ class WordSettings:
 
         merged = {name: both(name) for name in ("whole_words", "known_punctuation", "known_decorations", "cuts")}
         joiners = "".join(sorted({*self.joiners, *new.joiners}))
-        return replace(self, joiners=joiners, signs=self.signs or new.signs, **merged)
+        return replace(
+            self, joiners=joiners, signs=self.signs or new.signs, spelling=self.spelling or new.spelling, **merged
+        )
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "WordSettings":

@@ -31,6 +31,13 @@ class SluTrainingArguments(TrainingArguments):
     slot_swap_probability: float = setting(
         0.0, "How often a slot's value is swapped for another from the training data."
     )
+    swapped_words: int = setting(
+        0, "With a frozen encoder: swap in a few fixed copies of the data, of about this many words, encoded once."
+    )
+    intent_tuning_epochs: int = setting(
+        0, "Before an encoder is frozen, tune its top layers on the intents for so many epochs."
+    )
+    miss_margin: float = setting(0.0, "Train as if O scored this much more on the words of slots, for better recall.")
     min_steps: int = setting(0, "On small data, add epochs (up to max_epochs) to reach this many steps.")
     max_epochs: int = setting(60, "See min_steps.")
     calibrate: bool = setting(True, "Fit the temperatures of slot and intent scores on the validation data.")
@@ -43,7 +50,16 @@ class SluTrainingArguments(TrainingArguments):
         for name in ("true_label_probability", "slot_swap_probability", "label_smoothing_factor"):
             if not 0 <= getattr(self, name) <= 1:
                 raise ValueError(f"{name} must be from 0 to 1; got {getattr(self, name)}.")
-        for name in ("max_grad_value", "l2_penalty", "lr_decay_epochs", "learning_rate", "encoder_learning_rate"):
+        for name in (
+            "max_grad_value",
+            "l2_penalty",
+            "miss_margin",
+            "swapped_words",
+            "intent_tuning_epochs",
+            "lr_decay_epochs",
+            "learning_rate",
+            "encoder_learning_rate",
+        ):
             if (getattr(self, name) or 0) < 0:
                 raise ValueError(f"{name} must not be negative; got {getattr(self, name)}.")
         for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):

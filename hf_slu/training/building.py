@@ -39,7 +39,9 @@ def build(settings: Settings, utterances: Sequence[Utterance], schema: Schema, o
     )
     start = old.tokenizer if old else model_class._new_tokenizer(sources)
 
-    words = WordSettings.learn([one.tokens for one in utterances], scheme.labels, bool(chosen.get("character_size")))
+    has_kernel = settings.format_version > 1 and bool(intents_of(utterances))
+    is_spelled = bool(has_kernel or chosen.get("character_size") or chosen.get("word_shapes"))
+    words = WordSettings.learn([one.tokens for one in utterances], scheme.labels, is_spelled)
     words = with_slot_edges(words, utterances) if settings.format_version > 1 else words
     words = start._settings.extended(words) if old else words
     splitter = WordSplitter(words.joiners, words.whole_words, words.signs or "", words.cuts)
@@ -66,7 +68,8 @@ def _changes(settings: Settings, config: Any) -> dict[str, Any]:
         is_adjustable = name in flags and flags[name].metadata.get("adjustable")
         if not is_adjustable and settings.given[name] != getattr(config, name, None):
             raise ValueError(f"--{name} cannot change in a trained model.")
-    return {name: settings.given[name] for name in settings.given.keys() & flags}
+    changes = {name: settings.given[name] for name in settings.given.keys() & flags}
+    return {"kernel_share": settings.model.kernel_share or 0.0, **changes}  # it follows the size of the data
 
 
 def _hints(utterances: Sequence[Utterance], schema: Schema, scheme: LabelScheme) -> list[str]:

@@ -22,13 +22,13 @@ def calibrate(tagger: Tagger, utterances: Sequence[Utterance]) -> None:
     utterances = utterances[:: -(-len(utterances) // _MOST_UTTERANCES)]
     slot_scores: list[Floats] = []
     intent_scores: list[Floats] = []
-    slots_right, intents_right = [], []
+    slots_right, intents_right, has_none = [], [], config.intent_threshold is not None
     for _, outcomes, batch in tagged_batches(tagger, utterances, {}):
         slot_scores.append(np.array([batch.slot_scores(temperature) for temperature in _TEMPERATURES]))
         slots_right += [span in one.gold for one in outcomes for span in one.predicted]
         if batch.intent_logits is not None:
             logits = batch.intent_logits[[one.utterance.intent is not None for one in outcomes]]
-            intent_scores.append(np.array([intent_probabilities(logits / t, False).max(-1) for t in _TEMPERATURES]))
+            intent_scores.append(np.array([intent_probabilities(logits / t, has_none).max(-1) for t in _TEMPERATURES]))
             intents_right += [not one.intent_is_wrong for one in outcomes if one.utterance.intent is not None]
     config.slot_temperature = round(config.slot_temperature * _best_temperature(slot_scores, slots_right), 3)
     config.intent_temperature = round(config.intent_temperature * _best_temperature(intent_scores, intents_right), 3)

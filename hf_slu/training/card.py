@@ -31,10 +31,13 @@ _SCORES = (
 _TRAINING_SETTINGS = (
     "seed optim learning_rate encoder_learning_rate lr_scheduler_type warmup_steps lr_decay_epochs lr_decay_factor "
     "num_train_epochs per_device_train_batch_size gradient_accumulation_steps world_size weight_decay l2_penalty "
-    "max_grad_norm max_grad_value label_smoothing_factor slot_swap_probability bf16 fp16"
+    "max_grad_norm max_grad_value label_smoothing_factor slot_swap_probability "
+    "swapped_words miss_margin intent_tuning_epochs bf16 fp16"
 )
 _SAMPLING_SETTINGS = "true_label_probability sampling_schedule own_label"
 _NOT_SETTINGS = {
+    "num_intent_centres",
+    "num_centre_ngrams",
     "hints",
     "closed_hints",
     "intents",

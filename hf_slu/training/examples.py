@@ -12,11 +12,15 @@ from hf_slu.training.swapping import Swapper
 
 Key = tuple[int, int]  # an epoch and an index
 _FILLER = -1
+_MOST_COPIES = 8
 _BATCHES_SORTED_TOGETHER = 8
 
 
 class Examples(Dataset[Utterance]):
-    """Utterances by index, or by (epoch, index) with some slot values swapped for others of the same label."""
+    """Utterances by index, or by (epoch, index) with some slot values swapped for others of the same label.
+
+    With `swapped_words`, an utterance takes turns among itself and a few fixed copies, about that many words in all.
+    """
 
     def __init__(
         self,
@@ -24,9 +28,12 @@ class Examples(Dataset[Utterance]):
         swap_probability: float = 0.0,
         seed: int = 0,
         preprocessor: Preprocessor | None = None,
+        swapped_words: int = 0,
     ) -> None:
         self.utterances, self._seed = utterances, seed
         self._swapper = Swapper(utterances, swap_probability, preprocessor) if swap_probability else None
+        words = sum(len(one.tokens) for one in utterances if one.spans()) if swapped_words else 0
+        self._versions = 1 + min(max(1, swapped_words // words), _MOST_COPIES) if words else 0
 
     def __len__(self) -> int:
         return len(self.utterances)
@@ -37,9 +44,15 @@ class Examples(Dataset[Utterance]):
         epoch, index = key
         if index == _FILLER:
             return Utterance("", [], [])
-        if self._swapper is None:
+        version = (epoch + index) % self._versions if self._versions else epoch
+        if self._swapper is None or (self._versions and not version):
             return self.utterances[index]
-        return self._swapper(self.utterances[index], random.Random(hash((self._seed, epoch, index))))
+        return self._swapper(self.utterances[index], random.Random(hash((self._seed, version, index))))
+
+    def recurring(self) -> list[Utterance]:
+        """The distinct utterances that come up again and again."""
+        every = (self[epoch, index] for epoch in range(self._versions) for index in range(len(self)))
+        return list({tuple(one.tokens): one for one in (*self.utterances, *every)}.values())
 
 
 class EpochSampler(Sampler[Key]):

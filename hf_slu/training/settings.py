@@ -17,6 +17,7 @@ from hf_slu.training.arguments import SluTrainingArguments, setting
 
 _RECIPE_FOLDER = Path(__file__).with_name("recipes")
 RECIPES = sorted(path.stem for path in _RECIPE_FOLDER.glob("*.yaml"))
+SMALL_DATA = 3000  # utterances
 _DEFAULT_RECIPES = {"lstm-crf": "fast", "bert-lstm-crf": "accurate", "label-feedback-rnn": "liu-lane-2015"}
 # Where a run differs from `TrainingArguments` before any recipe.
 _RUN_DEFAULTS = {
@@ -40,12 +41,14 @@ class DataSettings(ReadOptions):
     data_dir: str | None = setting(None, "A folder or zip that holds the named corpus.")
     dataset_config: str | None = setting(None, "The configuration of a Hub dataset.")
     train_file: str | None = setting(None, "A file or folder of training data.")
-    validation_file: str | None = setting(None, "Validation data. Without any, part of the training data is held out.")
+    validation_file: str | None = setting(None, "Validation data. Without any, part of a large corpus is held out.")
     test_file: str | None = setting(None, "Test data, scored once after training.")
+    off_topic_file: str | None = setting(
+        None, "Texts that belong to no intent: lines of a .txt file, or any data file."
+    )
     validation_fraction: float = setting(0.1, "The part to hold out; 0 trains on everything and keeps the last epoch.")
     train_fraction: float = setting(1.0, "Train on a seeded part of the training data.")
     schema: str | None = setting(None, "A YAML or JSON file of the slots' values. It wins over the data's own lists.")
-    language: str | None = setting(None, "The language of numbers and dates, such as de or en-GB. Default: en.")
     use_intents: bool = setting(True, "Learn intents, where the data has them.")
 
 
@@ -92,7 +95,11 @@ SETTING_GROUPS: tuple[Any, ...] = (DataSettings, ModelSettings, SluTrainingArgum
 
 
 def resolve_settings(
-    recipe: str | None, given: Mapping[str, Any], saved_type: str | None = None, format_version: int = FORMAT_VERSION
+    recipe: str | None,
+    given: Mapping[str, Any],
+    saved_type: str | None = None,
+    format_version: int = FORMAT_VERSION,
+    is_small: bool = False,
 ) -> Settings:
     """`saved_type` is the type of the model that `model_name_or_path` names.
 
@@ -104,9 +111,11 @@ def resolve_settings(
     if model_type not in (None, *MODEL_CLASSES):
         raise ValueError(f"model_type must be one of {', '.join(MODEL_CLASSES)}; got {model_type!r}.")
     recipe = str(recipe or _DEFAULT_RECIPES[model_type or "lstm-crf"])
-    from_recipe = _read_recipe(recipe, format_version)
+    from_recipe = _read_recipe(recipe, format_version, is_small)
     if "num_train_epochs" in given or "max_steps" in given:
         from_recipe.pop("min_steps", None)
+    if "save_steps" in given or "eval_steps" in given:
+        from_recipe.pop("save_strategy", None)
     if "train_file" in given or "dataset" in given:
         from_recipe = {
             name: value for name, value in from_recipe.items() if name not in ("train_file", "dataset", "data_dir")
@@ -143,8 +152,11 @@ def _implied_strategies(chosen: Mapping[str, Any]) -> dict[str, Any]:
     return implied
 
 
-def _read_recipe(recipe: str, format_version: int) -> dict[str, Any]:
-    """A YAML mapping of flags. `recipe: NAME` in it starts from one of the package's recipes."""
+def _read_recipe(recipe: str, format_version: int, is_small: bool) -> dict[str, Any]:
+    """A YAML mapping of flags. `recipe: NAME` in it starts from one of the package's recipes.
+
+    The flags under `small_data` take the place of the others where the training data `is_small`.
+    """
     path = _RECIPE_FOLDER / f"{recipe}.yaml" if recipe in RECIPES else Path(recipe)
     if recipe in RECIPES and (earlier := _RECIPE_FOLDER / f"format-{format_version}" / path.name).is_file():
         path = earlier
@@ -161,8 +173,12 @@ def _read_recipe(recipe: str, format_version: int) -> dict[str, Any]:
     base = values.pop("recipe", None)
     if base is not None and base not in RECIPES:
         raise ValueError(f"{path}: recipe must be one of {', '.join(RECIPES)}; got {base!r}.")
-    _check_names(values, f"{path}: ")
-    inherited = {} if base is None else _read_recipe(base, format_version)
+    small = values.pop("small_data", {})
+    if not isinstance(small, dict):
+        raise ValueError(f"{path}: small_data is a mapping of flags to values.")
+    _check_names({**values, **small}, f"{path}: ")
+    values.update(small if is_small else {})
+    inherited = {} if base is None else _read_recipe(base, format_version, is_small)
     if "num_train_epochs" in values:
         inherited.pop("min_steps", None)
     return {**inherited, **{name: _typed(path, name, value) for name, value in values.items()}}

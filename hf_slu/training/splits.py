@@ -8,6 +8,7 @@ from dataclasses import replace
 from hf_slu.data.corpus import choose_split, read_contents, read_split
 from hf_slu.data.declarations import Declarations
 from hf_slu.data.files import read_path
+from hf_slu.data.templates import with_fillings
 from hf_slu.data.utterance import Corpus, Utterance, intents_of, labels_of
 from hf_slu.text.labels import OUTSIDE, is_bio
 from hf_slu.training.settings import DataSettings
@@ -18,7 +19,7 @@ _FEWEST_HELD_OUT = 10  # fewer would choose a checkpoint by chance
 _EXAMPLES_KEPT = 3  # of each label and intent, for training
 
 
-def load_splits(data: DataSettings, seed: int) -> tuple[Corpus, Declarations]:
+def read_splits(data: DataSettings) -> tuple[Corpus, Declarations]:
     """The splits, and what the training files declare of the slots' values."""
     if not 0 <= data.validation_fraction < 1 or not 0 < data.train_fraction <= 1:
         raise ValueError("validation_fraction must be from 0 to below 1, and train_fraction above 0 and at most 1.")
@@ -32,6 +33,7 @@ def load_splits(data: DataSettings, seed: int) -> tuple[Corpus, Declarations]:
         name = "demo" if data.dataset is None else data.dataset
         contents = read_contents(name, data.data_dir, data.dataset_config, data)
     corpus = contents.accepted(data.skip_invalid)
+    data.language = data.language or contents.language_code()
     train = choose_split(corpus, "train", data.train_file or "The dataset")
     for split, path in (("validation", data.validation_file), ("test", data.test_file)):
         if path is not None:
@@ -43,6 +45,12 @@ def load_splits(data: DataSettings, seed: int) -> tuple[Corpus, Declarations]:
     for split, utterances in corpus.items():
         if is_bio(labels_of(utterances)) != is_bio(labels) and labels_of(utterances) != [OUTSIDE]:
             raise ValueError(f"One of the train and {split} data has BIO slots, and the other has plain tags.")
+    return corpus, contents.declarations
+
+
+def divided(corpus: Corpus, data: DataSettings, seed: int) -> Corpus:
+    """The splits as a run uses them, with a part held out for validation if that is wanted."""
+    corpus, train = dict(corpus), corpus["train"]
     if "validation" not in corpus:
         corpus["train"], held_out = hold_out(train, data.validation_fraction, seed)
         if held_out:
@@ -52,9 +60,10 @@ def load_splits(data: DataSettings, seed: int) -> tuple[Corpus, Declarations]:
         corpus["train"] = random.Random(seed).sample(
             corpus["train"], max(1, round(data.train_fraction * len(corpus["train"])))
         )
+    corpus["train"] = with_fillings(corpus["train"])  # only now, so that no template is on both sides of a split
     if not data.use_intents:
         corpus = {split: [replace(one, intent=None) for one in utterances] for split, utterances in corpus.items()}
-    return corpus, contents.declarations
+    return corpus
 
 
 def hold_out(utterances: list[Utterance], fraction: float, seed: int) -> tuple[list[Utterance], list[Utterance]]:

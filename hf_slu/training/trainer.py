@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,14 @@ from transformers import PrinterCallback, ProgressCallback, Trainer
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from hf_slu.crf.packing import Packing
-from hf_slu.data.utterance import Utterance, to_utterances
+from hf_slu.data.utterance import Utterance, intents_of, to_utterances
 from hf_slu.evaluation.outcomes import on_common_words
 from hf_slu.evaluation.scores import joint_scores
 from hf_slu.modeling.decoder import LossOptions
 from hf_slu.modeling.opening import tagger_of
 from hf_slu.tagging.inputs import length_batches
 from hf_slu.text.alignment import character_spans
-from hf_slu.text.labels import IGNORED
+from hf_slu.text.labels import IGNORED, OUTSIDE
 from hf_slu.training import checkpoints
 from hf_slu.training.arguments import SluTrainingArguments
 from hf_slu.training.calibration import calibrate
@@ -28,11 +28,13 @@ from hf_slu.training.callbacks import Progress, SeedEachStep, ShapeGradients, St
 from hf_slu.training.card import RunRecord, fingerprint, run_settings
 from hf_slu.training.collator import SluCollator
 from hf_slu.training.examples import EpochSampler, Examples
+from hf_slu.training.intent_fitting import Row, fit_intents, take_kernel
 from hf_slu.training.publishing import Publishing
+from hf_slu.training.sentence_tuning import tune_for_intents
 from hf_slu.training.splitting import split_for_training
 
 logger = logging.getLogger(__name__)
-_MOST_CACHED_WORDS = 500_000  # about 2 GB of BERT's states
+_CACHED_AT_ONCE = 32
 
 
 class SluTrainer(Publishing, Trainer):
@@ -43,6 +45,7 @@ class SluTrainer(Publishing, Trainer):
     """
 
     args: SluTrainingArguments
+    _off_topic: Sequence[str] = ()  # texts that belong to no intent
 
     def __init__(
         self,
@@ -71,7 +74,9 @@ class SluTrainer(Publishing, Trainer):
             given = to_utterances(train_dataset)
             self._fingerprint = fingerprint(given)
             utterances = split_for_training(given, self._preprocessor.words.splitter, model and model.config.labels)
-            train_dataset = Examples(utterances, args.slot_swap_probability, self._seed, self._preprocessor)
+            train_dataset = Examples(
+                utterances, args.slot_swap_probability, self._seed, self._preprocessor, args.swapped_words
+            )
         super().__init__(
             model, args, data_collator, train_dataset, self._examples(eval_dataset), processing_class, **kwargs
         )
@@ -79,6 +84,7 @@ class SluTrainer(Publishing, Trainer):
         self._collator = SluCollator(processing_class, self.model.config)
         self.data_collator = data_collator or self._collator
         self.record = RunRecord()
+        self._earlier_rows: list[Row] = []
         self._interrupt = StopOnInterrupt()
         for callback in (ProgressCallback, PrinterCallback):
             self.remove_callback(callback)
@@ -93,6 +99,7 @@ class SluTrainer(Publishing, Trainer):
         self._check_metric()
         config = self.model.config
         config.slot_temperature = config.intent_temperature = 1.0
+        self._earlier_rows += take_kernel(self.model)
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
             setattr(config, name, getattr(self.processing_class, name))
         config.data_fingerprint = self._fingerprint
@@ -100,14 +107,24 @@ class SluTrainer(Publishing, Trainer):
         if self.args.min_steps:
             needed = math.ceil(self.args.min_steps / self._steps_in_epoch)
             self.args.num_train_epochs = max(self.args.num_train_epochs, min(needed, self.args.max_epochs))
-        self._cache_frozen_encoder(self.train_dataset, self.eval_dataset)
+            self.args.num_train_epochs = self.args.num_train_epochs if self._network_matters else 1
+        if self._tunes_encoder:
+            logger.info("Tuning the encoder on the intents.")
+            utterances, epochs = self.train_dataset.utterances, self.args.intent_tuning_epochs
+            tune_for_intents(self.model, self._inputs, utterances, epochs, self.args.seed)
         try:
+            self._cache_encoder(self.train_dataset, self.eval_dataset)
             with self._interrupt.listening():
                 output = super().train(checkpoint and str(checkpoint), *args, **kwargs)
+            if self._fits_kernel:
+                fit_intents(
+                    self.model, self._inputs, self.train_dataset.utterances, self._off_topic, self._earlier_rows
+                )
+                self._earlier_rows = []
             if self.args.calibrate and isinstance(self.eval_dataset, Examples):
                 calibrate(tagger_of(self.model, self.processing_class), self.eval_dataset.utterances)
         finally:
-            self._cache_frozen_encoder()
+            self._cache_encoder()
         return output
 
     @property
@@ -122,7 +139,10 @@ class SluTrainer(Publishing, Trainer):
 
     def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
         options = LossOptions(
-            self.true_label_probability, self.args.own_label == "sample", self.args.label_smoothing_factor
+            self.true_label_probability,
+            self.args.own_label == "sample",
+            self.args.label_smoothing_factor,
+            self.args.miss_margin,
         )
         return super().compute_loss(model, {**inputs, "loss_options": options}, *args, **kwargs)
 
@@ -182,7 +202,7 @@ class SluTrainer(Publishing, Trainer):
         with self.accelerator.autocast():
             reading = self.model._read(**inputs)
             layout = reading.layout
-            best = reading.decode().best()
+            best = reading.decode(reading.slot_prior).best()
             losses = self.model._losses(reading, labels, intent_ids, LossOptions())
         paths = layout.with_skipped_words(best[:, None], self.model.scheme)[:, 0]
         intents = (
@@ -300,13 +320,34 @@ class SluTrainer(Publishing, Trainer):
             checkpoints.clear_checkpoints(folder, checkpoint)
         return checkpoint
 
-    def _cache_frozen_encoder(self, *datasets: Any) -> None:
-        if not getattr(self.model.config, "freeze_encoder", False):
-            return
-        utterances = [one for dataset in datasets if isinstance(dataset, Examples) for one in dataset.utterances]
-        lengths = [len(utterance.tokens) for utterance in utterances]
-        if sum(lengths) > _MOST_CACHED_WORDS or (self.args.slot_swap_probability and self.model.scheme.has_spans):
-            lengths = []
-        batches = (self._collator([utterances[index] for index in batch]) for batch in length_batches(lengths))
+    @property
+    def _fits_kernel(self) -> bool:
+        has_intents = self.model.config.intents and (self._earlier_rows or intents_of(self.train_dataset.utterances))
+        return bool(has_intents and self.processing_class.spelling and self.model.config.format_version > 1)
+
+    @property
+    def _tunes_encoder(self) -> bool:
+        """Not in a model that is trained further, whose kernel holds vectors from the encoder as it is."""
+        pretrained = list(self.model._pretrained_parameters())
+        is_frozen = bool(pretrained) and not any(weight.requires_grad for weight in pretrained)
+        is_wanted = self.args.intent_tuning_epochs and len(self.model.config.intents) > 1
+        return bool(is_wanted and is_frozen and not self._earlier_rows)
+
+    @property
+    def _network_matters(self) -> bool:
+        """Not where there are no slots and the kernel alone chooses the intent."""
+        return self.model.config.labels != [OUTSIDE] or not (self._fits_kernel and self.model.config.kernel_share == 1)
+
+    def _inputs(self, utterances: list[Utterance]) -> Any:
+        return self._prepare_inputs(
+            self._collator([one.split_by(self._preprocessor.words.splitter) for one in utterances])
+        )
+
+    def _cache_encoder(self, *datasets: Any) -> None:
+        def batches() -> Iterator[Any]:
+            for examples in (one.recurring() for one in datasets if isinstance(one, Examples)):
+                for places in length_batches([len(one.tokens) for one in examples], _CACHED_AT_ONCE):
+                    yield self._prepare_inputs(self._collator([examples[at] for at in places]))
+
         with self.accelerator.autocast():
-            self.model._cache_encoder_states(map(self._prepare_inputs, batches))
+            self.model._cache_encoder(batches())

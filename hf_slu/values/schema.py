@@ -67,7 +67,7 @@ class Schema:
         if listed is not None or self._fits_pattern(label, text):
             return listed or text
         corrected = self._lexicons[label].corrected(label, text) if entry.values else None
-        if corrected is not None and not self._is_number(text, now):
+        if corrected is not None and (any(map(str.isdecimal, text)) or not self._is_number(text, now)):
             return corrected
         return None if entry.closed else text
 
@@ -95,4 +95,4 @@ class Schema:
         try:
             return cls(parse_entries(json.loads(Path(path).read_bytes()), saved=True), language)
         except ValueError as error:
-            raise OSError(f"{path} is damaged: {error}") from error
+            raise ValueError(f"{path} is damaged: {error}") from error

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from tiny import ARCHITECTURES, ENCODERS, WINDOW, approximately, python, weights
+from tiny import ARCHITECTURES, ENCODERS, WINDOW, approximately, is_valid, labelled, python, weights
 from transformers import AutoModel, AutoModelForTokenClassification, AutoTokenizer, pipeline
 
 import hf_slu
@@ -47,16 +47,8 @@ def inputs(nlu, texts, **options):
     return nlu.tokenizer(texts, padding=True, return_tensors="pt", **options).to(nlu.device)
 
 
-def values(result):
-    return [(slot["label"], slot["text"]) for slot in result["slots"]]
-
-
-def is_valid(tags):
-    return all(before[2:] == tag[2:] for before, tag in itertools.pairwise(["O", *tags]) if tag[0] == "I")
-
-
 def test_a_model_trained_on_lower_case_reads_written_text(nlu):
-    assert values(nlu("Fly to Boston.")) == [("to", "Boston")]
+    assert labelled(nlu("Fly to Boston.")) == [("to", "Boston")]
     result = nlu("Flights from Boston to St. Louis.")
     assert result["words"] == ["Flights", "from", "Boston", "to", "St.", "Louis", "."]
     assert result["slots"][1] == {
@@ -142,7 +134,7 @@ def test_generate_and_the_stock_pipeline_return_the_decoded_path(nlu):
 def test_stock_aggregation_joins_subwords(nlu):
     stock = pipeline("token-classification", model=nlu.model.name_or_path, aggregation_strategy="simple")
     text = "flights from new york to St. Louis."
-    assert [(one["entity_group"], text[one["start"] : one["end"]]) for one in stock(text)] == values(nlu(text))
+    assert [(one["entity_group"], text[one["start"] : one["end"]]) for one in stock(text)] == labelled(nlu(text))
 
 
 def test_nothing_is_dropped_or_truncated(nlu):
@@ -172,11 +164,11 @@ def test_the_caller_can_fix_the_intent_or_limit_the_slots(nlu):
     fixed = nlu(text, intent="weather", n_best=20)
     assert fixed["intent"]["label"] == "weather" and fixed["intent"]["score"] < 0.5
     assert {slot["label"] for path in fixed["alternatives"] for slot in path["slots"]} == {"place", "day"}
-    assert {label for label, _ in values(nlu(text, slot_labels=["to"]))} == {"to"}
-    assert values(nlu(text, slot_labels=[])) == []
+    assert {label for label, _ in labelled(nlu(text, slot_labels=["to"]))} == {"to"}
+    assert labelled(nlu(text, slot_labels=[])) == []
     scramble(nlu.model)
     for result in nlu(TEXTS, match_intent=True):
-        assert {label for label, _ in values(result)} <= set(nlu.model.config.intent_slots[result["intent"]["label"]])
+        assert {label for label, _ in labelled(result)} <= set(nlu.model.config.intent_slots[result["intent"]["label"]])
     for options, message in (
         ({"intent": "taxi"}, "no intent 'taxi'"),
         ({"slot_labels": ["town"]}, "no slot label 'town'"),

@@ -20,3 +20,6 @@ per_device_train_batch_size: 32
 num_train_epochs: 5
 min_steps: 1100
 max_epochs: 30
+
+small_data:
+  validation_fraction: 0

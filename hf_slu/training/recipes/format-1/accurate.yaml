@@ -1,0 +1,21 @@
+# `accurate` as it was in format 1, so that a checkpoint of that time resumes. This must not change.
+model_type: bert-lstm-crf
+encoder: FacebookAI/xlm-roberta-base
+freeze_embeddings: true
+character_size: 64
+hidden_size: 128
+bidirectional: true
+dropout: 0.2
+label_smoothing_factor: 0.05
+intent_loss_weight: 2.0
+slot_swap_probability: 0.2
+optim: adam
+learning_rate: 0.005
+encoder_learning_rate: 0.00008
+warmup_steps: 0.1
+lr_scheduler_type: linear
+max_grad_norm: 1.0
+per_device_train_batch_size: 32
+num_train_epochs: 5
+min_steps: 1100
+max_epochs: 30

@@ -1,0 +1,23 @@
+# `fast` as it was in format 1, so that a checkpoint of that time resumes. This must not change.
+model_type: lstm-crf
+lowercase: true
+normalize_digits: true
+embedding_size: 100
+character_size: 64
+hidden_size: 128
+bidirectional: true
+dropout: 0.3
+word_dropout: 0.05
+rare_word_dropout: 1.0
+label_smoothing_factor: 0.05
+intent_loss_weight: 2.0
+slot_swap_probability: 0.3
+optim: adam
+learning_rate: 0.009
+weight_decay: 0.05
+warmup_steps: 0.05
+lr_scheduler_type: linear
+max_grad_norm: 1.0
+per_device_train_batch_size: 32
+num_train_epochs: 20
+min_steps: 3500

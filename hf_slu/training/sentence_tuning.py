@@ -1,0 +1,84 @@
+"""Light tuning of a sentence encoder, before it is frozen: its top layers learn to keep the intents apart.
+
+Each sentence is drawn toward a learned point for its intent and away from the others'. That is contrastive tuning, as
+in SetFit, at a cost linear in the sentences and not in their pairs. The lower layers read each sentence only once.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from transformers import get_linear_schedule_with_warmup
+
+from hf_slu.data.utterance import Utterance
+from hf_slu.training.intent_fitting import Collate, in_turns, name_examples
+
+_TOP_SHARE = 1 / 4  # of the layers
+_LEARNING_RATE = 3e-4
+_SHARPNESS = 20.0
+_BATCH_SIZE = 32
+_WARMUP_STEPS = 10
+_MOST_SENTENCES = 2000
+_LONGEST = 64  # words
+
+
+class _Batch(NamedTuple):
+    calls: list[tuple[tuple[Any, ...], dict[str, Any]]]  # what the encoder gave each top layer
+    shares: Tensor  # (batch, 1, tokens): of each token in its sentence's mean
+    intents: Tensor
+
+
+def tune_for_intents(model: Any, collate: Collate, utterances: Sequence[Utterance], epochs: int, seed: int) -> None:
+    depth = model.encoder.config.num_hidden_layers
+    stacks = [one for one in model.encoder.modules() if isinstance(one, nn.ModuleList) and len(one) == depth]
+    if not stacks:
+        raise ValueError("This encoder has no stack of layers to tune. Pass --intent_tuning_epochs 0.")
+    top = stacks[0][-math.ceil(depth * _TOP_SHARE) :]
+    chosen = [one for one in utterances if one.intent is not None and len(one.tokens) <= _LONGEST]
+    chosen = [chosen[at] for at in in_turns([one.intent for one in chosen])[:_MOST_SENTENCES]]
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        batches, sums = _read(model, top, collate, [*chosen, *name_examples(model.config.intents)])
+        points = nn.Parameter(nn.functional.normalize(sums))
+        optimizer = torch.optim.AdamW([*top.requires_grad_().train().parameters(), points], _LEARNING_RATE)
+        schedule = get_linear_schedule_with_warmup(optimizer, _WARMUP_STEPS, epochs * len(batches))
+        for at in torch.cat([torch.randperm(len(batches)) for _ in range(epochs)]).tolist():
+            logits = _SHARPNESS * _vectors(top, batches[at]) @ nn.functional.normalize(points).T
+            nn.functional.cross_entropy(logits, batches[at].intents).backward()
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+    top.requires_grad_(False).eval()
+
+
+@torch.no_grad()
+def _read(model: Any, top: nn.ModuleList, collate: Collate, utterances: list[Utterance]) -> tuple[list[_Batch], Tensor]:
+    """Batches of like length, and for each intent the sum of its sentences' vectors."""
+    lengths = torch.tensor([len(one.text.split()) for one in utterances]) + 3 * torch.rand(len(utterances))
+    batches: list[_Batch] = []
+    sums = torch.zeros(len(model.config.intents), model.encoder.config.hidden_size, device=model.device)
+    hooks = [
+        layer.register_forward_pre_hook(lambda _, *call: batches[-1].calls.append(call), with_kwargs=True)
+        for layer in top
+    ]
+    try:
+        for places in lengths.argsort().split(_BATCH_SIZE):
+            inputs = collate([utterances[at] for at in places])
+            ids, mask = (inputs[name][:, : model.config.window_size] for name in ("input_ids", "attention_mask"))
+            batches.append(_Batch([], (mask / mask.sum(1, keepdim=True))[:, None], inputs["intent_ids"]))
+            states = model.encoder(input_ids=ids, attention_mask=mask)[0]
+            sums.index_add_(0, inputs["intent_ids"], nn.functional.normalize((batches[-1].shares @ states)[:, 0]))
+    finally:
+        for hook in hooks:
+            hook.remove()
+    return batches, sums
+
+
+def _vectors(top: nn.ModuleList, batch: _Batch) -> Tensor:
+    states = batch.calls[0][0][0]
+    for layer, (arguments, keywords) in zip(top, batch.calls, strict=True):
+        output = layer(states, *arguments[1:], **keywords)
+        states = output[0] if isinstance(output, tuple) else output
+    return nn.functional.normalize((batch.shares @ states)[:, 0])

@@ -1,0 +1,204 @@
+"""The recipes on small training files, beside SetFit and a TF-IDF logistic regression. A run sees train.jsonl alone."""
+
+import json
+import random
+import string
+import subprocess
+import time
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from experiments import (
+    Experiments,
+    Record,
+    Run,
+    command_line,
+    mean_and_spread,
+    table,
+    values,
+    without_labels,
+    write_tables,
+)
+
+import hf_slu
+from hf_slu.data.utterance import to_utterances
+from hf_slu.evaluation.statistics import auroc
+
+_SMALL, _MULTILINGUAL = "all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2"
+SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
+    "fast": ("fast", {}),
+    "few-shot": ("few-shot", {}),
+    "small": ("few-shot", {"encoder": f"sentence-transformers/{_SMALL}"}),
+    "multilingual": ("few-shot", {"encoder": f"sentence-transformers/{_MULTILINGUAL}"}),
+}
+PEERS = ("tf-idf", "setfit")
+INTENT_SETS = ("banking77-10", "clinc150-10", "hwu-10")
+SLOT_SETS = ("snips-20", "snips-70", "restaurants-64", "restaurants-512")
+ROWS = [
+    ("banking77-10", "intents", "intent_accuracy"),
+    ("clinc150-10", "intents", "intent_accuracy"),
+    ("clinc150-10", "off-topic AUROC", "off_topic", "auroc"),
+    ("clinc150-10", "answered and right at auto", "off_topic", "answered_and_right"),
+    ("clinc150-10", "off-topic refused at auto", "off_topic", "recall"),
+    ("hwu-10", "intents", "intent_accuracy"),
+    *((name, "slot F1", "slot_f1") for name in ("hwu-10", "snips-20", "snips-70")),
+    *((name, "macro F1", "macro_f1") for name in ("restaurants-64", "restaurants-512")),
+]
+
+
+def runs(options: Namespace, seeds: range) -> Iterator[Run]:
+    for seed in seeds:
+        for system, (recipe, flags) in SYSTEMS.items():
+            if seed == 1 or not flags:
+                yield from (Run(system, name, recipe, flags, seed) for name in options.sets)
+        if "snips-70" in options.sets:
+            yield Run("lists", "snips-70", "fast", {}, seed)
+    yield from (Run(peer, name, "") for peer in PEERS for name in options.sets if name in INTENT_SETS)
+
+
+def records_of(path: Path) -> list[Record]:
+    return list(map(json.loads, path.read_text(encoding="utf-8").splitlines())) if path.exists() else []
+
+
+def lists_of(*splits: Any) -> dict[str, Any]:
+    found = defaultdict(set)
+    for split in splits:
+        for utterance in to_utterances(split):
+            for text, label, _ in utterance.slot_texts():
+                found[label].add(text)
+    return {label: {"values": sorted(texts)} for label, texts in found.items()}
+
+
+def random_strings(count: int = 200) -> list[str]:
+    dice, alphabets = random.Random(7), (string.ascii_lowercase, string.ascii_letters + string.digits)
+    words = (
+        (dice.choices(alphabets[at % 2], k=dice.randint(3, 9)) for _ in range(dice.randint(1, 5)))
+        for at in range(count)
+    )
+    return [" ".join(map("".join, text)) for text in words]
+
+
+def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
+    options = experiments.options
+    data = options.data_root / "small" / run.corpus
+    off_topic = [one["text"] for one in records_of(data / f"{options.split}-off-topic.jsonl")]
+    if run.system in PEERS:
+        return {"scores": measure_peer(run, data, off_topic, options)}
+    rows = hf_slu.load_corpus(data / f"{options.split}.jsonl")["train"]
+    known = experiments.corpus("snips")["train"] if run.system == "lists" else None
+    flags = {
+        **run.flags,
+        **({"schema": lists_of(known)} if known else {}),
+        **({"max_steps": 2} if options.quick else {}),
+    }
+    flags.update({"encoder": options.encoder} if options.encoder and run.recipe == "few-shot" else {})
+    start = time.process_time()
+    hf_slu.train(
+        run.recipe,
+        train_file=data / "train.jsonl",
+        output_dir=folder,
+        seed=run.seed,
+        overwrite_output_dir=True,
+        **flags,
+    )
+    record: Record = {"training_cpu_seconds": time.process_time() - start}
+    nlu = hf_slu.load(folder)
+    scores = hf_slu.evaluate_model(nlu, rows, off_topic=off_topic)
+    if by_label := [one["f1"] for one in scores["labels"].values() if one["support"]]:
+        scores["macro_f1"] = mean(by_label)
+    if "intent_accuracy" in scores:
+        results = nlu(["", *random_strings()], threshold="auto")
+        refused = [result["intent"]["label"] is None for result in results]
+        scores.update(empty_text_refused=refused[0], random_strings_refused=mean(refused[1:]))
+    if known:
+        scores["slot_f1_with_a_full_catalogue"] = hf_slu.evaluate_model(nlu, rows, schema=lists_of(known, rows))[
+            "slot_f1"
+        ]
+    return {**record, "scores": without_labels(scores)}
+
+
+def measure_peer(run: Run, data: Path, off_topic: list[str], options: Namespace) -> Record:
+    train, test = records_of(data / "train.jsonl"), records_of(data / f"{options.split}.jsonl")
+    job = {
+        "texts": [one["text"] for one in train],
+        "intents": [one["intent"] for one in train],
+        "queries": [one["text"] for one in test] + off_topic,
+    }
+    if run.system == "setfit":
+        command = [
+            options.setfit_python,
+            Path(__file__).with_name("setfit_worker.py"),
+            f"sentence-transformers/{_SMALL}",
+        ]
+        done = subprocess.run(command, input=json.dumps(job), stdout=subprocess.PIPE, text=True, check=True)
+        answers = json.loads(done.stdout.splitlines()[-1])
+    else:
+        answers = logistic_regression(**job)
+    scores = {"intent_accuracy": mean(one["intent"] == intent for one, (intent, _) in zip(test, answers, strict=False))}
+    confidences = [score for _, score in answers]
+    return {
+        **scores,
+        **({"off_topic": {"auroc": auroc(confidences[: len(test)], confidences[len(test) :])}} if off_topic else {}),
+    }
+
+
+def logistic_regression(texts: list[str], intents: list[str], queries: list[str]) -> list[tuple[str, float]]:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline, make_union
+
+    characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
+    features = make_union(characters, TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True))
+    model = make_pipeline(features, LogisticRegression(C=30, max_iter=300)).fit(texts, intents)
+    return [(model.classes_[row.argmax()], float(row.max())) for row in model.predict_proba(queries)]
+
+
+def report(experiments: Experiments) -> None:
+    def row(title: str, systems: list[str], corpus: str | None, *keys: str) -> list[str]:
+        return [
+            title,
+            *(mean_and_spread(values(experiments.records(one, corpus), "scores", *keys), digits=1) for one in systems),
+        ]
+
+    def worst(title: str, choose: Any, scale: float, *keys: str) -> list[str]:
+        found = (values(experiments.records(system), *keys) for system in SYSTEMS)
+        return [title, *(f"{scale * choose(numbers):.3g}" if numbers else "" for numbers in found)]
+
+    systems = [*SYSTEMS, *PEERS]
+    scores = [row(f"`{corpus}` {title}", systems, corpus, *keys) for corpus, title, *keys in ROWS]
+    runs_of = [
+        worst("Intent calibration error, highest", max, 1, "scores", "intent_calibration_error"),
+        worst("Slot calibration error, highest", max, 1, "scores", "slot_calibration_error"),
+        worst("Random strings refused at auto, lowest", min, 100, "scores", "random_strings_refused"),
+        worst("Training, most seconds of one core", max, 1, "training_cpu_seconds"),
+    ]
+    lists = [
+        row("No lists", ["fast"], "snips-70", "slot_f1"),
+        row("The values in SNIPS' full training set", ["lists"], "snips-70", "slot_f1"),
+        row("Those and the scored split's own, at the call", ["lists"], "snips-70", "slot_f1_with_a_full_catalogue"),
+    ]
+    sections = {"Scores": table(("", *systems), scores), "Over all runs": table(("", *SYSTEMS), runs_of)}
+    write_tables(experiments.folder, {**sections, "Lists": table(("`fast` on `snips-70`", "Slot F1"), lists)})
+
+
+def main() -> None:
+    parser = command_line(__doc__, "small-data")
+    parser.add_argument("--sets", nargs="+", default=[*INTENT_SETS, *SLOT_SETS], help="Folders in DATA_ROOT/small.")
+    parser.add_argument("--split", default="test", choices=["tuning", "test"], help="Choose recipes on tuning alone.")
+    parser.add_argument("--encoder", help="In place of those of all the few-shot systems.")
+    parser.add_argument("--setfit_python", help="The Python of an environment that has SetFit. Without it, none runs.")
+    options = parser.parse_args()
+    if options.data_root is None:
+        parser.error("--data_root must name the folder that holds small/")
+    experiments = Experiments(options)
+    wanted = (run for run in runs(options, experiments.seeds) if run.system != "setfit" or options.setfit_python)
+    experiments.run_all(wanted, lambda run, folder: measure(experiments, run, folder))
+    report(experiments)
+
+
+if __name__ == "__main__":
+    main()

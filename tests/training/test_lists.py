@@ -1,0 +1,116 @@
+"""Lists, synonyms and patterns, from a user's file to a saved model."""
+
+import json
+import shutil
+
+import pytest
+from tiny import ARCHITECTURES, is_valid, labelled, rasa_file, write_jsonl
+from transformers import AutoTokenizer, pipeline
+
+import hf_slu
+
+DISHES = ["ramen", "pad thai", "paella", "fish and chips", "gnocchi", "may", "borscht", "laksa", "tom yum", "falafel"]
+DRINKS = ["cider", "iced tea", "kefir", "mate", "ginger beer", "horchata", "lassi", "cold brew", "kvass", "ayran"]
+ORDERS = [
+    *(f"{opening} [{dish}](dish)" for opening in ("bring me", "one") for dish in DISHES[:3]),
+    *(f"{opening} [{drink}](drink)" for opening in ("bring me", "one") for drink in DRINKS[:3]),
+    *(f"a bowl of [{dish}](dish) please" for dish in DISHES[:3]),
+    'bring me [noodles]{"entity": "dish", "value": "ramen"}',
+    "a table for [two](people)",
+]
+SECTIONS = {"lookup dish": DISHES, "lookup drink": DRINKS, "synonym iced tea": ["ice tea"], "regex polite": ["please"]}
+SCHEMA = {"people": {"type": "number"}, "voucher": {"pattern": r"V-\d{3}"}}
+
+
+@pytest.fixture(scope="module")
+def bot(tmp_path_factory):
+    chat = ["you can go now", "we can pay now", "i will pay later", "hello there"]
+    return rasa_file(tmp_path_factory.mktemp("bot") / "nlu.yml", SECTIONS, order=ORDERS, chat=chat)
+
+
+@pytest.fixture(scope="module")
+def folders(bot, tiny_flags, tmp_path_factory):
+    made = {}
+
+    def folder(kind):
+        if kind not in made:
+            made[kind] = tmp_path_factory.mktemp("lists")
+            flags = {**tiny_flags[kind], "num_train_epochs": 60, "slot_swap_probability": 0.5, "save_strategy": "no"}
+            hf_slu.train(train_file=bot, schema=SCHEMA, output_dir=made[kind], validation_fraction=0, **flags)
+        return made[kind]
+
+    return folder
+
+
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_a_list_decides_where_the_context_cannot_and_can_be_replaced_at_a_call(kind, folders):
+    nlu = hf_slu.load(folders(kind))
+    assert list(map(labelled, nlu(["one laksa", "one kvass"]))) == [[("dish", "laksa")], [("drink", "kvass")]]
+    for label in ("dish", "drink"):
+        assert labelled(nlu("one sahlep", schema={label: {"values": ["Sahlep"]}})) == [(label, "sahlep")]
+
+
+def test_context_still_decides(folders):
+    nlu = hf_slu.load(folders("lstm-crf"))
+    assert labelled(nlu("you may go now")) == [] and labelled(nlu("a bowl of udon please")) == [("dish", "udon")]
+
+
+def test_values_come_from_annotations_synonyms_and_types(folders):
+    results = hf_slu.load(folders("lstm-crf"))(["bring me NOODLES", "one ice tea", "a table for two"])
+    assert [result["slots"][0]["value"] for result in results] == ["ramen", "iced tea", 2]
+
+
+@pytest.mark.parametrize("kind", ARCHITECTURES)
+def test_a_label_with_no_example_is_found_by_its_matches(kind, folders):
+    nlu = hf_slu.load(folders(kind))
+    result = nlu("bring me v-123 please", n_best=3)
+    for path in (result, *result["alternatives"]):
+        assert ("voucher", "v-123") in labelled(path) and is_valid(path["tags"])
+    assert "polite" not in dict(labelled(result)) and "voucher" not in dict(
+        labelled(nlu("v-123", slot_labels=["dish"]))
+    )
+
+
+def test_the_tokenizer_carries_the_matches_to_the_stock_pipeline(folders):
+    stock = pipeline("token-classification", model=str(folders("bert")), aggregation_strategy="simple")
+    found = stock(["one laksa", "bring me ginger beer"], batch_size=2)
+    assert [[one["entity_group"] for one in entities] for entities in found] == [["dish"], ["drink"]]
+
+
+def test_inspect_shows_the_schema_and_a_faulty_pattern_is_named_with_its_line(cli, bot, tmp_path):
+    schema = json.loads(cli("inspect", bot, "--json")[1])["schema"]
+    assert (schema["dish"]["values"], schema["dish"]["synonyms"], schema["polite"]["feature_only"]) == (10, 1, True)
+    assert "pattern please" in cli("inspect", bot)[1]
+    faulty = rasa_file(tmp_path / "nlu.yml", {"regex zip": ["[0-9"]}, ask=["hi"])
+    assert "nlu.yml:7: not used: the pattern '[0-9' is not valid" in cli("inspect", faulty)[1]
+
+
+def test_lists_survive_growing_and_a_push_which_says_so(folders, cli, hub, tmp_path):
+    more = rasa_file(tmp_path / "more.yml", {"lookup dish": ["udon"]}, order=["one [pho](dish)"])
+    hf_slu.train(model_name_or_path=folders("lstm-crf"), train_file=more, output_dir=tmp_path / "out", max_steps=1)
+    status, _, log = cli("push", tmp_path / "out", "owner/lists", "--hub_token", "hf_test")
+    assert status == 0 and "carries its lists" in log
+    results = hf_slu.load("owner/lists")(["bring me noodles", "one UDON", "V-100", "a table for two"])
+    assert [result["slots"][0]["value"] for result in results] == ["ramen", "udon", "V-100", 2]
+
+
+def test_a_model_without_its_schema_file_is_refused(folders, tmp_path):
+    (shutil.copytree(folders("lstm-crf"), tmp_path / "model") / "schema.json").unlink()
+    with pytest.raises(ValueError, match=r"lacks its schema\.json"):
+        AutoTokenizer.from_pretrained(tmp_path / "model")
+
+
+def test_evaluate_scores_values_where_the_data_has_them(folders, cli, tmp_path):
+    slots = [{"start": 12, "end": 15, "label": "people", "value": value} for value in (2, "2", 3, None)]
+    data = write_jsonl(tmp_path / "test.jsonl", [{"text": "a table for two", "slots": [slot]} for slot in slots])
+    scores = json.loads(cli("evaluate", folders("lstm-crf"), "--test_file", data, "--json")[1])
+    assert (scores["slot_f1"], scores["value_accuracy"]) == (1, pytest.approx(2 / 3))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [({"schema": {"poeple": {"type": "number"}}}, "Did you mean people"), ({"language": "english"}, "english")],
+)
+def test_an_unknown_label_or_language_is_refused_before_training(flags, message, bot, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        hf_slu.train(train_file=bot, output_dir=tmp_path, **flags)

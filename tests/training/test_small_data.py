@@ -1,0 +1,113 @@
+"""The intent kernel, the `few-shot` recipe, and what a run does with little data."""
+
+import json
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny import labelled, rasa_file, travel_corpus, weights, write_jsonl
+
+import hf_slu
+from hf_slu.modeling.spelling import hashed_ngrams
+from hf_slu.training import intent_fitting
+
+BOT = {
+    "check_balance": ["how much money do i have", "what is my balance", "show my account"],
+    "greet": ["hello", "good morning", "hi there"],
+    "agree": ["yes please", "👍"],
+    "disagree": ["no thanks", "👎"],
+}
+
+
+def intents(nlu, *texts):
+    return [result["intent"]["label"] for result in nlu(texts, threshold="auto")]
+
+
+@given(st.lists(st.lists(st.text("aAb", min_size=1, max_size=5) | st.just("?"), max_size=3), min_size=1, max_size=3))
+def test_each_distinct_ngram_and_word_pair_has_one_bucket(sentences):
+    tokenizer = hf_slu.SluTokenizer.from_words([["Ab"]], ["O"], characters=True)
+    batch = {name: torch.from_numpy(array) for name, array in tokenizer.encode_words(sentences).items()}
+    rows, _ = hashed_ngrams(batch["char_ids"], batch["word_starts"] == 1)
+    for row, sentence in enumerate(sentences):
+        words = [word.lower() for word in sentence if word != "?"]
+        ngrams = {f" {word} "[at : at + n] for word in words for n in (2, 3, 4) for at in range(len(word) + 3 - n)}
+        pairs = set(zip(["", *words], [*words, ""], strict=True)) if words else set()
+        assert (rows == row).sum() == len(ngrams) + len(pairs)
+
+
+@given(st.integers(0, 999), st.integers(2, 6))
+def test_left_out_outputs_equal_those_of_refitting_without_the_row(seed, num_centres):
+    torch.manual_seed(seed)
+    points, targets = torch.randn(7, 9), torch.rand(7, 2).double()
+    similarities, centres = points @ points[:num_centres].T, list(range(num_centres))
+    _, left_out = intent_fitting._ridge(similarities, centres, targets, 7)
+    coefficients, _ = intent_fitting._ridge(similarities[:-1], centres, targets[:-1], 0)
+    torch.testing.assert_close(left_out[-1], similarities[-1].double() @ coefficients, atol=1e-6, rtol=1e-6)
+
+
+def test_a_small_file_is_all_trained_on_and_few_shot_is_suggested(cli, tmp_path):
+    data = write_jsonl(tmp_path / "train.jsonl", [*travel_corpus()["train"]] * 2)
+    _, _, log = cli("train", "--train_file", data, "--output_dir", tmp_path / "out", "--max_steps", 1)
+    assert "on 180 utterances" in log and log.count("--recipe few-shot") == 1
+
+
+def test_off_topic_examples_are_used_and_scored(cli, tmp_path):
+    data, other = rasa_file(tmp_path / "nlu.yml", **BOT), tmp_path / "other.txt"
+    other.write_text("what is my name\nshow my photos\nhow much sugar do i have\n")
+    scores = {}
+    for name, flags in {"plain": (), "taught": ("--off_topic_file", other)}.items():
+        assert cli("train", "--train_file", data, "--output_dir", tmp_path / name, *flags)[0] == 0
+        output = cli("evaluate", tmp_path / name, "--test_file", data, "--off_topic_file", other, "--json")[1]
+        scores[name] = json.loads(output)["off_topic"]
+    assert scores["plain"]["recall"] < scores["taught"]["recall"] == scores["taught"]["auroc"] == 1
+    nlu = hf_slu.load(tmp_path / "taught")
+    assert intents(nlu, "check balanse", "👍", "👎", "good mornign") == ["check_balance", "agree", "disagree", "greet"]
+
+
+def test_a_grown_model_keeps_the_intents_that_the_new_data_lacks(tmp_path):
+    hf_slu.train(train_file=rasa_file(tmp_path / "a.yml", **BOT), output_dir=tmp_path / "old")
+    more = rasa_file(tmp_path / "b.yml", leave=["goodbye", "see you later", "hi there"])
+    hf_slu.train(model_name_or_path=tmp_path / "old", train_file=more, output_dir=tmp_path / "new")
+    nlu = hf_slu.load(tmp_path / "new")
+    assert intents(nlu, "what is my balance", "see you", "hi there") == ["check_balance", "leave", "leave"]
+
+
+def test_a_large_corpus_gets_a_bounded_number_of_centres(monkeypatch, tiny_flags, tmp_path):
+    monkeypatch.setattr(intent_fitting, "_MOST_CENTRES", 30)
+    trainer = hf_slu.train(dataset=travel_corpus(), output_dir=tmp_path, max_steps=1, **tiny_flags["lstm-crf"])
+    assert trainer.model.config.num_intent_centres == 30
+    assert intents(hf_slu.load(tmp_path), "fly to lima", "weather in oslo today", "") == ["flight", "weather", None]
+
+
+def test_expected_slots_are_learned_where_the_data_has_them(tiny_flags, tmp_path):
+    rows = [
+        {"text": str(size), "slots": [[0, 1, label]], "expected_slots": [label]}
+        for size in range(2, 8)
+        for label in ("people", "time")
+    ]
+    rows += [{"text": "never mind", "slots": [], "expected_slots": [label]} for label in ("people", "time")]
+    data = write_jsonl(tmp_path / "train.jsonl", rows)
+    hf_slu.train(
+        train_file=data, output_dir=tmp_path, num_train_epochs=30, save_strategy="no", **tiny_flags["lstm-crf"]
+    )
+    nlu = hf_slu.load(tmp_path)
+    assert [labelled(nlu("9", expected_slots=[label])) for label in ("people", "time")] == [
+        [("people", "9")],
+        [("time", "9")],
+    ]
+    assert hf_slu.evaluate_model(nlu, hf_slu.load_corpus(data)["train"])["sentence_accuracy"] == 1
+
+
+@pytest.mark.parametrize("kind", ["bert", "distilbert"])
+def test_few_shot_tunes_the_top_of_its_encoder_and_tags_the_same_once_saved(kind, encoders, tmp_path):
+    flags = {"encoder": encoders[kind], "hidden_size": 24, "projection_size": 24, "learning_rate": 0.02}
+    trainer = hf_slu.train("few-shot", dataset=travel_corpus(), output_dir=tmp_path, num_train_epochs=12, **flags)
+    before = {name.partition(".")[2]: tensor for name, tensor in weights(encoders[kind]).items()}
+    after = trainer.model.encoder.state_dict()
+    changed = {name for name, tensor in after.items() if not torch.equal(tensor, before[name])}
+    assert changed and all(".layer." in name for name in changed)
+    nlu = hf_slu.load(tmp_path)
+    assert hf_slu.evaluate_model(nlu, travel_corpus()["validation"]) == trainer.record.scores["validation"]
+    assert trainer.record.scores["validation"]["sentence_accuracy"] > 0.8
+    assert len(nlu("please " * 90 + "fly to lima")["tags"]) == 93
