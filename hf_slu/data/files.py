@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hf_slu.data.archives import open_zip, starts_with
 from hf_slu.data.declarations import Declarations
-from hf_slu.data.folders import Folder, is_passed_over
+from hf_slu.data.folders import Folder, why_passed_over
 from hf_slu.data.offsets import note_unclear_offsets
 from hf_slu.data.source import OFFSET_UNITS, Problem, ReadOptions, Source
 from hf_slu.data.templates import fill_templates
@@ -121,6 +121,6 @@ def check_not_input(output: str | None, *inputs: str | None) -> None:
     if output is None or not (target := Path(output)).is_file():
         return
     for path in (Path(name).expanduser().resolve() for name in inputs if name is not None):
-        is_inside = path in target.resolve().parents and not is_passed_over(target, ReadOptions())
+        is_inside = path in target.resolve().parents and not why_passed_over(target, ReadOptions())
         if is_inside or (path.is_file() and path.samefile(target)):
             raise ValueError(f"{output} is part of the input, and would be replaced. Choose another name.")

@@ -17,6 +17,7 @@ _NOT_DATA = re.compile(
     r"(?i)(?:readme|licen[sc]e)\b.*"
     r"|.*\.(?:md|html|py|pyc|sh|png|jpe?g|gif|pdf|zip|gz|pkl|pickle|bin|h5|db|sqlite3?|spacy|xlsx)"
 )
+_UNKNOWN = "it is in no known format"
 _EXPORT_SETTINGS = {"package.json", "Bot.json", "BotLocale.json"}
 _RASA_PROJECT = {"domain.yml", "domain.yaml", "domain", "config.yml"}
 _NOT_RASA_DATA = {"tests", "results", "models", "actions", "train_test_split", "venv", "node_modules"}
@@ -40,11 +41,17 @@ class Reading:
             self.read()
 
 
-def is_passed_over(path: AnyPath, options: ReadOptions) -> bool:
-    """Whether a folder's reader leaves this file alone, by its name."""
-    if path.suffix.lower() == ".md" and path.is_file() and not path.name.lower().startswith("readme"):
-        return not is_rasa_markdown(Source(path, replace(options, encoding="latin-1")))
-    return _NOT_DATA.fullmatch(path.name) is not None
+def why_passed_over(path: AnyPath, options: ReadOptions) -> str | None:
+    """Why a folder's reader leaves this file alone, if it does."""
+    is_markdown = path.suffix.lower() == ".md" and path.is_file() and not path.name.lower().startswith("readme")
+    if is_markdown and options.format in (None, "rasa-md"):
+        try:
+            return None if is_rasa_markdown(Source(path, options)) else _UNKNOWN
+        except ValueError:
+            return f"it is not valid {options.encoding}"
+    if path.suffix.lower() == ".zip":
+        return "a zip is read only by itself"
+    return _UNKNOWN if _NOT_DATA.fullmatch(path.name) else None
 
 
 class Folder:
@@ -93,9 +100,8 @@ class Folder:
         source = Source(path, self._top.options)
         source.is_in_folder = True
         try:
-            if is_passed_over(path, source.options) or not self._walk(source, split):
-                is_zip = path.suffix.lower() == ".zip"
-                self._leave(path, "a zip is read only by itself" if is_zip else "it is in no known format")
+            if (cause := why_passed_over(path, source.options)) or not self._walk(source, split):
+                self._leave(path, cause or _UNKNOWN)
         except NotDataError as error:
             self._leave(path, error.cause)
 
@@ -114,7 +120,7 @@ class Folder:
         for reading in self._guesses:
             if has_raw_text:
                 self.readings.remove(reading)
-                self._leave(reading.source.path, "it is in no known format: it has no known header, and no span tags")
+                self._leave(reading.source.path, f"{_UNKNOWN}: it has no known header, and no span tags")
             else:
                 reading.read()
 

@@ -44,7 +44,8 @@ class Node:
 
     @property
     def number(self) -> int:
-        return self._expect(int, "a whole number")
+        is_whole = isinstance(self.value, float) and self.value.is_integer()
+        return int(self.value) if is_whole else self._expect(int, "a whole number")
 
     def texts(self) -> list[str]:
         return [item.text for item in self]
@@ -125,10 +126,10 @@ def json_tree(source: Source) -> Node:
         if token in ("]", "}"):
             opened.pop()
         elif match[2]:
-            key = json.loads(token)
+            key = _scalar(token)
         else:
             line, counted = line + text.count("\n", counted, match.start()), match.start()
-            node = Node(source, line, parent.name, {} if token == "{" else [] if token == "[" else json.loads(token))
+            node = Node(source, line, parent.name, {} if token == "{" else [] if token == "[" else _scalar(token))
             _attach(parent, key, node)
             opened += [node] if token in ("[", "{") else []
             if len(opened) > MAX_DEPTH:
@@ -151,6 +152,10 @@ def yaml_trees(source: Source) -> list[Node]:
         return built
 
     return [tree(document, "") for document in yaml_documents(source)]
+
+
+def _scalar(token: str) -> Any:
+    return token[1:-1] if token[0] == '"' and "\\" not in token else json.loads(token)
 
 
 def _attach(parent: Node, key: str, node: Node) -> None:

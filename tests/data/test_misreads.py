@@ -28,7 +28,9 @@ def test_one_word_texts_are_utterances_and_words_with_tags_are_not(load):
     contents = load("text,label\nok,yes\nsure,yes\nnope,no\n")
     assert marked(contents.utterances) == [("ok", "yes"), ("sure", "yes"), ("nope", "no")]
     assert "--format conll" in notes(contents)
+    assert len(load("text,label\nok,yes\nsure,yes\n\nnope,no\n").utterances) == 3
     for sentences in (
+        "Le Havre\tcity\nsleeps\tverb\n\nit\tpronoun\ndoes\tverb\n",
         "text,label\nto,O\nGhent,B-city\n",
         "text,label\nthe,DT\ndog,NN\n",
         "text,label\nthe,det\ndog,noun\n\na,det\ncat,noun\n",
@@ -48,6 +50,7 @@ def test_an_ambiguous_table_names_the_flag(load):
 
 
 def test_a_category_is_the_intent_only_where_there_is_no_other_label(load):
+    assert marked(load("text,category\nto [Ghent](city),go\n").utterances) == [("to [Ghent](city)", "go")]
     assert load("text,category,intent\nhi there,talk,greet\n").utterances[0].intent == "greet"
     assert load(lines({"text": "hi", "label": [[0, 2, "x"]], "category": "talk"})).utterances[0].intent is None
 
@@ -59,7 +62,7 @@ def test_a_repeated_header_is_no_utterance(load):
         load("text,intent\nhi there,a\nintent,text\nb,bye now\n")
 
 
-@pytest.mark.parametrize(("start", "end"), [(6, 11), (8, 13)])
+@pytest.mark.parametrize(("start", "end"), [(6, 11), (8, 13), (8.0, 13.0)])
 def test_offsets_after_an_emoji_are_read_in_the_unit_that_fits(start, end, load):
     for span in ([start, end, "city"], {"start": start, "end": end, "entity": "city", "value": "ghent"}):
         assert texts(load(lines({"text": "🚲🚲 to Ghent or so", "entities": [span]}))) == [
@@ -144,16 +147,39 @@ def test_only_a_projects_training_data_is_read(load):
         "data/stops.json": dumped([{"name": "Ghent"}]),
         "data/stops.jsonl": lines({"name": "Ghent"}, {"name": "Lille"}),
         "data/towns.json": dumped({"north": ["Ghent", "Lille"]}),
+        "data/shops.json": dumped([{"name": "Spoke", "keywords": ["bikes"]}]),
+        "data/stop.json": dumped({"words": ["the", "a"]}),
+        "guide.md": "Write:\n```\n## intent:x\n- y\n```\n",
         "data/towns.csv": "Le Havre,fr\nGhent,be\nSt Malo,fr\n",
         "data/towns.txt": "Le Havre\nSt Malo\n",
         "data/wide.csv": "name,lat,lon\nGhent,51,3\n",
         "data/stories.md": "## path\n* go\n  - utter_go\n",
     }
-    contents = load({"domain.yml": "intents:\n- go\n", "data/nlu.yml": NLU, **others})
-    assert texts(contents) == ["to [Ghent](city)"]
+    contents = load({"domain.yml": "intents:\n- go\n", "config.yml": "language: nl\n", "data/nlu.yml": NLU, **others})
+    assert texts(contents) == ["to [Ghent](city)"] and contents.language == "nl"
     assert notes(contents).count(": not read, because") == len(others)
     with pytest.raises(ValueError, match=r"more\.json:1: not valid JSON"):
         load({"nlu.yml": NLU, "more.json": '[{"text": "cut'})
+
+
+def test_a_chosen_format_leaves_a_folders_markdown_alone(load):
+    files = {"nlu.yml": NLU, "old.md": "## intent:go\n- home\n"}
+    assert [len(load(files, format=name).utterances) for name in (None, "rasa")] == [2, 1]
+
+
+def test_records_are_not_taken_for_lists_of_examples(load):
+    record = {"id": "a", "utterance": "hi there", "intent": "greet", "keywords": ["hi"]}
+    for document in ([record], {"data": [record], "legend": [{"name": "greet", "examples": ["hello"]}]}):
+        assert marked(load(dumped(document)).utterances) == [("hi there", "greet")]
+    assert load(dumped([{"intent": "go", "text": ["to", "Ghent"], "labels": ["O", "B-city"]}])).utterances == []
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("```csv\ntext,intent\n```", "code block"), ('// x\n[{"a": 1}]', "comment")]
+)
+def test_what_was_pasted_with_a_file_is_named(text, cause, load):
+    with pytest.raises(ValueError, match=f"line 1 .*{cause}"):
+        load(text)
 
 
 def test_a_file_that_fails_as_a_whole_gets_one_message(load, caplog):

@@ -23,7 +23,7 @@ class _Slot(NamedTuple):
 
 def is_alexa(source: Source) -> bool:
     document = json_object(source)
-    return "interactionModel" in document or "languageModel" in document
+    return any(isinstance(document.get(key), dict) for key in ("interactionModel", "languageModel"))
 
 
 def read_alexa(source: Source) -> None:
@@ -56,7 +56,7 @@ def read_lex(source: Source) -> None:
     top = json_tree(source)
     bot = top["resource"] or top  # or one intent, or one slot type
     source.language = bot["locale"].text if bot["locale"] else None
-    for kind in (*bot["slotTypes"], *top["slotTypes"]) if top is not bot else bot["slotTypes"]:
+    for kind in bot["slotTypes"]:
         _declare_lex_v1(kind)
     if bot["enumerationValues"]:
         _declare_lex_v1(bot)

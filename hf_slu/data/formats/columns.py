@@ -79,8 +79,9 @@ def read_word_rows(source: Source) -> None:
                 metadata.get("text"),
                 SPLIT_NAMES.get(metadata.get("partition", "")),
             )
-    if len(source.entries) == 1 and columns.width == 2 and grid.is_guess():
-        source.note("it is read as one sentence with a tag for each word; --format csv reads texts and their intents")
+    could_be_texts = grid.names[columns.word] in TEXT_NAMES if grid.header else len(source.entries) == 1
+    if could_be_texts and columns.width == 2 and source.options.format is None and not grid.has_span_tags():
+        source.note("each row is read as a word and its tag; --format csv reads the rows as texts and intents")
 
 
 def _sentences(grid: Grid, columns: Columns) -> Iterator[tuple[list[Row], dict[str, str]]]:

@@ -18,6 +18,7 @@ from hf_slu.data.formats.records import (
 )
 from hf_slu.data.source import Source, words_of
 
+_KNOWN_NAMES = {*TOKEN_NAMES, *TEXT_NAMES, *MARKUP_NAMES, *TAG_NAMES, *INTENT_NAMES, *CATEGORY_NAMES}
 _SAMPLE_ROWS = 2000
 _HEADER_ROWS = 10  # a title may take up this many
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
@@ -41,16 +42,21 @@ class Grid:
         """The rows below the header. Where files were joined, their headers become blank rows."""
         if self.header is None:
             return self._all_rows()
-        names, first = frozenset(self.names), self.header.line
-        return (self._unless_header(row, names) for row in self._all_rows() if row.line > first)
+        known = {at: name for at, name in enumerate(self.names) if name in _KNOWN_NAMES}
+        known = known if len(known) > 1 else dict(enumerate(self.names))
+        last, first = max(known), self.header.line
+        names = set(known.values())
+        return (
+            self._unless_header(row, known) if last < len(row.cells) and column_name(row.cells[last]) in names else row
+            for row in self._all_rows()
+            if row.line > first
+        )
 
-    def _unless_header(self, row: Row, names: frozenset[str]) -> Row:
-        if len(row.cells) != len(self.names) or column_name(row.cells[-1]) not in names:
+    def _unless_header(self, row: Row, known: dict[int, str]) -> Row:
+        found = {at: column_name(row.cells[at].removeprefix("\ufeff").strip('"')) for at in known}
+        if sorted(found.values()) != sorted(known.values()):
             return row
-        found = [column_name(cell.removeprefix("\ufeff").strip('"')) for cell in row.cells]
-        if set(found) != names:
-            return row
-        if found != self.names:
+        if found != known:
             raise ValueError(
                 f"{self.source.path}:{row.line}: the header is repeated with its columns in another order."
             )
@@ -63,7 +69,10 @@ class Grid:
         flags = (options.format, options.tokens_column, options.tags_column, options.text_column)
         if self.header or any(flags) or re.search(r"^# *intent *[=:]", self.source.text[:100_000], re.M):
             return False
-        return not any(cell == "O" or cell[:2] in ("B-", "I-") for row in self.sample for cell in row.cells)
+        return not self.has_span_tags()
+
+    def has_span_tags(self) -> bool:
+        return any(cell == "O" or cell[:2] in ("B-", "I-") for row in self.sample for cell in row.cells)
 
     @cached_property
     def sample(self) -> list[Row]:

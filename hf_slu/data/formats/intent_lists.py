@@ -5,7 +5,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from hf_slu.data.formats.markup import parse_markup
-from hf_slu.data.formats.records import SPLIT_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES, read_record
+from hf_slu.data.formats.records import (
+    MARKUP_NAMES,
+    RECORD_LISTS,
+    SPLIT_NAMES,
+    TAG_NAMES,
+    TEXT_NAMES,
+    TOKEN_NAMES,
+    column_name,
+    holds_text,
+    read_record,
+)
+from hf_slu.data.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source
 from hf_slu.data.trees import Node, json_tree, json_value, objects_in
 
@@ -18,14 +29,19 @@ _EXAMPLES = (
 
 def is_intent_lists(source: Source) -> bool:
     document = json_value(source)
+    # Many files hold names with lists of texts, so in a folder the usual keys, or the file's name, must agree.
+    is_named = not source.is_in_folder or re.search(r"(?i)intent|train|valid|dev|test", source.path.stem) is not None
     if not isinstance(document, dict):
-        return _is_pairs(document) or any(map(_is_group, objects_in(document)[:20]))
+        return _has_groups(document, is_named) or (is_named and _is_pairs(document))
     if any(isinstance(document.get(key), str) for key in TEXT_NAMES):
         return False
-    if any(_is_pairs(value) for key, value in document.items() if key in SPLIT_NAMES) or _section(document):
+    records = (one for key in RECORD_LISTS for one in objects_in(document.get(key))[:1])
+    if any(holds_text(source, one) and not _is_group(one) for one in records):
+        return False
+    if any(_is_pairs(value) for key, value in document.items() if key in SPLIT_NAMES):
         return True
-    # Any file of lists has this last shape, so in a folder its name must agree.
-    is_named = not source.is_in_folder or re.search(r"(?i)intent|train|valid|dev|test", source.path.stem) is not None
+    if section := _section(document):
+        return section.lower() == "intents" or _has_groups(document[section], is_named)
     return is_named and _is_mapping(document) and document.keys().isdisjoint(TOKEN_NAMES + TEXT_NAMES + TAG_NAMES)
 
 
@@ -104,13 +120,21 @@ def _section(document: dict[str, Any]) -> str | None:
     return None
 
 
+def _has_groups(value: Any, has_any_keys: bool) -> bool:
+    groups = filter(_is_group, objects_in(value)[:20])
+    return any(has_any_keys or _find(group, ("tag", "intent", "patterns", "utterances")) for group in groups)
+
+
 def _is_group(group: dict[str, Any], may_hold_records: bool = False) -> bool:
-    examples = group.get(_find(group, _EXAMPLES) or "")
-    if _find(group, _NAMES) is None or _find(group, TOKEN_NAMES) or isinstance(group.get("text"), str):
+    """An intent with its texts, as against one utterance with its words."""
+    fields, key = {column_name(name): value for name, value in group.items()}, _find(group, _EXAMPLES)
+    if key is None or _find(group, _NAMES) is None:
         return False
-    if isinstance(group.get("tags"), list) and _find(group, _NAMES) == "tags" and len(group["tags"]) != 1:
+    has_text = any(isinstance(fields.get(name), str) for name in TEXT_NAMES + MARKUP_NAMES)
+    has_tags = any(_is_texts(fields.get(name)) and is_span_tag(fields[name][0]) for name in TAG_NAMES)
+    if key != "patterns" and (has_text or has_tags or not fields.keys().isdisjoint(TOKEN_NAMES)):
         return False
-    return _is_texts(examples) or (may_hold_records and bool(examples))
+    return _is_texts(group[key]) or (may_hold_records and bool(group[key]))
 
 
 def _is_mapping(value: Any) -> bool:

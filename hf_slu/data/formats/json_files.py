@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from hf_slu.data.formats.rasa import declare_lookup_file, declare_rasa
-from hf_slu.data.formats.records import holds_text, read_record
+from hf_slu.data.formats.records import RECORD_LISTS, holds_text, read_record
 from hf_slu.data.formats.snips import is_snips_json, read_snips_json
 from hf_slu.data.source import InvalidUtteranceError, NotDataError, Source
 from hf_slu.data.trees import TOO_DEEP, not_json, parse_json
@@ -88,8 +88,7 @@ def _take_declarations(source: Source, rasa: dict[str, Any], line_of: Callable[[
 def _records(source: Source, document: Any) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
-    names = "common_examples", "examples", "annotations", "data", "utterances", "sentences"
-    used = [name for name in names if isinstance(document.get(name), list)]
+    used = [name for name in RECORD_LISTS if isinstance(document.get(name), list)]
     if not used or "text" in document or isinstance(document.get("data"), dict):
         return [document] if document else []
     for name in document:

@@ -33,6 +33,8 @@ def read_rasa_yaml(source: Source) -> None:
             if name == "nlu" and isinstance(section, yaml.SequenceNode):
                 for item in section.value:
                     _read_item(source, item)
+            elif name == "language" and isinstance(section, yaml.ScalarNode):  # of config.yml
+                source.language = section.value or None
             elif name != "version":
                 source.note(f"the section {name!r} is not used")
     if COMMENT in source.text:

@@ -11,10 +11,12 @@ _COMMENT = re.compile(r"<!--(?:.*?--!?>|.*)", re.DOTALL)
 
 
 def is_rasa_markdown(source: Source) -> bool:
-    """CoNLL may have `## intent: x` as a comment too, but no list below it."""
-    start = source.text[:100_000].removeprefix("ï»¿")
+    """CoNLL may have `## intent: x` as a comment too, but no list below it. A guide has it in a code block."""
+    start = source.text[:100_000]
     items = (_FIRST_ITEM.match(start, section.end()) for section in _SECTION.finditer(start))
-    return any(item and item[0][-1] != "#" for item in items) and not re.search(r"^nlu:|\t(?:O|B-\S+)$", start, re.M)
+    return any(item and item[0][-1] != "#" for item in items) and not re.search(
+        r"^nlu:|^```|\t(?:O|B-\S+)$", start, re.M
+    )
 
 
 def read_rasa_markdown(source: Source) -> None:

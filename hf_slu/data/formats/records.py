@@ -24,6 +24,7 @@ _WORD_TAG_NAMES = (
 TAG_NAMES = (*_WORD_TAG_NAMES, "ner", "spans", "entities", "ents", "slots", "slot", "entity", "labels", "label")
 INTENT_NAMES = ("intent", "intent_label", "intent_name", "intents", "cats")
 CATEGORY_NAMES = ("category", "class")  # the intent of a text that has no other label
+RECORD_LISTS = ("common_examples", "examples", "annotations", "data", "utterances", "sentences")
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "validate", "val", "dev", "devel", "eval"), "validation"),
@@ -46,7 +47,8 @@ def holds_text(source: Source, record: object) -> bool:
     fields = {column_name(key): value for key, value in record.items()}
     if isinstance(fields.get("data"), Mapping | list):
         return isinstance(fields["data"], Mapping) and not fields.keys().isdisjoint(("annotations", "completions"))
-    return not fields.keys().isdisjoint(TOKEN_NAMES + TEXT_NAMES + MARKUP_NAMES)
+    names = TEXT_NAMES + MARKUP_NAMES + (() if fields.keys().isdisjoint(TAG_NAMES + INTENT_NAMES) else TOKEN_NAMES)
+    return any(isinstance(fields.get(name), str | list) for name in names)
 
 
 def read_record(source: Source, record: object) -> None:
@@ -99,7 +101,7 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> Utterance:
     labels = _as_list(take(options.tags_column, TAG_NAMES + _span_fields(fields)))
     if intent is None and isinstance(fields.get("label"), str | int):
         intent = fields.pop("label")
-    if intent is None and labels is None and tokens is None and "](" not in (text or ""):
+    if intent is None and labels is None and tokens is None:
         intent = take(None, tuple(name for name in CATEGORY_NAMES if isinstance(fields.get(name), str | int)))
     intent = _intent(source, intent)
 
@@ -221,6 +223,7 @@ def _spans(source: Source, item: Any) -> list[Marked]:
         start, end, labels = item[0], item[1], [item[2]]
     else:
         start = end = labels = None
+    start, end = (int(at) if isinstance(at, float) and at.is_integer() else at for at in (start, end))
     if type(start) is not int or type(end) is not int or not isinstance(labels, list) or {*map(type, labels)} != {str}:
         raise InvalidUtteranceError(f"a span needs a whole-number start and end, and a label; got {str(item)[:80]}")
     return [Marked(Slot(start, end, label, value), shown if isinstance(shown, str) else None) for label in labels]

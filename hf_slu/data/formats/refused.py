@@ -26,6 +26,10 @@ _FOLDERS: Refusals = {
     ),
 }
 _FILES: Refusals = {
+    "line 1 opens a Markdown code block. Remove the lines of backticks": lambda source: _has(source, r"\A```\w*\n"),
+    "line 1 is a comment, which JSON does not allow. Remove it": lambda source: _has(
+        source, r'\A(?://.*\n|/\*.*\*/)\s*+[\[{]\s*+["\[{]'
+    ),
     "it is in LUIS's .lu format. Export the app as JSON, or convert the file with `bf luis:convert`": _is_lu,
     "it holds Home Assistant's sentence templates. Export sentences made from them, as Rasa YAML or as a CSV with "
     "`text` and `intent`": lambda source: (

@@ -30,7 +30,7 @@ def read_snips_yaml(source: Source) -> None:
                     value, *synonyms = [row.text] if isinstance(row.value, str) else row.texts() or [""]
                     _declare(document["name"].text, document, value, synonyms)
         else:
-            source.note(f"the document on line {document.line} is no intent or entity, and is not used")
+            raise ValueError(f"{source.path}:{document.line}: a document's type is intent or entity.")
 
 
 def _read_yaml_intent(document: Node) -> None:

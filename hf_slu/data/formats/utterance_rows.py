@@ -1,14 +1,16 @@
 """CSV and TSV with a row for each utterance."""
 
+import re
 from collections import Counter
 from itertools import pairwise, zip_longest
 
 from hf_slu.data.formats.columns import SENTENCE_NAMES
-from hf_slu.data.formats.grid import Grid
+from hf_slu.data.formats.grid import Grid, is_keyed_comment
 from hf_slu.data.formats.records import INTENT_NAMES, MARKUP_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES, read_record
-from hf_slu.data.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source
 from hf_slu.text.semtags import are_semtags
+
+_NO_INTENT = re.compile(r"^O$|^[BI]-|\[")
 
 
 def has_utterance_rows(source: Source) -> bool:
@@ -30,13 +32,18 @@ def _column(grid: Grid, column: int | None) -> list[str]:
 
 def _are_intents(grid: Grid, texts: list[str], labels: list[str]) -> bool:
     """Whether each label is of a whole text, rather than of one word in a sentence."""
-    if not labels or any(is_span_tag(label) or "[" in label for label in labels) or are_semtags(labels):
+    if not labels or any(_NO_INTENT.search(label) for label in labels) or are_semtags(labels):
         return False
     phrases = sum(" " in text for text in texts)
     if 3 * phrases > len(texts):
         return not any(" " in label for label in labels)
-    has_breaks = any(after.line > row.line + 1 for row, after in pairwise(grid.sample))
-    return not (has_breaks and 10 * phrases <= len(texts)) and not (all(map(str.isupper, labels)) and not phrases)
+    if not grid.header and grid.delimiter == "\t":  # CoNLL's own shape, in which a word may hold a space
+        return False
+    neighbours = [(one, other) for one, other in pairwise(grid.sample) if other.line == one.line + 1]
+    if len(neighbours) == len(grid.sample) - 1:  # no blank row ends a sentence
+        return phrases > 0 or not all(map(str.isupper, labels))
+    is_grouped = bool(neighbours) and all(one.cells[-1] == other.cells[-1] for one, other in neighbours)
+    return is_grouped or (10 * phrases > len(texts) and all(map(str.islower, labels)))
 
 
 def _intent_label(grid: Grid) -> int | None:
@@ -63,7 +70,7 @@ def _has_intents_without_header(grid: Grid) -> bool:
     if len(grid.sample[0].cells) != 2 or not _are_intents(grid, texts, labels) or any(" " in one for one in labels):
         return False
     if not any(" " in text for text in texts):
-        return grid.delimiter != "\t" and len(texts) > 1
+        return len(texts) > 1
     return " " in texts[0] or labels.count(labels[0]) > 1  # otherwise the first row may be a header of unknown names
 
 
@@ -73,7 +80,8 @@ def _names(grid: Grid) -> list[str]:
         label = _intent_label(grid)
         if label is not None and not any(" " in text for text in _column(grid, grid.find(None, TEXT_NAMES))):
             source.note("each row is read as a text and its intent; --format conll reads the rows as words and tags")
-        return ["intent" if at == label else name for at, name in enumerate(grid.names)]
+        # Under the name `label`, each record shows by itself whether it holds an intent.
+        return ["intent" if at == label and name != "label" else name for at, name in enumerate(grid.names)]
     if any((options.tokens_column, options.tags_column, options.text_column, options.intent_column)):
         return [str(number + 1) for number in range(max((len(row.cells) for row in grid.sample), default=0))]
     if options.format is None and not any(" " in text for text in _column(grid, 0)):
@@ -93,7 +101,9 @@ def read_utterance_rows(source: Source) -> None:
         if (column := grid.find(chosen, ())) is not None:
             names[column] = str(chosen)
     for row in grid.rows():
-        if row.cells:
+        if not grid.header and len(row.cells) == 1 < len(names) and is_keyed_comment(row.raw):
+            source.at(row.line).note_first("comments are not used")
+        elif row.cells:
             with source.at(row.line):
                 if len(row.cells) > len(names):
                     raise InvalidUtteranceError(
