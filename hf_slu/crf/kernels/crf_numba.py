@@ -1,4 +1,4 @@
-"""A float32 CPU kernel for forward-backward. `crf_torch.py` defines what it computes."""
+"""A float32 CPU kernel for forward-backward. `reference.py` defines what it computes."""
 
 import math
 

@@ -6,30 +6,39 @@ LLVM lowers these operations to whatever the CPU has: AVX-512, AVX2 or NEON.
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import torch
 
 try:  # inside `try`, or transformers would require numba of everyone who loads a saved model
     from llvmlite import ir
-    from numba import njit, types
+    from numba import config, njit, types
     from numba.core import cgutils
     from numba.core.registry import cpu_target
     from numba.extending import intrinsic, models, overload, register_model
 except ImportError as error:
     raise ImportError("The CPU kernels need numba.") from error
+if config.DISABLE_JIT:
+    raise ImportError("The CPU kernels cannot run with NUMBA_DISABLE_JIT.")
 
 # The kernels hold eight vectors at once: 16 of AVX-512's 32 registers, or 8 of AVX2's 16.
 LANES = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
 
 Array = Any  # a numpy array, as numba sees it
 Vector = Any  # LANES floats
-# Kernels allocate nothing, so they need no reference counting, and they release the GIL.
-kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
 helper = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    """Kernels allocate nothing, so they need no reference counting, and they release the GIL."""
+    compiled = njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    with suppress(RuntimeError):  # there is no folder to write a cache in, so each process compiles its own
+        compiled.enable_caching()
+    return compiled
 
 
 class _Vector(types.Type):

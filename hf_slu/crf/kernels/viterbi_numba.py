@@ -1,4 +1,4 @@
-"""A float32 CPU kernel for Viterbi. `crf_torch.py` defines what it computes."""
+"""A float32 CPU kernel for Viterbi. `reference.py` defines what it computes."""
 
 import numpy as np
 import torch
