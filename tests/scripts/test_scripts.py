@@ -29,7 +29,8 @@ def test_liu_and_lane_fills_every_row_and_skips_finished_runs(corpus, encoders, 
     record = json.loads((tmp_path / "records" / "falling-0.5.travel.1.json").read_text())
     assert (record["settings"]["true_label_probability"], record["settings"]["sampling_schedule"]) == (0.5, "linear")
     again = quick("reproduce_liu_lane.py", tmp_path, *flags)
-    assert "== " not in again and again in output
+    assert "== " in output and "== " not in again
+    assert "| Recurrent CRF |" in again and again in output
 
 
 def test_noravesh_fills_every_row(corpus, encoders, tmp_path):
