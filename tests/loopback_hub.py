@@ -16,10 +16,13 @@ class Hub(ThreadingHTTPServer):
         self.repos = {}  # id -> {path: bytes}
         self.files = {}  # plain downloads, under /files/
         self.refused = set()  # repositories whose commits fail
+        self.history = {}  # commit -> {path: bytes}
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def revision(self, repo):
-        return digest(repr(sorted(self.repos[repo].items())).encode())
+        commit = digest(repr(sorted(self.repos[repo].items())).encode())
+        self.history[commit] = dict(self.repos[repo])
+        return commit
 
 
 def digest(content):
@@ -39,8 +42,8 @@ class Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(content)
 
-    def entries(self, repo):
-        files = self.server.repos[repo].items()
+    def entries(self, repo, revision=None):
+        files = (self.server.history[revision] if revision else self.server.repos[repo]).items()
         return [{"type": "file", "path": name, "size": len(content), "oid": digest(content)} for name, content in files]
 
     def do_POST(self):
@@ -76,15 +79,16 @@ class Handler(BaseHTTPRequestHandler):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         if (content := hub.files.get(path.removeprefix("/files/"))) is not None:
             return self.reply(content, ETag=digest(content))
-        match = re.fullmatch(r"(?:/api/models|/api/datasets|/datasets)?/([^/]+/[^/]+)(?:/(\w+)/[^/]+/?(.*))?", path)
+        match = re.fullmatch(r"(?:/api/models|/api/datasets|/datasets)?/([^/]+/[^/]+)(?:/(\w+)/([^/]+)/?(.*))?", path)
         if not match or match[1] not in hub.repos:
             return self.reply({"error": "Not found"}, 404, X_Error_Code="RepoNotFound")
-        repo, action, name = match.groups()
-        files, revision = hub.repos[repo], hub.revision(repo)
+        repo, action, asked, name = match.groups()
+        revision = asked if asked in hub.history else hub.revision(repo)
+        files = hub.history[revision]
         if action in (None, "revision"):
             return self.reply({"id": repo, "sha": revision, "siblings": [{"rfilename": name} for name in files]})
         if action == "tree" and not name:
-            return self.reply(self.entries(repo))
+            return self.reply(self.entries(repo, revision))
         if name not in files:
             return self.reply({"error": "Not found"}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=revision)
         return self.reply(files[name], ETag=digest(files[name]), X_Repo_Commit=revision)

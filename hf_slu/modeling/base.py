@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
-from transformers import PreTrainedModel
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
@@ -23,6 +21,7 @@ from hf_slu.modeling.intent_kernel import IntentKernel, Texts, blend
 from hf_slu.modeling.intent_prior import IntentPrior
 from hf_slu.modeling.layout import Layout
 from hf_slu.modeling.pipeline import REMOTE_PIPELINES
+from hf_slu.modeling.saved_model import SavedModel
 from hf_slu.modeling.spelling import WordShapes, hashed_ngrams
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.text.labels import IGNORED, LabelScheme
@@ -60,7 +59,7 @@ class Reading(NamedTuple):
         return self.decoder.decode(self.features, self.layout.words.mask, bias, num_beams, num_paths)
 
 
-class SluModel(PreTrainedModel):
+class SluModel(SavedModel):
     config: SluConfig
     decoder: Decoder
     seen_values: Tensor
@@ -102,6 +101,7 @@ class SluModel(PreTrainedModel):
         """A copy with room for appended labels, intents, hints and words. Each old tensor fills a corner of the new."""
         config = copy.deepcopy(self.config)
         config.update({**settings, "label2id": {label: index for index, label in settings["id2label"].items()}})
+        config.name_or_path = ""  # the tokenizer and card there are not the copy's
         model, trained = type(self)(config), self.state_dict()
         for name, tensor in model.state_dict().items():
             if name in trained and tensor.dtype != torch.bool:  # constraints follow from the labels
@@ -271,24 +271,6 @@ class SluModel(PreTrainedModel):
             if module.allowed_transitions is not None and module.allowed_start is not None:
                 init.copy_(module.allowed_transitions, torch.from_numpy(self.scheme.allowed_transitions))
                 init.copy_(module.allowed_start, torch.from_numpy(self.scheme.allowed_start))
-
-    @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
-        """As in transformers, but for safetensors alone, and a missing weight is an error instead of a random layer."""
-        wants_report = kwargs.pop("output_loading_info", False)
-        kwargs.update(output_loading_info=True, use_safetensors=True)
-        loaded: Any
-        try:
-            loaded = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
-        except SafetensorError as error:
-            raise OSError(
-                f"The weights of {pretrained_model_name_or_path} are truncated or damaged: {error}"
-            ) from error
-        model, report = loaded
-        if missing := sorted(report["missing_keys"]):
-            raise OSError(f"{pretrained_model_name_or_path} lacks {len(missing)} of its weights, such as {missing[0]}.")
-        model._freeze()  # loading makes every parameter trainable
-        return loaded if wants_report else model
 
     def push_to_hub(self, repo_id: str, *, tokenizer: Any = None, **kwargs: Any) -> str:
         """Upload the weights, config and code, with the tokenizer and card that were saved beside this model.

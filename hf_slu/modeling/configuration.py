@@ -1,8 +1,11 @@
 """Configurations of the three models. A field made by `_flag` is also a flag of `hf-slu train`."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import field, fields
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, ClassVar
+from types import UnionType
+from typing import Any, ClassVar, get_args, get_origin
 
 from transformers import AutoConfig, PreTrainedConfig
 
@@ -74,11 +77,16 @@ class SluConfig(PreTrainedConfig):
     hint_dropout: float = _flag(0.3, "How often training hides a list's or pattern's matches.", 0, 1, adjustable=True)
 
     def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
+        if isinstance(self.format_version, Real) and self.format_version > FORMAT_VERSION:
             raise ValueError(
                 f"This model is saved in format {self.format_version}, and this hf-slu reads formats up to "
                 f"{FORMAT_VERSION}. Upgrade hf-slu."
             )
+        types = {one.name: one.type for one in fields(self) if one.name not in PreTrainedConfig.__dataclass_fields__}
+        for name, kind in {**types, "id2label": dict[Any, str] | None}.items():
+            if not _is_of_type(getattr(self, name), kind):
+                shown = kind.__name__ if isinstance(kind, type) else kind
+                raise ValueError(f"{name} must be of type {shown}; got {getattr(self, name)!r:.80}.")
         super().__post_init__(**kwargs)
         self.label2id = {label: index for index, label in enumerate(self.labels)}
         for one in fields(self):
@@ -99,9 +107,24 @@ class SluConfig(PreTrainedConfig):
         super().to_json_file(json_file_path, *args, **kwargs)
 
 
+def _is_of_type(value: Any, kind: Any) -> bool:
+    """Loosely: numpy's numbers count, as do a tuple for a list and 1 for True."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is UnionType:
+        return any(_is_of_type(value, part) for part in parts)
+    if origin is dict:
+        return isinstance(value, Mapping) and all(_is_of_type(item, parts[1]) for item in value.values())
+    if origin is list:
+        is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+        return is_list and all(_is_of_type(item, parts[0]) for item in value)
+    if kind is bool:
+        return value in (True, False, None)
+    return kind is Any or isinstance(value, {int: Integral, float: Real}.get(kind, kind))
+
+
 def _check_field(name: str, value: Any, metadata: Any) -> None:
     low, high, choices = metadata.get("low"), metadata.get("high"), metadata.get("choices")
-    if low is not None and (value < low or (high is not None and value > high)):
+    if low is not None and not (low <= value and (high is None or value <= high)):
         bounds = f"at least {low}" if high is None else f"from {low} to {high}"
         raise ValueError(f"{name} must be {bounds}; got {value}.")
     if choices is not None and value not in choices:

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi, ModelCard
-from transformers import PreTrainedModel
-from transformers.utils import cached_file
 
+from hf_slu.modeling.saved_model import SavedModel
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.values.schema import Schema
 
@@ -31,7 +30,7 @@ def warn_of_lists(schema: Schema) -> None:
 
 
 def push_model(
-    model: PreTrainedModel,
+    model: SavedModel,
     repo_id: str,
     tokenizer: Any = None,
     *,
@@ -42,31 +41,30 @@ def push_model(
     max_shard_size: int | str = "50GB",
     **commit: Any,
 ) -> str:
-    source = model.name_or_path
+    origin = model._origin
+    is_there = origin.still_holds(model._model_id, token)
     if tokenizer is None:
-        if not source or _saved_file(source, "tokenizer.json", token) is None:
+        if origin.name and not is_there:
+            raise ValueError(f"{origin.name} no longer holds this model. Pass its `tokenizer=` to push_to_hub.")
+        if not is_there or origin.file("tokenizer.json", token=token) is None:
             raise ValueError("This model has no tokenizer saved beside it. Pass `tokenizer=` to push_to_hub.")
-        tokenizer = SluTokenizer.from_pretrained(source, token=token)
+        tokenizer = SluTokenizer.from_pretrained(origin.name, token=token, **origin.options)
+        if getattr(model.config, "tokenizer_id", tokenizer._id) != tokenizer._id:
+            raise ValueError(f"The tokenizer in {origin.name} is not this model's. Pass `tokenizer=` to push_to_hub.")
     warn_of_lists(tokenizer._preprocessor.schema)
-    saved_card = _saved_file(source, CARD_NAME, token) if source else None
+    saved_card = origin.file(CARD_NAME, token=token) if is_there else None
 
     api = HfApi(token=token)
     repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
     if revision is not None and not revision.startswith("refs/pr"):
         api.create_branch(repo_id, branch=revision, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
-        model.save_pretrained(folder, max_shard_size=max_shard_size)
-        tokenizer.save_pretrained(folder)
+        model._save_with(tokenizer, folder, max_shard_size=max_shard_size)
         if saved_card is not None:
-            text = Path(saved_card).read_text(encoding="utf-8")
-            card = ModelCard(
-                text.replace(usage_line("."), usage_line(repo_id)).replace(usage_line(source), usage_line(repo_id))
-            )
+            text = saved_card.read_text(encoding="utf-8")
+            for name in (".", origin.name):
+                text = text.replace(usage_line(name), usage_line(repo_id))
+            card = ModelCard(text)
             card.data["tags"] = list(dict.fromkeys([*(card.data.get("tags") or []), *(tags or [])]))
             card.save(Path(folder, CARD_NAME))
         return api.upload_folder(repo_id=repo_id, folder_path=folder, revision=revision, **commit)
-
-
-def _saved_file(source: str, name: str, token: bool | str | None) -> str | None:
-    path: str | None = cached_file(source, name, token=token, _raise_exceptions_for_missing_entries=False)
-    return path

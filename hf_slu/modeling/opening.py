@@ -1,5 +1,8 @@
 """Opening a saved model as a Tagger. Unlike `pipeline()`, this lets a loading error speak for itself."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,27 +12,53 @@ from transformers import AutoConfig
 from hf_slu.modeling.models import MODEL_CLASSES
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.modeling.torch_backend import TorchBackend
+from hf_slu.tagging.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note
 from hf_slu.tagging.tagger import Tagger
 
 
 def open_model(name: str) -> tuple[Any, SluTokenizer]:
     """On the CPU. None of the code that is saved with the model is run."""
-    if not Path(name, "config.json").is_file() and (Path(name).exists() or name.count("/") != 1 or name[0] in "./~"):
+    note = stopped_save_note(name)
+    if not Path(name, CONFIG_FILE).is_file() and (Path(name).exists() or name.count("/") != 1 or name[0] in "./~"):
         raise FileNotFoundError(
-            f"{name} is not a model: expected a folder with config.json, or a Hub id such as owner/name."
+            f"{name} is not a model: expected a folder with config.json, or a Hub id such as owner/name.{note}"
         )
-    try:
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-    except OSError as error:
-        place = "" if Path(name).is_dir() else "There is no such folder, and on the Hub: "
-        raise OSError(f"Cannot open the model {name}. {place}{str(error).splitlines()[0]}") from error
+    with _building_from_config(name):
+        try:
+            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        except OSError as error:
+            place = "" if Path(name).is_dir() else "There is no such folder, and on the Hub: "
+            raise OSError(f"Cannot open the model {name}. {place}{str(error).splitlines()[0]}{note}") from error
     if config.model_type not in MODEL_CLASSES:
         raise ValueError(f"{name} is a {config.model_type} model, and not one of {', '.join(MODEL_CLASSES)}.")
-    model = MODEL_CLASSES[config.model_type].from_pretrained(name, config=config)
+    with _building_from_config(name):
+        model = MODEL_CLASSES[config.model_type].from_pretrained(name, config=config)
     try:
         return model, SluTokenizer.from_pretrained(name)
+    except MixedModelError:
+        raise
     except Exception as error:  # `tokenizers` raises plain exceptions
         raise OSError(f"The tokenizer of {name} is missing or damaged: {str(error).splitlines()[0]}") from error
+
+
+@contextmanager
+def _building_from_config(name: str) -> Iterator[None]:
+    """A wrong value may raise anything in transformers, which also logs a table of the weights that it spoiled."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not any(fault in record.getMessage() for fault in ("MISMATCH", "MISSING"))
+
+    logger = logging.getLogger("transformers.modeling_utils")
+    logger.addFilter(is_news)
+    try:
+        yield
+    except (OSError, ImportError, MemoryError, MixedModelError):
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:500]
+        raise ValueError(f"Cannot build a model from the {CONFIG_FILE} of {name}: {reason}") from error
+    finally:
+        logger.removeFilter(is_news)
 
 
 def tagger_of(model: Any, tokenizer: SluTokenizer, **options: Any) -> Tagger:

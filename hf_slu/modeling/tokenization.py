@@ -1,5 +1,6 @@
 """The package's words, hints and schema, as a transformers tokenizer."""
 
+import json
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, chain
@@ -10,12 +11,15 @@ import numpy as np
 from transformers import AutoTokenizer, BatchEncoding, TokenizersBackend
 
 from hf_slu.modeling.remote_code import flatten_saved_code
+from hf_slu.tagging.model_folder import CONFIG_FILE, check_same_model, content_id, whole_model
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.text.word_encoder import Array, WordEncoder, empty_vocabulary, with_words
 from hf_slu.text.word_settings import Sentences, WordSettings
 from hf_slu.text.words import MAX_TOKENS, Offsets, Sentence, check_length
 from hf_slu.values.hints import Hints
 from hf_slu.values.schema import SCHEMA_FILE, Schema
+
+_SETTINGS_FILE = "tokenizer_config.json"
 
 
 class SluTokenizer(TokenizersBackend):
@@ -30,7 +34,11 @@ class SluTokenizer(TokenizersBackend):
     """
 
     _auto_class = "AutoTokenizer"
-    vocab_files_names: ClassVar[dict[str, str]] = {**TokenizersBackend.vocab_files_names, "schema_file": SCHEMA_FILE}
+    vocab_files_names: ClassVar[dict[str, str]] = {
+        **TokenizersBackend.vocab_files_names,
+        "schema_file": SCHEMA_FILE,
+        "model_config_file": CONFIG_FILE,  # only read, to see that this is its model's tokenizer
+    }
 
     def __init__(
         self,
@@ -49,8 +57,10 @@ class SluTokenizer(TokenizersBackend):
         self._hints = Hints(kwargs.get("hints", ()))
         self._schema: Schema = kwargs.pop("schema_object", None) or _saved_schema(kwargs)
         kwargs.pop("schema_file", None)
+        model_config_file = kwargs.pop("model_config_file", None)
         kwargs["split_special_tokens"] = True
         super().__init__(*args, **kwargs)
+        self._identify(kwargs, model_config_file)
         self._blanks = {
             name: np.zeros(array.shape[2:], np.int64).tolist()
             for name, array in self.encode_words([[]]).items()
@@ -59,6 +69,11 @@ class SluTokenizer(TokenizersBackend):
         self.model_input_names = ["input_ids", "attention_mask", *self._blanks]
         self.init_kwargs.update(self._settings.to_json(), model_input_names=self.model_input_names)
         self.init_kwargs.update(language=self._schema.language, schema_entries=list(self._schema.entries))
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *init_inputs: Any, **kwargs: Any) -> "SluTokenizer":
+        source, kwargs["subfolder"] = whole_model(pretrained_model_name_or_path, kwargs.get("subfolder"))
+        return cast("SluTokenizer", super().from_pretrained(source, *init_inputs, **kwargs))
 
     @classmethod
     def convert_to_native_format(cls, trust_remote_code: bool = False, **kwargs: Any) -> dict[str, Any]:
@@ -95,7 +110,9 @@ class SluTokenizer(TokenizersBackend):
 
     def extended(self, sentences: Sentences, labels: Sequence[str]) -> "SluTokenizer":
         """A copy that also knows these sentences' words. Every known word keeps its id."""
-        return self._changed(sentences, self._settings.extended(WordSettings.learn(sentences, labels, False)))
+        copy = self._changed(sentences, self._settings.extended(WordSettings.learn(sentences, labels, False)))
+        copy.init_kwargs["tokenizer_id"] = self._id  # it still suits this one's models
+        return copy
 
     def split_words(self, text: str) -> tuple[list[str], Offsets]:
         """The words of a text, and the (start, end) of each."""
@@ -114,6 +131,21 @@ class SluTokenizer(TokenizersBackend):
     def _preprocessor(self) -> Preprocessor:
         words = WordEncoder(self.backend_tokenizer, self._settings, self.pad_token_id, self.unk_token_id)
         return Preprocessor(words, self._schema, self._hints)
+
+    @property
+    def _id(self) -> str:
+        """What a model's config calls the tokenizer that it was trained with. Adding words or tokens leaves it."""
+        return str(self.init_kwargs["tokenizer_id"])
+
+    def _identify(self, saved: dict[str, Any], model_config_file: str | None) -> None:
+        backend, name = self.backend_tokenizer, saved.get("name_or_path")
+        vocabulary_id = content_id(*map(backend.id_to_token, range(backend.get_vocab_size(with_added_tokens=False))))
+        own_id = saved.get("tokenizer_id") or content_id(vocabulary_id, self._settings.to_json(), self._hints.names)
+        self.init_kwargs.update(vocabulary_id=vocabulary_id, tokenizer_id=own_id)
+        check_same_model(name, ("tokenizer.json", _SETTINGS_FILE), (vocabulary_id, saved.get("vocabulary_id")))
+        if model_config_file:
+            wanted = json.loads(Path(model_config_file).read_bytes()).get("tokenizer_id")
+            check_same_model(name, (_SETTINGS_FILE, CONFIG_FILE), (own_id, wanted))
 
     def _changed(
         self, sentences: Sentences, settings: WordSettings, schema: Schema | None = None, hints: Sequence[str] = ()
@@ -194,7 +226,10 @@ def _saved_schema(saved: dict[str, Any]) -> Schema:
         return Schema(language=language)
     if not saved.get("schema_file"):
         raise ValueError(f"{saved.get('name_or_path', 'The tokenizer')} lacks its {SCHEMA_FILE}.")
-    return Schema.from_file(saved["schema_file"], language)
+    schema = Schema.from_file(saved["schema_file"], language)
+    if lacking := [name for name in names if name not in schema.entries]:
+        raise ValueError(f"{saved['schema_file']} is another model's, or damaged: it has no entry {lacking[0]!r}.")
+    return schema
 
 
 def _offsets_in_text(

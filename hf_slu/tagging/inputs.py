@@ -56,9 +56,11 @@ def num_paths(options: Options) -> int:
     return max(options.n_best or 1, options.num_beams or 1)
 
 
-def length_batches(lengths: Sequence[int], batch_size: int | None = None, paths: int = 1) -> Iterator[list[int]]:
+def length_batches(
+    lengths: Sequence[int], batch_size: int | None = None, paths: int = 1, most_words: int = _BATCH_WORDS
+) -> Iterator[list[int]]:
     """Indices in batches of like length, with a bound on each batch's padded size."""
-    batch_size, most_words = batch_size or _BATCH_SIZE, min(_BATCH_WORDS, MAX_PATH_WORDS // paths)
+    batch_size, most_words = batch_size or _BATCH_SIZE, min(most_words, MAX_PATH_WORDS // paths)
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
         if batch and (len(batch) >= batch_size or (len(batch) + 1) * lengths[index] > most_words):

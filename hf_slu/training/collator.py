@@ -15,14 +15,15 @@ from hf_slu.text.labels import IGNORED, LabelScheme
 class SluCollator:
     """Tokenizes rows of `load_corpus` and aligns their labels, for `SluTrainer` or the stock `Trainer`.
 
-    A gold label or intent that the model lacks has no loss; metrics count it as an error.
+    A gold label or intent that the model lacks has no loss; metrics count it as an error. The config is told that
+    this is its tokenizer, so that a folder that holds the model with another one is refused.
 
     Args:
         tag_names: What the numbers in the rows' `tags` stand for: `dataset.features["tags"].feature.names`.
     """
 
     def __init__(self, tokenizer: SluTokenizer, config: SluConfig, tag_names: Sequence[str] | None = None) -> None:
-        self.tokenizer = tokenizer
+        self.tokenizer, config.tokenizer_id = tokenizer, tokenizer._id
         self._scheme = LabelScheme(config.labels)
         self._intent_ids = {intent: index for index, intent in enumerate(config.intents)}
         self._tag_names = tag_names

@@ -10,7 +10,10 @@ from typing import Any
 from huggingface_hub import HfApi, get_token
 
 from hf_slu.modeling.hub import CARD_NAME
+from hf_slu.modeling.origin import Origin
+from hf_slu.tagging.model_folder import replacing_model
 from hf_slu.training.card import write_card
+from hf_slu.training.checkpoints import TORN
 
 logger = logging.getLogger(__name__)
 
@@ -100,6 +103,7 @@ class Publishing:
                     repo_id=self.hub_model_id,
                     folder_path=checkpoint_folder,
                     path_in_repo=place,
+                    ignore_patterns=TORN,
                     commit_message=message,
                     revision=self.args.hub_revision,
                 )
@@ -110,12 +114,15 @@ class Publishing:
         if not self.args.should_save:
             return
         folder = output_dir or self.args.output_dir
-        self.processing_class.save_pretrained(folder)
-        self.model.save_pretrained(folder, state_dict=state_dict)
-        if Path(folder).parent != Path(self.args.output_dir) or not Path(folder).name.startswith("checkpoint-"):
-            self._write_card(folder)
-            self.model.name_or_path = str(folder)  # where `model.push_to_hub` finds the tokenizer and card
+        if Path(folder, TORN).exists():  # a checkpoint, which nothing reads until it is whole
+            self.model._save_with(self.processing_class, folder, state_dict=state_dict)
+            return
+        with replacing_model(folder) as new:
+            self.model._save_with(self.processing_class, new, state_dict=state_dict)
+            self._write_card(new)
+        self.model.name_or_path = str(folder)
+        self.model._origin = Origin.pinned(folder, self.model._model_id, {})
 
-    def _write_card(self, folder: str) -> None:
+    def _write_card(self, folder: str | Path) -> None:
         utterances = self.train_dataset.utterances if self.train_dataset else []
         write_card(Path(folder, CARD_NAME), self.model, self.args, self.state, utterances, self.record)

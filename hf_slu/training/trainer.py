@@ -3,13 +3,13 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch.optim.lr_scheduler import LambdaLR
-from transformers import PrinterCallback, ProgressCallback, Trainer
+from transformers import PrinterCallback, ProgressCallback
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from hf_slu.crf.packing import Packing
@@ -19,13 +19,15 @@ from hf_slu.evaluation.scores import joint_scores
 from hf_slu.modeling.decoder import LossOptions
 from hf_slu.modeling.opening import tagger_of
 from hf_slu.tagging.inputs import length_batches
+from hf_slu.tagging.model_folder import content_id
 from hf_slu.text.alignment import character_spans
 from hf_slu.text.labels import IGNORED, OUTSIDE
-from hf_slu.training import checkpoints
 from hf_slu.training.arguments import SluTrainingArguments
+from hf_slu.training.batch_parts import in_parts, rejoined
 from hf_slu.training.calibration import calibrate
 from hf_slu.training.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
 from hf_slu.training.card import RunRecord, fingerprint, run_settings
+from hf_slu.training.checkpointing import Checkpointing
 from hf_slu.training.collator import SluCollator
 from hf_slu.training.examples import EpochSampler, Examples
 from hf_slu.training.intent_fitting import Row, fit_intents, take_kernel
@@ -37,7 +39,7 @@ logger = logging.getLogger(__name__)
 _CACHED_AT_ONCE = 32
 
 
-class SluTrainer(Publishing, Trainer):
+class SluTrainer(Publishing, Checkpointing):
     """Trains a tagger on splits from `load_corpus`, with its tokenizer as `processing_class`.
 
     It adds scheduled sampling and the other options of `SluTrainingArguments`, scores predictions by label name, and
@@ -103,7 +105,10 @@ class SluTrainer(Publishing, Trainer):
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
             setattr(config, name, getattr(self.processing_class, name))
         config.data_fingerprint = self._fingerprint
-        checkpoint = self._prepare_output_dir(resume_from_checkpoint or self.args.resume_from_checkpoint)
+        settings = {**self.settings, "hints": config.hints}
+        checkpoint = self._prepare_output_dir(resume_from_checkpoint or self.args.resume_from_checkpoint, settings)
+        earlier_id, tokenizer_id = self.model._model_id, self.processing_class._id
+        config.model_id = content_id(earlier_id, tokenizer_id, self._fingerprint, settings, self.args.max_steps)
         if self.args.min_steps:
             needed = math.ceil(self.args.min_steps / self._steps_in_epoch)
             self.args.num_train_epochs = max(self.args.num_train_epochs, min(needed, self.args.max_epochs))
@@ -146,8 +151,13 @@ class SluTrainer(Publishing, Trainer):
         )
         return super().compute_loss(model, {**inputs, "loss_options": options}, *args, **kwargs)
 
-    def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
-        loss: torch.Tensor = super().training_step(*args, **kwargs)
+    def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
+        """The parts' losses are all divided by the words of the whole step, so their gradients add up to its own."""
+        parts, losses = [part for _, part in in_parts(inputs)], []
+        for part in parts:  # each process has its own number of parts, and all must synchronise once
+            with nullcontext() if part is parts[-1] else self.accelerator.no_sync(model):
+                losses.append(super().training_step(model, part, *args, **kwargs))
+        loss: torch.Tensor = sum(losses[1:], losses[0])
         if not loss.isfinite():
             raise FloatingPointError(
                 f"The loss became {loss.item()} (NaN or infinite) at step {self.state.global_step + 1}, "
@@ -197,6 +207,11 @@ class SluTrainer(Publishing, Trainer):
 
     @torch.no_grad()
     def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
+        rows, parts = zip(*in_parts(inputs), strict=True)
+        paths, intents, losses, labels = rejoined(rows, *zip(*map(self._predict_part, parts), strict=True))
+        return None, (paths, intents, losses), labels
+
+    def _predict_part(self, inputs: dict[str, Any]) -> tuple[torch.Tensor, ...]:
         inputs = self._prepare_inputs(inputs)
         labels, intent_ids = inputs.pop("labels"), inputs.pop("intent_ids", None)
         with self.accelerator.autocast():
@@ -211,7 +226,7 @@ class SluTrainer(Publishing, Trainer):
             else reading.intent_logits.argmax(-1)
         )
         words = Packing(layout.starts, trim=True)
-        return None, (paths.contiguous(), intents, losses), words.pack(labels).masked_fill(~words.mask, IGNORED)
+        return paths, intents, losses, words.pack(labels).masked_fill(~words.mask, IGNORED)
 
     def evaluation_loop(
         self,
@@ -224,7 +239,7 @@ class SluTrainer(Publishing, Trainer):
         output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
         config, gold = self.model.config, dataloader.dataset.utterances
         (paths, intents, losses), names = output.predictions, config.labels
-        tagged = ([names[label] for label in path if label != IGNORED] for path in paths.tolist())
+        tagged = ([names[label] for label in path[path != IGNORED].tolist()] for path in paths)
         gold, tags = zip(*map(self._comparable, gold, tagged), strict=True)
         scores = joint_scores(
             tags,
@@ -278,16 +293,6 @@ class SluTrainer(Publishing, Trainer):
     def _get_eval_sampler(self, eval_dataset: Any) -> None:
         return None  # in order, whatever the training strategy
 
-    def _run_epoch(self, *args: Any, **kwargs: Any) -> None:
-        if self.state.global_step < self.state.max_steps:  # resumed at `max_steps`, the stock loop would take one more
-            super()._run_epoch(*args, **kwargs)
-
-    def _save_rng_state(self, output_dir: str) -> None:
-        """See `SeedEachStep`."""
-
-    def _load_rng_state(self, checkpoint: str | None) -> None:
-        """See `SeedEachStep`."""
-
     def _check_metric(self) -> None:
         known = ["score", "loss", "tag_accuracy", "sentence_accuracy"]
         known += ["slot_f1", "slot_precision", "slot_recall"] if self.model.scheme.has_spans else ["meta_tag_accuracy"]
@@ -302,23 +307,6 @@ class SluTrainer(Publishing, Trainer):
         intents = {one.intent for one in utterances if one.intent and config.intents}.difference(config.intents)
         if unknown := sorted(tags) + sorted(intents):
             raise ValueError(f"The training data has labels that the model lacks, such as {unknown[0]!r}.")
-
-    def _prepare_output_dir(self, resume: str | bool | None) -> Path | None:
-        folder = self.args.output_dir
-        resume = checkpoints.resume_request(resume, folder)
-        checkpoints.check_output_dir(folder, self.args.overwrite_output_dir, resume)
-        checkpoint = checkpoints.chosen_checkpoint(resume, folder)
-        if checkpoint is not None:
-            checkpoints.check_resumable(
-                checkpoint, self._fingerprint, {**self.settings, "hints": self.model.config.hints}
-            )
-            logger.info(f"Resuming from {checkpoint}.")
-        elif resume:
-            logger.warning(f"{folder} has no whole checkpoint, so training starts from the beginning.")
-        self.accelerator.wait_for_everyone()
-        if self.args.should_save:
-            checkpoints.clear_checkpoints(folder, checkpoint)
-        return checkpoint
 
     @property
     def _fits_kernel(self) -> bool:

@@ -53,7 +53,10 @@ def jobs(tiny_flags, encoders, tmp_path_factory):
     kinds = {kind: {**tiny_flags[kind], **no_word_dropout} for kind in ("lstm-crf", "label-feedback-rnn")}
     kinds["bert"] = {**tiny_flags["bert"], "encoder": str(encoder), "freeze_embeddings": False}
     kinds["frozen"] = {**kinds["bert"], "freeze_encoder": True, "slot_swap_probability": 0}
-    return folder, {kind: {**flags, **data, **EXACT} for kind, flags in kinds.items()}
+    kinds = {kind: {**flags, **data, **EXACT} for kind, flags in kinds.items()}
+    # One process takes its batch in two parts, and the other in one.
+    long = write_jsonl(folder / "long.jsonl", [*five, row("to oslo:to " * 4200, "flight"), *five])
+    return folder, kinds | {"long": {**kinds["lstm-crf"], "train_file": long, "slot_swap_probability": 0}}
 
 
 @pytest.fixture(scope="module")
@@ -73,7 +76,7 @@ def ranks(jobs):
     return [json.loads((folder / f"rank-{rank}.json").read_text()) for rank in (0, 1)]
 
 
-@pytest.mark.parametrize("kind", ["lstm-crf", "label-feedback-rnn", "bert", "frozen"])
+@pytest.mark.parametrize("kind", ["lstm-crf", "label-feedback-rnn", "bert", "frozen", "long"])
 def test_two_processes_and_accumulation_equal_one_process(kind, jobs, ranks, tmp_path):
     folder, kinds = jobs
     run = runpy.run_path(str(WORKER))["run"]

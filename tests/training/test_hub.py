@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
@@ -10,7 +11,7 @@ from transformers import AutoModelForTokenClassification, pipeline
 
 import hf_slu
 
-TEXTS = ["Flights from Boston to St. Louis.", "weather in Zürich tomorrow"]
+TEXTS = ["Flights from Boston to St. Louis.", "weather in Zürich tomorrow", "AB-123 fly to oslo"]
 NEEDED = {"README.md", "config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"}
 WITHOUT_THE_PACKAGE = """
 import json, sys
@@ -44,23 +45,57 @@ def test_a_pushed_model_loads_by_its_id_and_its_cards_example_runs(kind, trained
     assert "'slots'" in capsys.readouterr().out
 
 
-def test_saved_code_gives_the_same_results_without_the_package(trained, hub, tmp_path):
-    for kind in ARCHITECTURES:
-        AutoModelForTokenClassification.from_pretrained(trained(kind)).push_to_hub(
-            f"owner/bare-{kind}", token="hf_test"
-        )
-    places = [(f"owner/bare-{kind}", str(tmp_path / kind)) for kind in ARCHITECTURES]
+def test_a_push_takes_the_tokenizer_and_card_of_the_revision_and_subfolder_it_was_loaded_from(trained, hub):
+    def files(kind, prefix=""):
+        return {prefix + path.name: path.read_bytes() for path in Path(trained(kind)).iterdir() if path.is_file()}
+
+    hub.repos["owner/moving"] = files("lstm-crf") | files("label-feedback-rnn", "rnn/")
+    first, load = hub.revision("owner/moving"), AutoModelForTokenClassification.from_pretrained
+    models = [("lstm-crf", hf_slu.LstmCrfForTokenClassification.from_pretrained("owner/moving"))]
+    hub.repos["owner/moving"] = files("bert")
+    models += [("label-feedback-rnn", load("owner/moving", revision=first, subfolder="rnn"))]
+    for kind, model in models:
+        model.push_to_hub(f"owner/pinned-{kind}", token="hf_test")
+        pushed = hub.repos[f"owner/pinned-{kind}"]
+        assert pushed["tokenizer.json"] == files(kind)["tokenizer.json"] and kind.encode() in pushed["README.md"]
+
+
+def test_a_push_takes_nothing_from_a_folder_that_was_retrained_since(trained, hub, tmp_path):
+    folder = shutil.copytree(trained("lstm-crf"), tmp_path / "model")
+    nlu = pipeline("slot-filling", model=str(folder))
+    shutil.copytree(trained("bert"), folder, dirs_exist_ok=True)
+    with pytest.raises(ValueError, match="no longer holds this model"):
+        nlu.model.push_to_hub("owner/stale", token="hf_test")
+    assert "owner/stale" not in hub.repos
+    nlu.model.push_to_hub("owner/stale", tokenizer=nlu.tokenizer, token="hf_test")
+    assert data_files(hub, "owner/stale") == NEEDED - {"README.md"}
+
+
+def test_saved_code_gives_the_same_results_without_the_package(trained, tiny_flags, cli, hub, tmp_path):
+    schema = {"to": {"values": {"OSL": ["oslo"]}}, "code": {"pattern": r"[A-Z]{2}-\d{3}"}}
+    (tmp_path / "slots.json").write_text(json.dumps(schema))
+    folders = {kind: trained(kind) for kind in ("label-feedback-rnn", "bert")} | {"listed": str(tmp_path / "listed")}
+    flags = {**tiny_flags["lstm-crf"], "schema": str(tmp_path / "slots.json"), "num_train_epochs": 4}
+    hf_slu.train(dataset=travel_corpus(), output_dir=folders["listed"], **flags)
+    for kind, folder in folders.items():
+        status, _, log = cli("push", folder, f"owner/bare-{kind}", "--hub_token", "hf_test")
+        assert status == 0 and ("carries its lists" in log) == (kind == "listed")
+    assert data_files(hub, "owner/bare-listed") == {*NEEDED, "schema.json"}
+    sources = {f"owner/bare-{kind}": folder for kind, folder in folders.items()} | {
+        folders["listed"]: folders["listed"]
+    }
+    places = [(source, str(tmp_path / f"copy-{at}")) for at, source in enumerate(sources)]
     environment = {**os.environ, "HF_HOME": str(tmp_path / "empty")}
     results = json.loads(
         python("-c", WITHOUT_THE_PACKAGE, json.dumps(TEXTS), json.dumps(places), env=environment, cwd=tmp_path)
     )
-    for kind, (ours, stock) in zip(ARCHITECTURES, results, strict=True):
-        expected = pipeline("slot-filling", model=trained(kind))(TEXTS, n_best=2)
+    for (source, copy), (ours, stock) in zip(places, results, strict=True):
+        expected = pipeline("slot-filling", model=sources[source])(TEXTS, n_best=2)
         assert ours == approximately([expected, expected])
-        assert stock == [
-            [one["entity"] for one in found] for found in pipeline("token-classification", model=trained(kind))(TEXTS)
-        ]
-        assert pipeline("slot-filling", model=str(tmp_path / kind))(TEXTS, n_best=2) == expected
+        tokens = pipeline("token-classification", model=sources[source])(TEXTS)
+        assert stock == [[one["entity"] for one in found] for found in tokens]
+        assert pipeline("slot-filling", model=copy)(TEXTS, n_best=2) == expected
+    assert {("to", "OSL"), ("code", "AB-123")} <= {(slot["label"], slot["value"]) for slot in expected[-1]["slots"]}
 
 
 @pytest.fixture
@@ -119,7 +154,7 @@ def test_a_failed_upload_leaves_the_model_whole_and_its_advice_works(train, cli,
 
 
 def test_the_card_has_results_and_settings_and_no_paths_sentences_or_markup(train, tmp_path):
-    train("--seed", 7, "--validation_fraction", 0.2)
+    train("--seed", 7, "--test_file", tmp_path / "secret-name.jsonl")
     card = ModelCard.load(tmp_path / "out" / "README.md")
     assert card.data.pipeline_tag == "token-classification"
     assert {"slot_f1", "intent_accuracy"} <= {result.metric_type for result in card.data.eval_results}

@@ -71,6 +71,34 @@ def test_a_torn_checkpoint_is_passed_over(torn, fit, tmp_path):
     assert_same(fit("broken", resume_from_checkpoint=True, **options), whole)
 
 
+@pytest.mark.parametrize("flags", [{"resume_from_checkpoint": True}, {"overwrite_output_dir": True}], ids=str)
+def test_no_checkpoint_of_another_is_removed(flags, fit, trained, tmp_path):
+    theirs = ["checkpoint-500", "checkpoint-best", "checkpoint-2"]
+    for name in theirs:
+        shutil.copytree(trained("lstm-crf"), tmp_path / "out" / name, ignore=shutil.ignore_patterns("checkpoint-*"))
+    (tmp_path / "out" / "checkpoint-0").write_text("mine")
+    fit("out", max_steps=3, save_steps=1, save_total_limit=1, **flags)
+    for name in (*theirs[:2], "kept-1-checkpoint-2"):
+        assert_same(weights(tmp_path / "out" / name), weights(trained("lstm-crf")))
+    assert (tmp_path / "out" / "checkpoint-0").read_text() == "mine"
+    assert len(list(tmp_path.glob("out/*/trainer_state.json"))) == 1
+
+
+def test_our_own_torn_and_outdated_checkpoints_are_removed(fit, tmp_path, monkeypatch):
+    def names():
+        return sorted(path.name for path in tmp_path.glob("out/*checkpoint-*"))
+
+    options = {"save_steps": 1, "load_best_model_at_end": False, "metric_for_best_model": "loss"}
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(torch, "save", lambda *_: 1 / 0)
+        fit("out", max_steps=7, save_steps=7)
+    assert names() == ["checkpoint-7"]
+    fit("out", max_steps=4, resume_from_checkpoint=True, **options)
+    assert names() == ["checkpoint-3", "checkpoint-4"]
+    fit("out", max_steps=1, overwrite_output_dir=True, **options)
+    assert names() == ["checkpoint-1"]
+
+
 def test_a_killed_process_resumes_to_the_same_weights(cli, tiny_flags, tmp_path):
     data = write_jsonl(tmp_path / "train.jsonl", travel_corpus()["train"])
     flags = [
