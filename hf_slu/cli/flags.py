@@ -1,10 +1,14 @@
 """The parser, and the flags of the commands that read files."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import fields
+from itertools import takewhile
 from typing import Any, NoReturn
 
+from hf_slu.cli.display import printable
 from hf_slu.data.source import ReadOptions
+from hf_slu.text.names import suggestion
 
 _SWITCHES = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
@@ -15,9 +19,19 @@ _SWITCHES = {
 class Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, **options)
+        self._given: Sequence[str] = ()
+
+    def parse_intermixed_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self._given = args or ()
+        return super().parse_intermixed_args(args, namespace)
 
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"{self.prog}: error: {message}. See `{self.prog} --help`.\n")
+        """A misspelt flag may also show as a missing one, so any error looks for it."""
+        known = [action.option_strings[0] for action in self._actions if action.option_strings]
+        given = (word.partition("=")[0] for word in takewhile("--".__ne__, self._given) if word.startswith("-"))
+        nearest = (suggestion(flag, known, 1) for flag in given if flag not in self._option_string_actions)
+        hint = next(filter(None, nearest), "")
+        self.exit(2, f"{self.prog}: error: {printable(message)}.{hint} See `{self.prog} --help`.\n")
 
 
 def add_corpus_flags(parser: Parser) -> None:

@@ -1,12 +1,15 @@
 """Choosing the subcommand, and turning bad input into one message."""
 
+import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 import hf_slu
+from hf_slu.cli.display import printable
 from hf_slu.cli.flags import Parser
 
 # Each is a module here with `add_flags(parser)` and `run(flags)`, imported only when it is used.
@@ -18,6 +21,8 @@ COMMANDS = {
     "convert": "Write a data file as JSON Lines or CoNLL.",
     "push": "Upload a saved model to the Hub.",
 }
+# torch raises a RuntimeError, worded by each device's allocator.
+_NO_MEMORY = re.compile("out of memory|allocate memory|not enough memory|bad[_ ]alloc|Invalid buffer size")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -34,8 +39,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     flags = parser.parse_intermixed_args(arguments[1:])
 
     logger, handler = logging.getLogger("hf_slu"), logging.StreamHandler()
+    handler.setFormatter(_PrintableLog())
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
+    if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # Windows would use a legacy code page
     try:
         command.run(flags)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
@@ -43,11 +51,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as interrupt:
         print(str(interrupt) or "Interrupted.", file=sys.stderr)
         return 130
-    except (ValueError, OSError, ImportError, FloatingPointError) as error:
-        if os.environ.get("HF_SLU_DEBUG"):
+    except Exception as error:
+        if os.environ.get("HF_SLU_DEBUG") or (message := _message(error)) is None:
             raise
-        print(f"{parser.prog}: error: {error}", file=sys.stderr)
+        print(f"{parser.prog}: error: {_printable_lines(message)}", file=sys.stderr)
         return 2
     finally:
         logger.removeHandler(handler)
     return 0
+
+
+def _message(error: Exception) -> str | None:
+    """None for an error that the user could not have caused."""
+    if isinstance(error, MemoryError) or (isinstance(error, RuntimeError) and _NO_MEMORY.search(str(error))):
+        return "Ran out of memory. Try a smaller batch size, a smaller model or shorter texts."
+    return str(error) if isinstance(error, ValueError | OSError | ImportError | FloatingPointError) else None
+
+
+def _printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+class _PrintableLog(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _printable_lines(super().format(record))

@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, get_args, get_type_hints
+from types import UnionType
+from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 import yaml
 
@@ -187,11 +188,14 @@ def _read_recipe(recipe: str, format_version: int, is_small: bool) -> dict[str, 
 def _typed(path: Path, name: str, value: Any) -> Any:
     """YAML reads `1e-3` as text and `no` as false; a flag's own type settles both."""
     hint = next(get_type_hints(group)[name] for group in SETTING_GROUPS if name in _names(group))
-    kinds = get_args(hint) or (hint,)
-    if isinstance(value, dict | list) or type(value) in kinds or (type(value) is int and float in kinds):
+    hints = get_args(hint) if get_origin(hint) in (Union, UnionType) else [hint]
+    kinds = [get_origin(one) or one for one in hints]
+    if type(value) in kinds or (type(value) is int and float in kinds):
         return value
-    if str in kinds:
+    if str in kinds and not isinstance(value, dict | list):
         return "no" if value is False else str(value)
+    if list in kinds and isinstance(value, str):
+        return [value]
     try:
         if float in kinds:
             return float(value)
