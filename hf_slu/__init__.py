@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from hf_slu.modeling.tokenization import SluTokenizer as SluTokenizer
     from hf_slu.training.arguments import SluTrainingArguments as SluTrainingArguments
     from hf_slu.training.collator import SluCollator as SluCollator
+    from hf_slu.training.cross_validation import cross_validate as cross_validate
     from hf_slu.training.run import train as train
     from hf_slu.training.trainer import SluTrainer as SluTrainer
 
@@ -41,6 +42,7 @@ _HOMES = {
     "SluTrainer": "training.trainer",
     "SluTrainingArguments": "training.arguments",
     "TaggingMetric": "evaluation.metrics",
+    "cross_validate": "training.cross_validation",
     "evaluate_model": "evaluation.assessment",
     "load": "loading",
     "load_corpus": "data.corpus",

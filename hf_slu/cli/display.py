@@ -45,10 +45,10 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     print()
 
 
-def print_scores(scores: Mapping[str, Any]) -> None:
-    for name, value in scores.items():
-        if isinstance(value, float):
-            low, high = scores.get(f"{name}_interval", (None, None))
-            figure = f"{value:6.3f}" if name.endswith(("error", "threshold")) else f"{100 * value:6.2f}"
-            interval = "" if low is None else f"  (95% interval {100 * low:.2f} to {100 * high:.2f})"
-            print(f"  {name.replace('_', ' '):26}{figure}{interval}")
+def print_scores(scores: Mapping[str, Any], figures: Mapping[str, float]) -> None:
+    """Each figure, with its interval where the scores hold one."""
+    for name, value in figures.items():
+        low, high = scores.get(f"{name}_interval", (None, None))
+        figure = f"{value:6.3f}" if name.endswith(("error", "threshold")) else f"{100 * value:6.2f}"
+        interval = "" if low is None else f"  (95% interval {100 * low:.2f} to {100 * high:.2f})"
+        print(f"  {name.replace('_', ' '):26}{figure}{interval}")

@@ -17,8 +17,9 @@ COMMANDS = {
     "train": "Train a tagger.",
     "evaluate": "Score a model, and show where it fails.",
     "tag": "Tag texts.",
+    "suggest": "Pick the unlabelled messages that are most worth labelling.",
     "inspect": "Show what a data file holds, and what looks wrong in it.",
-    "convert": "Write a data file as JSON Lines or CoNLL.",
+    "convert": "Write a data file as JSON Lines, CoNLL or Rasa YAML.",
     "push": "Upload a saved model to the Hub.",
 }
 # torch raises a RuntimeError, worded by each device's allocator.
@@ -33,7 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for name, description in COMMANDS.items():
         commands.add_parser(name, help=description)
     name = parser.parse_args(arguments[:1] or ["--help"]).command
-    command = import_module(f"hf_slu.cli.{name}")
+    has_folds = name == "evaluate" and any(one.partition("=")[0] == "--cross_validate" for one in arguments)
+    command = import_module("hf_slu.cli.cross_validate" if has_folds else f"hf_slu.cli.{name}")  # it has train's flags
     parser = Parser(prog=f"hf-slu {name}", description=COMMANDS[name])
     command.add_flags(parser)
     flags = parser.parse_intermixed_args(arguments[1:])

@@ -1,15 +1,14 @@
 """`hf-slu tag`."""
 
-import codecs
 import json
 import sys
 import zlib
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from rich.style import Style
 from tqdm import tqdm
@@ -17,7 +16,7 @@ from tqdm import tqdm
 from hf_slu.cli.display import console, print_json, printable
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
-from hf_slu.text.words import MAX_CHARACTERS
+from hf_slu.data.messages import checked_encoding, lines_of
 
 
 def add_flags(parser: Parser) -> None:
@@ -34,10 +33,7 @@ def add_flags(parser: Parser) -> None:
 def run(flags: Namespace) -> None:
     if flags.texts and flags.input_file:
         raise ValueError("Give texts or --input_file, not both.")
-    try:
-        codecs.lookup(flags.encoding)
-    except LookupError as error:
-        raise ValueError(f"--encoding {flags.encoding} is not a known encoding.") from error
+    checked_encoding(flags.encoding)
     tagger = load_tagger(flags.model, flags, "tag")
     show = print_json if flags.json else partial(_show, coloured=console().color_system is not None)
     with ExitStack() as stack:
@@ -45,11 +41,11 @@ def run(flags: Namespace) -> None:
             results: Iterable[dict[str, Any]] = tagger(flags.texts)
         elif flags.input_file:
             results = tagger(
-                _lines(stack.enter_context(Path(flags.input_file).open(encoding=flags.encoding)), flags.input_file)
+                lines_of(stack.enter_context(Path(flags.input_file).open(encoding=flags.encoding)), flags.input_file)
             )
         else:
             sys.stdin.reconfigure(encoding=flags.encoding, errors="strict", newline=None)  # type: ignore[union-attr]
-            lines = _lines(sys.stdin, "standard input")
+            lines = lines_of(sys.stdin, "standard input")
             results = (
                 map(tagger, lines) if sys.stdin.isatty() else tagger(lines)
             )  # someone typing wants each answer at once
@@ -58,17 +54,6 @@ def run(flags: Namespace) -> None:
             results, unit=" texts", delay=0.5, disable=quiet, mininterval=0.1 if sys.stderr.isatty() else 10
         ):
             show(result)
-
-
-def _lines(file: TextIO, name: str) -> Iterator[str]:
-    try:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_CHARACTERS + 2), ""), 1):
-            text = line.removesuffix("\n")
-            if len(text) > MAX_CHARACTERS:
-                raise ValueError(f"{name}:{number}: the line is over the limit of {MAX_CHARACTERS:,} characters.")
-            yield text.removeprefix("\ufeff") if number == 1 else text
-    except UnicodeError as error:
-        raise ValueError(f"{name} is not valid {file.encoding}. Name its encoding with --encoding.") from error
 
 
 def _show(result: dict[str, Any], coloured: bool) -> None:

@@ -12,6 +12,11 @@ from hf_slu.tagging.tagger import Tagger
 
 
 def add_tagger_flags(parser: Parser, command: str) -> None:
+    add_option_flags(parser, command)
+    parser.add_argument("--device", help="Such as cpu or cuda:0. Default: an accelerator if there is one.")
+
+
+def add_option_flags(parser: Parser, command: str) -> None:
     for name in _names(command):
         option = OPTIONS[name]
         kind = (get_args(option.type) or [option.type])[0]
@@ -20,7 +25,6 @@ def add_tagger_flags(parser: Parser, command: str) -> None:
         parser.add_argument(
             f"--{name}", help=option.metadata["help"], **{"action": "store_true"} if kind is bool else form
         )
-    parser.add_argument("--device", help="Such as cpu or cuda:0. Default: an accelerator if there is one.")
 
 
 def load_tagger(model: str, flags: Namespace, command: str) -> Tagger:

@@ -1,16 +1,47 @@
 """Files of texts that need no labels."""
 
+import codecs
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 from hf_slu.data.files import read_path
-from hf_slu.data.source import ReadOptions, Source
+from hf_slu.data.source import ReadOptions
+from hf_slu.text.words import MAX_CHARACTERS
+
+_LINE_FILES = ("", ".txt", ".log")
 
 
-def read_messages(path: str, options: ReadOptions) -> list[str]:
-    """A `.txt` file, or one with no suffix, has a text on each line. Any other is read as a corpus is."""
-    file, options = Path(path).expanduser(), ReadOptions(encoding=options.encoding, skip_invalid=options.skip_invalid)
-    if file.is_file() and file.suffix.lower() in ("", ".txt"):
-        if not (texts := [line.strip() for _, line in Source(file, options).filled_lines()]):
-            raise ValueError(f"{file} holds no texts.")
-        return texts
-    return [one.text for split in read_path(file, options).accepted(options.skip_invalid).values() for one in split]
+def read_messages(path: str, options: ReadOptions) -> Iterator[str]:
+    """A `.txt` or `.log` file, or one with no suffix, is streamed, a text on each line. Any other is a corpus."""
+    file = Path(path).expanduser()
+    options = ReadOptions(encoding=options.encoding, language=options.language, skip_invalid=options.skip_invalid)
+    if file.is_dir() or file.suffix.lower() not in _LINE_FILES:
+        corpus = read_path(file, options).accepted(options.skip_invalid)
+        yield from (one.text for split in corpus.values() for one in split)
+        return
+    with file.open(encoding=checked_encoding(options.encoding)) as lines:
+        texts = filter(None, map(str.strip, lines_of(lines, path)))
+        if (first := next(texts, None)) is None:
+            raise ValueError(f"{path} holds no texts.")
+        yield first
+        yield from texts
+
+
+def checked_encoding(name: str) -> str:
+    try:
+        codecs.lookup(name)
+    except LookupError as error:
+        raise ValueError(f"--encoding {name} is not a known encoding.") from error
+    return name
+
+
+def lines_of(file: TextIO, name: str) -> Iterator[str]:
+    try:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_CHARACTERS + 2), ""), 1):
+            text = line.removesuffix("\n")
+            if len(text) > MAX_CHARACTERS:
+                raise ValueError(f"{name}:{number}: the line is over the limit of {MAX_CHARACTERS:,} characters.")
+            yield text.removeprefix("\ufeff") if number == 1 else text
+    except UnicodeError as error:
+        raise ValueError(f"{name} is not valid {file.encoding}. Name its encoding with --encoding.") from error

@@ -7,6 +7,7 @@ from jinja2 import Environment
 
 from hf_slu.evaluation.assessment import Assessment
 from hf_slu.evaluation.outcomes import Outcome
+from hf_slu.evaluation.provenance import figures
 from hf_slu.evaluation.statistics import reliability
 from hf_slu.text.labels import Span
 
@@ -29,13 +30,26 @@ def html_report(assessment: Assessment, scores: dict[str, Any], title: str) -> s
     return template.render(
         title=title,
         scores=scores,
-        figures={name: value for name, value in scores.items() if isinstance(value, float)},
+        figures=(shown := figures(scores)),
+        has_slots=assessment.headline in shown,
+        coverage=_coverage(assessment),
+        threshold=assessment.threshold,
         hues={label: round(137.5 * place) % 360 for place, label in enumerate(scores["labels"])},
         confusions=assessment.confusions().most_common(_CONFUSIONS_SHOWN),
         curves={name: reliability(outcomes) for name, outcomes in curves.items() if outcomes},
         errors=errors,
         filters=sorted({label for error in errors for label in error["labels"]}),
     )
+
+
+def _coverage(assessment: Assessment) -> dict[float, tuple[float, float]]:
+    """For each threshold, the share of texts that are answered, and the share of those answers that are right."""
+    outcomes = assessment.intent_confidences()
+    total, curve = sum(one.utterance.intent is not None for one in assessment.outcomes), {}
+    for threshold in sorted({*(step / 50 for step in range(50)), assessment.threshold or 0.0}):
+        if answers := [right for score, right in outcomes if score >= threshold]:
+            curve[threshold] = len(answers) / total, sum(answers) / len(answers)
+    return curve
 
 
 def _error(outcome: Outcome) -> dict[str, Any]:
@@ -53,16 +67,17 @@ def _error(outcome: Outcome) -> dict[str, Any]:
 
 
 def _pieces(outcome: Outcome, spans: dict[Span, float | None], wrong: set[Span]) -> list[dict[str, Any]]:
-    tokens, pieces, done = outcome.utterance.tokens, list[dict[str, Any]](), 0
+    (text, _, offsets), pieces, done = outcome.utterance.sentence(), list[dict[str, Any]](), 0
     for span in sorted(spans):
-        pieces.append({"text": " ".join(tokens[done : span.start])})
+        start, end = offsets[span.start][0], offsets[span.end - 1][1]
+        pieces.append({"text": text[done:start]})
         pieces.append(
             {
-                "text": outcome.utterance.words_of(span),
+                "text": text[start:end],
                 "label": span.label,
                 "score": spans[span],
                 "wrong": span in wrong,
             }
         )
-        done = span.end
-    return [*pieces, {"text": " ".join(tokens[done:])}]
+        done = end
+    return [*pieces, {"text": text[done:]}]

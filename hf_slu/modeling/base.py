@@ -118,8 +118,8 @@ class SluModel(SavedModel):
         """Those that `encoder_learning_rate` is for."""
         return ()
 
-    def _cache_encoder(self, batches: Iterable[Mapping[str, Tensor]]) -> None:
-        """Before training: see the training texts once. A frozen encoder's output is kept, in place of any before."""
+    def _cache_encoder(self, batches: Iterable[Mapping[str, Tensor]], memory: Any) -> None:
+        """Keep a frozen encoder's output in the dict `memory`: for these texts, and any tagged later. None stops it."""
 
     def _word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor | None]:
         """A vector for each word, (batch, words, size), and an encoder's summaries of the sentences."""

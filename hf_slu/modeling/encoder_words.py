@@ -1,6 +1,5 @@
 """A pretrained encoder's states for each word, and its summary of each sentence."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
@@ -24,6 +23,9 @@ class Encoded(NamedTuple):
     summaries: Tensor  # (batch, 2, hidden): the means of a middle layer and the last, over all tokens
 
 
+Memory = dict[Key, Encoded]  # one sentence's each
+
+
 class EncoderWords:
     """As in the paper, a word is the last layer's state on its first subword.
 
@@ -33,53 +35,57 @@ class EncoderWords:
     def __init__(self, config: BertLstmCrfConfig) -> None:
         self._config = config
         self._layers: list[int] | None = None
-        self._remembered: dict[Key, Encoded] = {}
+        self.memory: Memory | None = None  # while the encoder is frozen and in training's hands
+        self._kept_words = 0
         self.width = self._hidden = config.encoder_config.hidden_size
         if config.projection_size:
             depth = config.encoder_config.num_hidden_layers
             self._layers = [max(1, round(share * depth)) for share in (*_MIXED_DEPTHS, _MIDDLE_DEPTH, 1)]
             self.width *= len(_MIXED_DEPTHS)
 
-    def __call__(self, encoder: nn.Module, input_ids: Tensor, layout: Layout) -> Encoded:
+    def __call__(self, encoder: nn.Module, input_ids: Tensor, layout: Layout, keep: bool) -> Encoded:
+        """With `keep`, sentences that the memory lacks are added to it, while there is room."""
         tokens = Packing(layout.read_tokens, trim=True)
         input_ids, starts = tokens.pack(input_ids), tokens.pack(layout.words.kept) & tokens.mask
-        if self._remembered and all(found := list(map(self._remembered.get, _keys(input_ids, starts, tokens)))):
-            states, summaries = zip(*filter(None, found), strict=True)
-            return Encoded(nn.utils.rnn.pad_sequence(list(states), batch_first=True), torch.stack(summaries))
+        if (memory := self.memory) is not None:
+            keys = _keys(input_ids, starts, tokens.lengths)
+            new = list({key: row for row, key in enumerate(keys) if key not in memory}.values())
+            if new and keep and not self.is_full:
+                encoded, sizes = self._encoded(encoder, input_ids[new], starts[new], tokens.lengths[new]), starts.sum(1)
+                for row, states, summary in zip(new, *encoded, strict=True):
+                    memory[keys[row]] = Encoded(states[: max(1, int(sizes[row]))].clone(), summary)
+                self._kept_words, new = self._kept_words + int(sizes[new].sum()), []
+            if not new:
+                every, summaries = zip(*map(memory.__getitem__, keys), strict=True)
+                return Encoded(nn.utils.rnn.pad_sequence(list(every), batch_first=True), torch.stack(summaries))
+        return self._encoded(encoder, input_ids, starts, tokens.lengths)
 
-        states = encode(encoder, input_ids, tokens.lengths, self._config, self._layers)
-        shares = (tokens.mask / tokens.lengths.clamp(min=1)[:, None]).to(states.dtype)
+    @property
+    def is_full(self) -> bool:
+        return self._kept_words * self.width > _MOST_REMEMBERED
+
+    def use(self, memory: Memory | None) -> None:
+        self.memory, self._kept_words = memory, sum(len(one.states) for one in (memory or {}).values())
+
+    def _encoded(self, encoder: nn.Module, input_ids: Tensor, starts: Tensor, lengths: Tensor) -> Encoded:
+        states = encode(encoder, input_ids, lengths, self._config, self._layers)
+        places = torch.arange(states.shape[1], device=states.device)
+        shares = ((places < lengths[:, None]) / lengths.clamp(min=1)[:, None]).to(states.dtype)
         means = (shares[:, None] @ states[..., -2 * self._hidden :].detach()).view(len(states), -1, self._hidden)
         words = Packing(starts, trim=True)
-        mixed = words.pack(states) if self._layers is None else self._mixed(states, starts, tokens, words.width)
-        return Encoded(mixed, means.expand(-1, 2, -1))
-
-    @torch.no_grad()
-    def remember(self, encoder: nn.Module, batches: Iterable[tuple[Tensor, Layout]]) -> list[Tensor]:
-        """Keep a frozen encoder's output for these texts, in place of any kept before. Returns each one's states."""
-        self._remembered, kept, room = {}, {}, _MOST_REMEMBERED // self.width
-        for input_ids, layout in batches:
-            if (room := room - int(layout.words.lengths.sum())) < 0:
-                break
-            tokens = Packing(layout.read_tokens, trim=True)
-            keys = _keys(tokens.pack(input_ids), tokens.pack(layout.words.kept), tokens)
-            rows = zip(keys, *self(encoder, input_ids, layout), layout.words.lengths.tolist(), strict=True)
-            kept.update({key: Encoded(one[: max(1, size)].clone(), summary) for key, one, summary, size in rows})
-        self._remembered = kept
-        return [one.states for one in kept.values()]
-
-    def _mixed(self, states: Tensor, starts: Tensor, tokens: Packing, width: int) -> Tensor:
-        places = torch.arange(states.shape[1], device=states.device)
-        in_a_word = places < (tokens.lengths - self._config.num_suffix_tokens)[:, None]
-        owners = starts.cumsum(1) * in_a_word  # 0 is for the tokens of no word
-        sums = states.new_zeros(len(states), width + 1, self.width)
+        if self._layers is None:
+            return Encoded(words.pack(states), means.expand(-1, 2, -1))
+        # 0 is for the tokens of no word.
+        owners = starts.cumsum(1) * (places < (lengths - self._config.num_suffix_tokens)[:, None])
+        sums = states.new_zeros(len(states), 1 + words.width, self.width)
         sums = sums.scatter_add(1, owners[..., None].expand(-1, -1, self.width), states[..., : self.width])[:, 1:]
-        return nn.functional.layer_norm(sums.unflatten(2, (-1, self._hidden)), (self._hidden,)).flatten(2)
+        normalised = nn.functional.layer_norm(sums.unflatten(2, (-1, self._hidden)), (self._hidden,))
+        return Encoded(normalised.flatten(2), means)
 
 
-def _keys(input_ids: Tensor, starts: Tensor, tokens: Packing) -> list[Key]:
+def _keys(input_ids: Tensor, starts: Tensor, lengths: Tensor) -> list[Key]:
     marked = (2 * input_ids + starts).tolist()  # equal tokens may be divided into words in different ways
-    return [tuple(ids[:length]) for ids, length in zip(marked, tokens.lengths.tolist(), strict=True)]
+    return [tuple(ids[:length]) for ids, length in zip(marked, lengths.tolist(), strict=True)]
 
 
 class Projection(nn.Module):

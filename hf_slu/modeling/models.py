@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.configuration import BertLstmCrfConfig, LabelFeedbackRnnConfig, LstmCrfConfig, WordLevelConfig
 from hf_slu.modeling.decoder import CrfDecoder
-from hf_slu.modeling.encoder_words import EncoderWords, Projection
+from hf_slu.modeling.encoder_words import EncoderWords, Memory, Projection
 from hf_slu.modeling.features import Lstm, WordVectors, context_windows
 from hf_slu.modeling.label_feedback import FeedbackDecoder, Recurrence
 from hf_slu.modeling.layout import Layout
@@ -22,7 +22,7 @@ from hf_slu.modeling.vectors import load_vectors
 from hf_slu.text.word_settings import Sentences
 
 _LONGEST_WINDOW = 512
-_STANDARDISED_ON = 2000  # sentences
+_SAMPLED_BATCHES = 50  # on which an encoder's states are standardised
 
 
 @dataclass
@@ -193,16 +193,25 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
             self.encoder.requires_grad_(False)
 
     def _word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        states, summaries = self._encoder_words(self.encoder, input_ids, layout)
+        states, summaries = self._encoder_words(self.encoder, input_ids, layout, keep=not self.training)
         return states if self.projection is None else self.projection(states), summaries
 
-    def _cache_encoder(self, batches: Iterable[Mapping[str, Tensor]]) -> None:
-        if self.config.freeze_encoder:
-            masks = "attention_mask", "word_starts", "skip_mask"
-            inputs = ((batch["input_ids"], Layout(*map(batch.__getitem__, masks))) for batch in batches)
-            states = self._encoder_words.remember(self.encoder, inputs)
-            if self.projection is not None and states:
-                self.projection.standardise(torch.cat(states[:: 1 + len(states) // _STANDARDISED_ON]))
+    @torch.no_grad()
+    def _cache_encoder(self, batches: Iterable[Mapping[str, Tensor]], memory: Memory | None) -> None:
+        if not self.config.freeze_encoder:
+            return
+        self._encoder_words.use(memory)
+        samples = []
+        for batch in batches:
+            layout = Layout(batch["attention_mask"], batch["word_starts"], batch["skip_mask"])
+            states, _ = self._encoder_words(self.encoder, batch["input_ids"], layout, keep=True)
+            samples += (
+                [states[layout.words.mask]] if self.projection is not None and len(samples) < _SAMPLED_BATCHES else []
+            )
+            if self._encoder_words.is_full:
+                break
+        if self.projection is not None and samples:
+            self.projection.standardise(torch.cat(samples))
 
 
 MODEL_CLASSES: dict[str, Any] = {

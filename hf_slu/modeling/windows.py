@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from hf_slu.modeling.configuration import BertLstmCrfConfig
 
 _WINDOWS_AT_ONCE = 16
+_TEXTS_AT_ONCE = 32
 
 
 def encode(
@@ -17,7 +18,8 @@ def encode(
     special tokens, and every token takes its state from the window in which it is most central.
     """
     if input_ids.shape[1] <= config.window_size:
-        return _run(encoder, input_ids, lengths, layers)
+        is_costly = input_ids.is_cpu and len(input_ids) > _TEXTS_AT_ONCE and not encoder.training
+        return (_run_by_length if is_costly else _run)(encoder, input_ids, lengths, layers)
     before, after = config.num_prefix_tokens, config.num_suffix_tokens
     room = config.window_size - before - after
     stride = room // 2
@@ -37,6 +39,16 @@ def encode(
     tokens = torch.arange(input_ids.shape[1], device=rows.device)
     window = ((tokens - before - (room - stride) // 2) // stride).clamp(min=0).minimum(counts[:, None] - 1)
     return states[firsts[:, None] + window, (tokens - window * stride).clamp(max=config.window_size - 1)]
+
+
+def _run_by_length(encoder: nn.Module, input_ids: Tensor, lengths: Tensor, layers: list[int] | None) -> Tensor:
+    """Texts with as many words differ in their tokens, and on a CPU padding costs as much as text does."""
+    order, parts = lengths.argsort(stable=True), []
+    for rows in order.split(_TEXTS_AT_ONCE):
+        width = max(1, int(lengths[rows[-1]]))
+        states = _run(encoder, input_ids[rows, :width], lengths[rows], layers)
+        parts.append(nn.functional.pad(states, (0, 0, 0, input_ids.shape[1] - width)))
+    return torch.cat(parts)[order.argsort()]
 
 
 def _run(encoder: nn.Module, input_ids: Tensor, lengths: Tensor, layers: list[int] | None) -> Tensor:

@@ -105,18 +105,22 @@ class Options:
     n_best: int | None = _option("Add the best alternatives.", _count(MAX_PATHS), "tag")
     top_k: int | None = _option("Add a ranking of the best intents.", _of_intents(_count()), "tag")
     threshold: float | Literal["auto"] | None = _option(
-        "Give no intent below this score: a number, or auto.", _of_intents(_threshold), "tag evaluate"
+        "Give no intent below this score: a number, or auto.", _of_intents(_threshold), "tag evaluate cross_validate"
     )
     intent: str | None = _option("Fix the intent, and allow only the slots seen with it.", _of_intents(_intent), "tag")
     match_intent: bool = _option(
-        "Allow only slots seen with the predicted intent.", _of_intents(_switch), "tag evaluate", False
+        "Allow only slots seen with the predicted intent.", _of_intents(_switch), "tag evaluate cross_validate", False
     )
     slot_labels: tuple[str, ...] | None = _option("Allow only these slots.", _labels, "tag", metavar="LABEL")
     expected_slots: tuple[str, ...] | None = _option(
         "The slots that the bot has just asked for: a hint.", _labels, "tag", metavar="LABEL"
     )
-    schema: Schema | None = _option("Entries that replace the model's own.", _schema, "tag evaluate", metavar="FILE")
-    now: datetime | None = _option("What `tomorrow` counts from. Default: the local time.", _now, "tag evaluate")
+    schema: Schema | None = _option(
+        "Entries that replace the model's own.", _schema, "tag evaluate suggest", metavar="FILE"
+    )
+    now: datetime | None = _option(
+        "What `tomorrow` counts from. Default: the local time.", _now, "tag evaluate cross_validate"
+    )
     num_beams: int | None = _option("The beam width, for label feedback.", _count(MAX_PATHS), "tag evaluate")
     batch_size: int | None = _option("The most sentences in one batch.", _count(), "tag evaluate")
 

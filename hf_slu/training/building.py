@@ -29,7 +29,7 @@ class Trained(NamedTuple):
 def build(settings: Settings, utterances: Sequence[Utterance], schema: Schema, old: Trained | None) -> Trained:
     """With `old`, new labels, intents, hints and words are appended, so every old one keeps its weights."""
     model_class, old_labels = MODEL_CLASSES[settings.model.model_type], old.model.config.labels if old else []
-    chosen = _changes(settings, old.model.config) if old else _chosen(settings)
+    chosen = _changes(settings, old.model.config, utterances) if old else _chosen(settings)
     given_labels = labels_of(utterances)
     if old and is_bio(old_labels) != is_bio(given_labels) and not set(given_labels) <= set(old_labels):
         raise ValueError("The model and the data do not agree on whether their tags are BIO slots or plain tags.")
@@ -61,7 +61,7 @@ def _chosen(settings: Settings) -> dict[str, Any]:
     return {name: values[name] for name in model_flags(values["model_type"]) if values[name] is not None}
 
 
-def _changes(settings: Settings, config: Any) -> dict[str, Any]:
+def _changes(settings: Settings, config: Any, utterances: Sequence[Utterance]) -> dict[str, Any]:
     """The caller's own flags, which must leave a trained model's shape as it is."""
     flags = model_flags(config.model_type)
     for name in sorted(settings.given.keys() & {"model_type", *flags}):
@@ -69,7 +69,10 @@ def _changes(settings: Settings, config: Any) -> dict[str, Any]:
         if not is_adjustable and settings.given[name] != getattr(config, name, None):
             raise ValueError(f"--{name} cannot change in a trained model.")
     changes = {name: settings.given[name] for name in settings.given.keys() & flags}
-    return {"kernel_share": settings.model.kernel_share or 0.0, **changes}  # it follows the size of the data
+    # The kernel's share follows the size of the data. A first kernel knows only the new data's intents.
+    knows_all = config.num_intent_centres or set(config.intents) <= set(intents_of(utterances))
+    share = settings.model.kernel_share
+    return {**({"kernel_share": share} if share is not None and knows_all else {}), **changes}
 
 
 def _hints(utterances: Sequence[Utterance], schema: Schema, scheme: LabelScheme) -> list[str]:

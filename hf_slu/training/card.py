@@ -1,8 +1,6 @@
 """The model card that every run writes. It holds no local paths, and no training sentences unless asked."""
 
-import hashlib
 import html
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,6 +10,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from hf_slu.data.utterance import Utterance
+from hf_slu.evaluation.provenance import FEWEST_FOR_VALIDATION, FLATTERED, figures, fingerprint
 from hf_slu.modeling.hub import usage_line
 from hf_slu.text.words import MAX_CHARACTERS, MAX_TOKENS
 from hf_slu.training.arguments import SluTrainingArguments
@@ -23,6 +22,7 @@ _SCORES = (
     "slot_recall",
     "tag_accuracy",
     "meta_tag_accuracy",
+    "value_accuracy",
     "intent_accuracy",
     "sentence_accuracy",
     "slot_calibration_error",
@@ -58,12 +58,13 @@ class RunRecord:
     recipe: str | None = None
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)  # for each split
 
-
-def fingerprint(utterances: Sequence[Utterance]) -> str:
-    digest = hashlib.sha256()
-    for utterance in utterances:
-        digest.update(json.dumps([utterance.tokens, utterance.tags, utterance.intent]).encode())
-    return digest.hexdigest()[:16]
+    def believable_scores(self) -> dict[str, dict[str, Any]]:
+        """Less those of a few sentences that also chose the checkpoint."""
+        return {
+            split: scores
+            for split, scores in self.scores.items()
+            if split != "validation" or scores["utterances"] >= FEWEST_FOR_VALIDATION
+        }
 
 
 def run_settings(config: Any, args: SluTrainingArguments) -> dict[str, Any]:
@@ -81,9 +82,10 @@ def write_card(
     config, scheme = model.config, model.scheme
     task = "slot-filling" if scheme.has_spans else "semantic-tagging"
     name = (args.hub_model_id or f"{config.model_type}-{record.dataset or 'tagger'}").rpartition("/")[2]
+    believable = record.believable_scores() if record.scores else _logged_scores(state)
     scores = {
-        split: {metric: round(values[metric], 4) for metric in _SCORES if metric in values}
-        for split, values in (record.scores or _logged_scores(state)).items()
+        split: {metric: round(values[metric], 4) for metric in _SCORES if metric in figures(values)}
+        for split, values in believable.items()
     }
     dataset = record.dataset or "private"
     results = [
@@ -109,6 +111,8 @@ def write_card(
         usage=usage_line("."),
         record=record,
         scores=scores,
+        details=believable,
+        flattered=FLATTERED,
         metrics=[metric for metric in _SCORES if any(metric in values for values in scores.values())],
         labels=scheme.slot_names if scheme.has_spans else scheme.labels,
         settings=run_settings(config, args),

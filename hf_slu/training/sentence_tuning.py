@@ -56,7 +56,7 @@ def tune_for_intents(model: Any, collate: Collate, utterances: Sequence[Utteranc
 @torch.no_grad()
 def _read(model: Any, top: nn.ModuleList, collate: Collate, utterances: list[Utterance]) -> tuple[list[_Batch], Tensor]:
     """Batches of like length, and for each intent the sum of its sentences' vectors."""
-    lengths = torch.tensor([len(one.text.split()) for one in utterances]) + 3 * torch.rand(len(utterances))
+    lengths = collate(utterances)["attention_mask"].sum(1).cpu() + 2 * torch.rand(len(utterances))
     batches: list[_Batch] = []
     sums = torch.zeros(len(model.config.intents), model.encoder.config.hidden_size, device=model.device)
     hooks = [

@@ -3,7 +3,6 @@
 import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import fields
 from typing import Any
 
@@ -15,6 +14,7 @@ from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 from hf_slu.crf.packing import Packing
 from hf_slu.data.utterance import Utterance, intents_of, to_utterances
 from hf_slu.evaluation.outcomes import on_common_words
+from hf_slu.evaluation.provenance import fingerprint
 from hf_slu.evaluation.scores import joint_scores
 from hf_slu.modeling.decoder import LossOptions
 from hf_slu.modeling.opening import tagger_of
@@ -23,10 +23,10 @@ from hf_slu.tagging.model_folder import content_id
 from hf_slu.text.alignment import character_spans
 from hf_slu.text.labels import IGNORED, OUTSIDE
 from hf_slu.training.arguments import SluTrainingArguments
-from hf_slu.training.batch_parts import in_parts, rejoined
+from hf_slu.training.batch_parts import TrainingInParts, in_parts, rejoined
 from hf_slu.training.calibration import calibrate
 from hf_slu.training.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
-from hf_slu.training.card import RunRecord, fingerprint, run_settings
+from hf_slu.training.card import RunRecord, run_settings
 from hf_slu.training.checkpointing import Checkpointing
 from hf_slu.training.collator import SluCollator
 from hf_slu.training.examples import EpochSampler, Examples
@@ -36,10 +36,9 @@ from hf_slu.training.sentence_tuning import tune_for_intents
 from hf_slu.training.splitting import split_for_training
 
 logger = logging.getLogger(__name__)
-_CACHED_AT_ONCE = 32
 
 
-class SluTrainer(Publishing, Checkpointing):
+class SluTrainer(Publishing, Checkpointing, TrainingInParts):
     """Trains a tagger on splits from `load_corpus`, with its tokenizer as `processing_class`.
 
     It adds scheduled sampling and the other options of `SluTrainingArguments`, scores predictions by label name, and
@@ -48,6 +47,7 @@ class SluTrainer(Publishing, Checkpointing):
 
     args: SluTrainingArguments
     _off_topic: Sequence[str] = ()  # texts that belong to no intent
+    _encoder_memory: Any = None  # a frozen encoder's output, where several trainers share it
 
     def __init__(
         self,
@@ -129,7 +129,7 @@ class SluTrainer(Publishing, Checkpointing):
             if self.args.calibrate and isinstance(self.eval_dataset, Examples):
                 calibrate(tagger_of(self.model, self.processing_class), self.eval_dataset.utterances)
         finally:
-            self._cache_encoder()
+            self.model._cache_encoder((), None)
         return output
 
     @property
@@ -151,13 +151,8 @@ class SluTrainer(Publishing, Checkpointing):
         )
         return super().compute_loss(model, {**inputs, "loss_options": options}, *args, **kwargs)
 
-    def training_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> torch.Tensor:
-        """The parts' losses are all divided by the words of the whole step, so their gradients add up to its own."""
-        parts, losses = [part for _, part in in_parts(inputs)], []
-        for part in parts:  # each process has its own number of parts, and all must synchronise once
-            with nullcontext() if part is parts[-1] else self.accelerator.no_sync(model):
-                losses.append(super().training_step(model, part, *args, **kwargs))
-        loss: torch.Tensor = sum(losses[1:], losses[0])
+    def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
+        loss = super().training_step(*args, **kwargs)
         if not loss.isfinite():
             raise FloatingPointError(
                 f"The loss became {loss.item()} (NaN or infinite) at step {self.state.global_step + 1}, "
@@ -334,8 +329,8 @@ class SluTrainer(Publishing, Checkpointing):
     def _cache_encoder(self, *datasets: Any) -> None:
         def batches() -> Iterator[Any]:
             for examples in (one.recurring() for one in datasets if isinstance(one, Examples)):
-                for places in length_batches([len(one.tokens) for one in examples], _CACHED_AT_ONCE):
+                for places in length_batches([len(one.tokens) for one in examples]):
                     yield self._prepare_inputs(self._collator([examples[at] for at in places]))
 
         with self.accelerator.autocast():
-            self.model._cache_encoder(batches())
+            self.model._cache_encoder(batches(), {} if self._encoder_memory is None else self._encoder_memory)

@@ -76,7 +76,7 @@ def test_a_slot_that_cannot_be_expressed_is_reported_and_scored_as_a_miss(cli, t
     assert status == 0 and "cannot express 1 training slot" in log and "nlu.yml:6: '12' ('room')" in log
     assert labelled(hf_slu.load(tmp_path / "out")("room 1234")) == [("room", "1234")]
     assert "eval_slot_f1 0.6667" in log and "eval_slot_f1 1.0" not in log
-    assert "| slot_f1 | 0.6667 | 0.6667 |" in (tmp_path / "out" / "README.md").read_text()
+    assert "| slot_f1 | 0.6667 (" in (tmp_path / "out" / "README.md").read_text()
     converted = tmp_path / "nlu.jsonl"
     cli("convert", data, "--to", "jsonl", "--output_file", converted)
     for source in (data, converted):

@@ -1,0 +1,32 @@
+"""`hf-slu evaluate --cross_validate`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from hf_slu.cli.flags import Parser
+from hf_slu.cli.scoring import add_scoring_flags, show_scores
+from hf_slu.cli.tagger_flags import add_option_flags
+from hf_slu.cli.train import add_training_flags, training_output
+from hf_slu.data.files import check_not_input
+from hf_slu.training.cross_validation import assess_folds
+
+
+def add_flags(parser: Parser) -> None:
+    parser.usage = "%(prog)s --cross_validate K --train_file FILE [--json] [--report FILE.html] [flags of train]"
+    parser.add_argument("--cross_validate", type=int, required=True, metavar="K", help="The number of folds.")
+    add_scoring_flags(parser)
+    add_option_flags(parser, "cross_validate")
+    add_training_flags(parser)
+
+
+def run(flags: Namespace) -> None:
+    given = {name: value for name, value in vars(flags).items() if name not in ("json", "report") and value is not None}
+    count, recipe, strict = given.pop("cross_validate"), given.pop("recipe", None), given.pop("strict")
+    data = given.get("train_file") or given.get("dataset")
+    if data is None and recipe is None:
+        raise ValueError("Name the data, with --train_file or --dataset.")
+    inputs = ("train_file", "dataset", "data_dir", "validation_file", "schema", "off_topic_file")
+    check_not_input(flags.report, recipe, *map(given.get, inputs))
+    with training_output():
+        assessment, scores = assess_folds(count, recipe, strict, given)
+    show_scores(assessment, scores, flags, f"{count}-fold cross-validation on {Path(data or recipe).name}")

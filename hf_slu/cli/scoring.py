@@ -1,0 +1,71 @@
+"""Showing an assessment: in the terminal, as JSON, and as a page."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from hf_slu.cli.display import print_json, print_scores, print_table, printable
+from hf_slu.cli.flags import Parser
+from hf_slu.data.replacing import replace_file
+from hf_slu.evaluation.assessment import Assessment
+from hf_slu.evaluation.provenance import figures
+from hf_slu.evaluation.report import html_report
+from hf_slu.evaluation.scores import Scores
+
+_COLUMNS = ("precision", "recall", "f1", "support")
+_PAIRS_SHOWN, _TEXTS_OF_A_PAIR, _SUSPECTS_SHOWN = 5, 3, 10
+
+
+def add_scoring_flags(parser: Parser) -> None:
+    parser.add_argument("--strict", action="store_true", help="Score spans by strict IOB2, not by conlleval's rules.")
+    parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+    parser.add_argument("--report", metavar="FILE.html", help="Also write a page that shows every error.")
+
+
+def show_scores(assessment: Assessment, scores: Scores, flags: Namespace, title: str) -> None:
+    if flags.report:
+        Path(flags.report).parent.mkdir(parents=True, exist_ok=True)
+        replace_file(flags.report, html_report(assessment, scores, title).encode(errors="replace"))
+    if flags.json:
+        return print_json(scores)
+    shown = figures(scores)
+    if assessment.headline in shown:
+        _print_rows("label", sorted(scores["labels"].items(), key=lambda item: -item[1]["support"]))
+        _print_rows("values in training", list(scores.get("values", {}).items()))
+    _print_rows("intent", sorted(scores.get("intents", {}).items(), key=lambda item: -item[1]["f1"]))
+    _print_confusions(scores.get("intent_confusions", []))
+    _print_suspects(scores.get("suspects", []))
+    folds = f" in {scores['folds']} folds" if "folds" in scores else ""
+    mode = f", scorer mode {scores['mode']}" if assessment.headline in shown else ""
+    print(f"{scores['utterances']:,} utterances{folds}{mode}" + (f": {scores['caveat']}" if "caveat" in scores else ""))
+    print_scores(scores, shown)
+    if "off_topic" in scores:
+        print(f"{scores['off_topic']['texts']:,} off-topic texts")
+        print_scores(scores["off_topic"], figures(scores["off_topic"]))
+    return None
+
+
+def _print_rows(title: str, rows: list[tuple[str, Scores]]) -> None:
+    if rows:
+        print_table((title, *_COLUMNS), ([name, *(row[column] for column in _COLUMNS)] for name, row in rows))
+
+
+def _print_confusions(pairs: list[dict[str, Any]]) -> None:
+    for pair in pairs[:_PAIRS_SHOWN]:
+        print(f"{printable(pair['gold'])} taken for {printable(pair['predicted'])} ({pair['count']:,}):")
+        print("".join(f"  {printable(text)}\n" for text in pair["texts"][:_TEXTS_OF_A_PAIR]), end="")
+    print(end="\n" * bool(pairs))
+
+
+def _print_suspects(suspects: list[dict[str, Any]]) -> None:
+    def marked(slots: list[dict[str, str]]) -> str:
+        return ", ".join(f"[{slot['text']}]({slot['label']})" for slot in slots) or "no slot"
+
+    if suspects:
+        print(f"Likely labelling mistakes ({len(suspects):,}; --json and --report list them all):")
+    for one in suspects[:_SUSPECTS_SHOWN]:
+        is_intent = one["kind"] == "intent"
+        given, own = (one[key + "intent"] if is_intent else marked(one[key + "slots"]) for key in ("", "predicted_"))
+        print(f"  {printable(one['file'])}:{one['line']}: {printable(one['text'])}")
+        print(f"    labelled {printable(given)}; the model says {printable(own)}")
+    print(end="\n" * bool(suspects))

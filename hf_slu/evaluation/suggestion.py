@@ -1,0 +1,63 @@
+"""Choosing the unlabelled messages that are most worth labelling."""
+
+import heapq
+from collections.abc import Iterable
+
+import numpy as np
+
+from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.tagger import Tagger
+
+MOST_SUGGESTIONS = 1000
+_CANDIDATES_FOR_EACH, _FEWEST_CANDIDATES = 4, 100
+_COMPARED_CHARACTERS = 300
+_SHARPNESS = 2  # a power on similarities, so that only close messages stand for one another
+
+
+def suggest(tagger: Tagger, messages: Iterable[str], count: int) -> list[Result]:
+    """The results of the chosen messages, best first, each with its `uncertainty`. Memory is bounded by `count`."""
+    if count > MOST_SUGGESTIONS:
+        raise ValueError(f"The count must be at most {MOST_SUGGESTIONS:,}; got {count:,}.")
+    candidates = _least_certain(tagger, messages, max(_FEWEST_CANDIDATES, _CANDIDATES_FOR_EACH * count))
+    return [candidates[at] for at in _covering(candidates, count)] if candidates else []
+
+
+def _least_certain(tagger: Tagger, messages: Iterable[str], size: int) -> list[Result]:
+    """Repeats, also with other case, punctuation or digits, count once."""
+    kept: dict[str, Result] = {}
+
+    def top() -> list[tuple[str, Result]]:
+        return heapq.nlargest(size, kept.items(), key=lambda item: item[1]["uncertainty"])
+
+    for result in tagger(iter(messages), n_best=1, top_k=2 if tagger.backend.config.intents else None):
+        scores = [one["score"] for one in result.pop("intent_ranking", [{"score": 1.0}])]
+        result["uncertainty"] = 1 - (scores[0] - sum(scores[1:])) * result.pop("alternatives")[0]["score"]
+        if key := "".join("0" * one.isdecimal() or one for one in result["text"].casefold() if one.isalnum()):
+            kept.setdefault(key, result)
+        if len(kept) > 2 * size:
+            kept = dict(top())
+    return [result for _, result in top()]
+
+
+def _covering(candidates: list[Result], count: int) -> list[int]:
+    """Greedy facility location: each pick is the one most like the uncertain messages that no pick is like yet.
+
+    So a second wording of a chosen message gains little, and so does a stray one that is like no other.
+    """
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, dtype=np.float32)
+    vectors = vectorizer.fit_transform(one["text"][:_COMPARED_CHARACTERS] for one in candidates)
+    likeness = (vectors @ vectors.T).toarray() ** _SHARPNESS * np.float32([one["uncertainty"] for one in candidates])
+    covered, chosen = np.zeros(len(candidates), np.float32), list[int]()
+    # A candidate's gain only falls, so a stale one is an upper bound, and few need computing again.
+    waiting = sorted((-float(gain), at) for at, gain in enumerate(likeness.sum(1)))
+    while waiting and len(chosen) < count:
+        _, at = heapq.heappop(waiting)
+        gain = float(np.maximum(likeness[at] - covered, 0).sum())
+        if waiting and gain < -waiting[0][0]:
+            heapq.heappush(waiting, (-gain, at))
+        else:
+            chosen.append(at)
+            covered = np.maximum(covered, likeness[at])
+    return chosen

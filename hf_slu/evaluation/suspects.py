@@ -1,0 +1,53 @@
+"""Likely labelling mistakes: where a model that never saw an utterance is sure of another label."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from hf_slu.evaluation.outcomes import Outcome
+from hf_slu.text.labels import Span
+
+_LEAST = 1e-9
+
+
+def suspects(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
+    """Likeliest first. `score` is the model's probability for its own answer, against the given one."""
+    found = []
+    for one in outcomes:
+        odds = {"intent": _intent_odds(one), "slots": _slot_odds(one)}
+        kind = max(odds, key=odds.__getitem__)
+        if odds[kind] > 1:
+            given = one.utterance
+            found.append(
+                {
+                    "text": given.text,
+                    "file": given.file,
+                    "line": given.line,
+                    "kind": kind,
+                    "score": odds[kind] / (1 + odds[kind]),
+                    "intent": given.intent,
+                    "predicted_intent": one.result["intent_ranking"][0]["label"] if one.intent else None,
+                    "slots": _described(one, one.gold - one.predicted.keys()),
+                    "predicted_slots": _described(one, one.predicted.keys() - one.gold),
+                }
+            )
+    return sorted(found, key=lambda suspect: -suspect["score"])
+
+
+def _intent_odds(outcome: Outcome) -> float:
+    if outcome.intent is None or outcome.utterance.intent is None:
+        return 0.0
+    scores = {one["label"]: one["score"] for one in outcome.result["intent_ranking"]}
+    return float(max(scores.values()) / max(_LEAST, scores.get(outcome.utterance.intent, min(scores.values()))))
+
+
+def _slot_odds(outcome: Outcome) -> float:
+    """By the slots that the model finds and the data lacks. A slot that it misses is more often its own fault."""
+    score = max((outcome.predicted[span] for span in outcome.predicted.keys() - outcome.gold), default=0.0)
+    return score / max(_LEAST, 1 - score)
+
+
+def _described(outcome: Outcome, spans: Iterable[Span]) -> list[dict[str, str]]:
+    text, _, offsets = outcome.utterance.sentence()
+    return [
+        {"label": label, "text": text[offsets[start][0] : offsets[end - 1][1]]} for start, end, label in sorted(spans)
+    ]

@@ -1,0 +1,79 @@
+"""What a run is given, read and checked once. Training makes one trainer from it, and cross-validation several."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from transformers import IntervalStrategy, TrainerCallback, set_seed
+
+from hf_slu.data.messages import read_messages
+from hf_slu.data.utterance import Corpus, intents_of
+from hf_slu.evaluation.provenance import fingerprint
+from hf_slu.modeling.configuration import FORMAT_VERSION
+from hf_slu.modeling.opening import open_model
+from hf_slu.training.building import Trained, build
+from hf_slu.training.checkpoints import check_output_dir, chosen_checkpoint, format_of, resume_request, saved_names
+from hf_slu.training.publishing import require_token
+from hf_slu.training.schemas import training_schema
+from hf_slu.training.settings import RECIPES, SMALL_DATA, Settings, resolve_settings
+from hf_slu.training.splits import divided, read_splits
+from hf_slu.training.trainer import SluTrainer
+from hf_slu.values.schema import Schema
+
+
+class Plan:
+    def __init__(self, recipe: str | None, flags: Mapping[str, Any]) -> None:
+        self._recipe, self._flags, self._format_version, self.is_small = recipe, dict(flags), FORMAT_VERSION, False
+        self.old: Trained | None = None
+        if start := flags.get("model_name_or_path") or self.settings().model.model_name_or_path:
+            self.old = Trained(*open_model(str(start)))
+            made_by = getattr(self.old.model.config, "recipe", None)
+            self._recipe = recipe or (made_by if made_by in RECIPES else None)
+        _, data, _, args, *_ = self.settings()
+        if not args.should_log:
+            logging.getLogger("hf_slu").setLevel(logging.ERROR)
+        resume = resume_request(args.resume_from_checkpoint, args.output_dir)
+        check_output_dir(args.output_dir, args.overwrite_output_dir, resume, saved_names())
+        if args.push_to_hub:
+            require_token(args.hub_token)
+
+        with args.main_process_first(desc="loading the corpus"):
+            self.corpus, self._declarations = read_splits(data)
+        self.off_topic = list(read_messages(data.off_topic_file, data)) if data.off_topic_file else []
+        if self.off_topic and not (data.use_intents and intents_of(self.corpus["train"])):
+            raise ValueError("--off_topic_file needs training data with intents.")
+        self._flags["language"] = data.language  # which the data may have given
+        self._format_version = format_of(chosen_checkpoint(resume, args.output_dir)) or FORMAT_VERSION
+        self.is_small = len(self.corpus["train"]) * data.train_fraction < SMALL_DATA
+
+    def settings(self) -> Settings:
+        """New ones each time, since a trainer changes its arguments."""
+        saved_type = self.old.model.config.model_type if self.old else None
+        return resolve_settings(self._recipe, self._flags, saved_type, self._format_version, self.is_small)
+
+    def trainer(
+        self, settings: Settings, corpus: Corpus, callbacks: list[TrainerCallback] | None = None
+    ) -> tuple[SluTrainer, Corpus]:
+        """A trainer whose model knows of no labelled text but `corpus["train"]`, and the splits as it uses them."""
+        args = settings.training
+        corpus = divided(corpus, settings.data, args.seed if args.data_seed is None else args.data_seed)
+        if "validation" not in corpus:
+            args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
+            args.metric_for_best_model = None
+        set_seed(args.seed)
+        if settings.format_version == 1:  # such a run read words, cut at the gold spans
+            corpus["train"], schema = [replace(one, slots=None, expected_slots=()) for one in corpus["train"]], Schema()
+        else:
+            schema = training_schema(settings.data, self._declarations, corpus["train"], self.old)
+        model, tokenizer = build(settings, corpus["train"], schema, self.old)
+        model.config.recipe = settings.recipe if settings.recipe in RECIPES else None
+        model.config.validation_fingerprint = fingerprint(corpus["validation"]) if "validation" in corpus else None
+        try:
+            trainer = SluTrainer(
+                model, args, None, corpus["train"], corpus.get("validation"), tokenizer, callbacks=callbacks
+            )
+        except RuntimeError as error:  # how the Trainer says that a flag needs another package
+            raise ValueError(str(error)) from error
+        trainer._off_topic = self.off_topic
+        return trainer, corpus
