@@ -1,10 +1,12 @@
 """A batch that is too large once padded, as one long row makes it, goes through the model in parts."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers import Trainer
 
 from hf_slu.tagging.inputs import length_batches
 from hf_slu.text.labels import IGNORED
@@ -12,6 +14,17 @@ from hf_slu.text.labels import IGNORED
 _MOST_TOKENS = 16_384  # with padding, unless one row has more
 
 Batch = dict[str, Any]
+
+
+class TrainingInParts(Trainer):
+    def training_step(self, model: Any, inputs: Batch, *args: Any, **kwargs: Any) -> Tensor:
+        """The parts' losses are all divided by the words of the whole step, so their gradients add up to its own."""
+        parts, losses = [part for _, part in in_parts(inputs)], []
+        for part in parts:  # each process has its own number of parts, and all must synchronise once
+            with nullcontext() if part is parts[-1] else self.accelerator.no_sync(model):
+                losses.append(super().training_step(model, part, *args, **kwargs))
+        loss: Tensor = sum(losses[1:], losses[0])
+        return loss
 
 
 def in_parts(batch: Batch) -> list[tuple[list[int], Batch]]:
