@@ -167,7 +167,9 @@ def test_the_caller_can_fix_the_intent_or_limit_the_slots(nlu):
     assert {label for label, _ in labelled(nlu(text, slot_labels=["to"]))} == {"to"}
     assert labelled(nlu(text, slot_labels=[])) == []
     scramble(nlu.model)
-    for result in nlu(TEXTS, match_intent=True):
+    matched = nlu(TEXTS, match_intent=True)
+    assert any(map(labelled, matched))
+    for result in matched:
         assert {label for label, _ in labelled(result)} <= set(nlu.model.config.intent_slots[result["intent"]["label"]])
     for options, message in (
         ({"intent": "taxi"}, "no intent 'taxi'"),
@@ -200,9 +202,8 @@ def test_bfloat16_weights_and_autocast_tag_the_same(nlu):
         assert nlu(TEXTS[0])["tags"] == expected
     half = pipeline("slot-filling", model=nlu.model.name_or_path, dtype=torch.bfloat16, device=nlu.device)
     assert half(TEXTS[0])["tags"] == expected
-    assert all(
-        layer.transitions.dtype == torch.float32 for layer in half.model.modules() if isinstance(layer, hf_slu.CRF)
-    )
+    crfs = [layer.transitions.dtype for layer in half.model.modules() if isinstance(layer, hf_slu.CRF)]
+    assert crfs == [torch.float32] * nlu.model.config.model_type.endswith("crf")
 
 
 @pytest.mark.parametrize("kind", ENCODERS)
