@@ -1,6 +1,5 @@
 """`hf-slu train`."""
 
-import logging
 import shlex
 import sys
 from argparse import SUPPRESS, Namespace
@@ -42,8 +41,6 @@ def training_output() -> Iterator[None]:
     """Keep the libraries quiet, and off standard output."""
     datasets.disable_progress_bars()
     hide_loading_bars()
-    # The Trainer doubts the file system whenever two checkpoints come within a second, as short epochs do.
-    logging.getLogger("transformers.trainer_utils").addFilter(lambda record: "mtime" not in record.getMessage())
     with redirect_stdout(sys.stderr):
         yield
 
