@@ -81,7 +81,7 @@ class Chain:
 
     @cached_property
     def sums(self) -> Sums:
-        with torch.no_grad(), _full_precision(self.scores.emissions):
+        with torch.no_grad(), full_precision(self.scores.emissions):
             fast = self._kernels.forward_backward(self.scores)
             if fast.inexact is None or not fast.inexact.any():
                 return fast
@@ -146,7 +146,7 @@ class _Loss(torch.autograd.Function):
     def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
         weights = weights.to(ctx.sums.marginals.dtype)
         emissions = ctx.sums.marginals * weights[:, None, None]
-        with _full_precision(emissions):
+        with full_precision(emissions):
             transitions = ctx.sums.transition_counts(weights).contiguous()
         if ctx.labels is not None:
             taken, labels = (ctx.labels >= 0) * -weights[:, None], ctx.labels.clamp(min=0)
@@ -172,7 +172,7 @@ def _redo_in_log_space(scores: Scores, fast: Sums, inexact: Tensor) -> Sums:
     return Sums(fast.log_partition, fast.marginals, log_alpha, transition_counts)
 
 
-def _full_precision(tensor: Tensor) -> AbstractContextManager[Any]:
+def full_precision(tensor: Tensor) -> AbstractContextManager[Any]:
     device = tensor.device.type
     return torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext()
 

@@ -12,6 +12,9 @@ class Packing:
         self.kept = kept
         self.lengths = kept.sum(1)
         batch, length = kept.shape
+        if length and kept.all():  # as one sentence is, whose time goes to the number of operations
+            self.width, self.mask, self._in_place = length, kept, True
+            return
         self.width = max(1, int(self.lengths.max()) if trim and batch else length)
         self.mask = torch.arange(self.width, device=kept.device) < self.lengths[:, None]
         self._in_place = length > 0 and torch.equal(self.mask, kept[:, : self.width])

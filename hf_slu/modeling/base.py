@@ -22,7 +22,7 @@ from hf_slu.modeling.intent_prior import IntentPrior
 from hf_slu.modeling.layout import Layout
 from hf_slu.modeling.pipeline import REMOTE_PIPELINES
 from hf_slu.modeling.saved_model import SavedModel
-from hf_slu.modeling.spelling import WordShapes, hashed_ngrams
+from hf_slu.modeling.spelling import WordShapes
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.text.labels import IGNORED, LabelScheme
 from hf_slu.text.word_settings import Sentences
@@ -53,12 +53,16 @@ class Reading(NamedTuple):
     decoder: Decoder
     layout: Layout
     features: Tensor  # (batch, words, size)
+    word_prior: Tensor | None  # (batch, words, labels): a bias that every decoding has
     network_logits: Tensor | None = None  # (batch, intents): the intent head's own, which the loss is taken on
     intent_logits: Tensor | None = None  # with the kernel, and after the temperature
     slot_prior: Tensor | None = None  # (batch, 1, labels): the bias to decode with, unless the caller knows better
 
     def decode(self, bias: Tensor | None, num_beams: int | None = None, num_paths: int = 1) -> Decoding:
-        return self.decoder.decode(self.features, self.layout.words.mask, bias, num_beams, num_paths)
+        return self.decoder.decode(self.features, self.layout.words.mask, self.biased(bias), num_beams, num_paths)
+
+    def biased(self, bias: Tensor | None) -> Tensor | None:
+        return bias if self.word_prior is None else self.word_prior if bias is None else self.word_prior + bias
 
 
 class SluModel(SavedModel):
@@ -128,6 +132,9 @@ class SluModel(SavedModel):
         """A vector for each word, (batch, words, size), and an encoder's summaries of the sentences."""
         raise NotImplementedError
 
+    def _word_prior(self, input_ids: Tensor, layout: Layout) -> Tensor | None:
+        return None
+
     def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
         """The decoder's input for each word."""
         raise NotImplementedError
@@ -187,7 +194,8 @@ class SluModel(SavedModel):
         """
         if num_return_sequences < 1 or (num_beams is not None and num_beams < 1):
             raise ValueError("num_beams and num_return_sequences must be at least 1.")
-        _, layout, features, *_, prior = self._read(input_ids, **inputs)
+        reading = self._read(input_ids, **inputs)
+        layout, features, prior = reading.layout, reading.features, reading.biased(reading.slot_prior)
         mask = layout.words.mask
         labels, log_probabilities = self.decoder.generate(features, mask, prior, num_return_sequences, num_beams)
         labels = layout.with_skipped_words(labels, self.scheme)
@@ -221,20 +229,22 @@ class SluModel(SavedModel):
         vectors = self.dropout(vectors)
         if self.hints is not None and hint_ids is not None:
             vectors = vectors + self._added_vector_scale * self.hints(words.pack(hint_ids), words.lengths)
-        features = self._contextualise(vectors, layout)
+        features, word_prior = self._contextualise(vectors, layout), self._word_prior(input_ids.long(), layout)
         if self.intent_head is None:
-            return Reading(self.decoder, layout, features)
+            return Reading(self.decoder, layout, features, word_prior)
 
         logits = network_logits = self.intent_head(self._summarise(vectors, features), words.mask).float()
         if self.intent_kernel is not None:
-            kernel_logits = self.intent_kernel(_kernel_texts(spelled, layout, summaries))
+            kernel_logits = self.intent_kernel(spelled, layout.starts, summaries)
             logits = blend(kernel_logits, network_logits, self.config.kernel_share)
         prior = self._intent_prior(logits.detach()) if self.config.intent_prior and not self.training else None
-        return Reading(self.decoder, layout, features, network_logits, logits / self.config.intent_temperature, prior)
+        return Reading(
+            self.decoder, layout, features, word_prior, network_logits, logits / self.config.intent_temperature, prior
+        )
 
     def _kernel_texts(self, batch: Mapping[str, Tensor]) -> Texts:
         layout = Layout(batch["attention_mask"], batch["word_starts"], batch["skip_mask"])
-        return _kernel_texts(batch["char_ids"], layout, self._word_vectors(batch["input_ids"], layout)[1])
+        return Texts.of(batch["char_ids"], layout.starts, self._word_vectors(batch["input_ids"], layout)[1])
 
     def _losses(self, reading: Reading, labels: Tensor, intent_ids: Tensor | None, options: LossOptions) -> Tensor:
         """The loss of each utterance."""
@@ -281,9 +291,3 @@ class SluModel(SavedModel):
         A model that was never saved needs its `tokenizer`. Other arguments are those of transformers.
         """
         return push_model(self, repo_id, tokenizer, **kwargs)
-
-
-def _kernel_texts(char_ids: Tensor, layout: Layout, summaries: Tensor | None) -> Texts:
-    """Skipped words count here: an emoji is in no slot, and yet may tell the intent."""
-    blank = torch.zeros(len(char_ids), 2, 0, device=char_ids.device)
-    return Texts(*hashed_ngrams(char_ids, layout.starts), blank if summaries is None else summaries)

@@ -137,6 +137,7 @@ class WordLevelConfig(SluConfig):
     vocab_size: int = 2
     embedding_size: int = _flag(100, "The width of word vectors.", 1)
     word_dropout: float = _flag(0.0, "How often training replaces a word by the unknown word.", 0, 1, adjustable=True)
+    word_prior: float = _flag(0.0, "Favour the tags that a word had in training, by up to this much.", 0)
     rare_word_dropout: float = _flag(
         0.0, "With a value a, also replace a word seen n times a / (a + n) of the time.", 0, adjustable=True
     )

@@ -5,14 +5,16 @@ otherwise, so they also tell when the text is like none. Training fits them in c
 """
 
 import math
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hf_slu.crf.chain import full_precision
 from hf_slu.modeling.configuration import SluConfig
-from hf_slu.modeling.spelling import BLOCK
+from hf_slu.modeling.spelling import BLOCK, hashed_ngrams, tables
 
 _BLOCK_SHARES = (0.8, 0.2)  # of character n-grams and of word pairs
 _LAYER_SHARES = (0.3, 0.7)  # of an encoder's middle layer and of its last
@@ -29,6 +31,12 @@ class Texts(NamedTuple):
     buckets: Tensor  # (n-grams,)
     summaries: Tensor  # (sentences, 2, an encoder's width or 0): the means of its middle and last layers
 
+    @classmethod
+    def of(cls, char_ids: Tensor, word_starts: Tensor, summaries: Tensor | None) -> "Texts":
+        """Skipped words count here: an emoji is in no slot, and yet may tell the intent."""
+        blank = torch.zeros(len(char_ids), 2, 0, device=char_ids.device)
+        return cls(*hashed_ngrams(char_ids, word_starts), blank if summaries is None else summaries)
+
 
 class IntentKernel(nn.Module):
     rarity: Tensor  # (buckets,): the weight of each n-gram, which is greatest for those that training never saw
@@ -42,6 +50,7 @@ class IntentKernel(nn.Module):
     def __init__(self, config: SluConfig, width: int) -> None:
         super().__init__()
         centres = config.num_intent_centres
+        self._index: _Index | None = None
         self.register_buffer("rarity", torch.ones(2 * BLOCK))
         self.register_buffer("buckets", torch.zeros(config.num_centre_ngrams, dtype=torch.int32))
         self.register_buffer("sizes", torch.zeros(centres, dtype=torch.long))
@@ -50,26 +59,41 @@ class IntentKernel(nn.Module):
         self.register_buffer("intents", torch.zeros(centres, dtype=torch.long))
         self.register_buffer("coefficients", torch.zeros(centres, len(config.intents)))
 
-    def forward(self, texts: Texts) -> Tensor:
+    def forward(self, char_ids: Tensor, word_starts: Tensor, summaries: Tensor | None) -> Tensor:
         """Logits, (sentences, intents), beside a logit of 0 for "none of these"."""
-        with torch.autocast(texts.rows.device.type, enabled=False):
-            return self.link(self.similarities(texts) @ self.coefficients.float())
+        with full_precision(char_ids):
+            if char_ids.is_cpu and (compiled := _compiled_cosines()) is not None:
+                cosines = np.zeros((len(char_ids), len(self.sizes)), np.float32)
+                scratch = np.empty(2 * BLOCK, np.int32), np.zeros(2 * BLOCK, np.bool_), np.empty(32, np.int64)
+                inputs = (np.ascontiguousarray(tensor.numpy()) for tensor in (char_ids, word_starts))
+                compiled(*inputs, *self._postings, *scratch, cosines)
+                similarities = self._similarities(torch.from_numpy(cosines), summaries)
+            else:
+                similarities = self.similarities(Texts.of(char_ids, word_starts, summaries))
+            return self.link(similarities @ self.coefficients.float())
 
     def link(self, outputs: Tensor) -> Tensor:
         knee, steepness, none = _LINK_WITH_AN_ENCODER if self.origin.numel() else _LINK
         return steepness * (torch.asinh(outputs / knee) - math.asinh(none / knee))
 
     def similarities(self, texts: Texts) -> Tensor:
-        """(sentences, centres). O(n-grams of all centres) for each sentence."""
-        index = self._index if self._index.columns.device == texts.rows.device else self._indexed()
+        """(sentences, centres)"""
+        return self._similarities(self.cosines(texts), texts.summaries)
+
+    def cosines(self, texts: Texts) -> Tensor:
+        """Of the n-grams alone. O(n-grams of all centres) for each sentence."""
+        index = self._on(texts.rows.device)
         queries = torch.zeros(index.num_columns, len(texts.summaries), device=texts.rows.device)
         queries[index.columns[texts.buckets], texts.rows] = self._weights(texts)
-        cosines = nn.functional.embedding_bag(
+        return nn.functional.embedding_bag(
             index.centre_columns, queries, index.offsets, mode="sum", per_sample_weights=index.weights
         ).T
-        if not self.origin.numel():
+
+    def _similarities(self, cosines: Tensor, summaries: Tensor | None) -> Tensor:
+        if summaries is None or not summaries.numel():
             return _bent(cosines)
-        return _bent(self._directions(texts.summaries) @ index.directions.T) + _NGRAMS_BESIDE_AN_ENCODER * cosines
+        directions = self._on(cosines.device).directions
+        return _bent(self._directions(summaries) @ directions.T) + _NGRAMS_BESIDE_AN_ENCODER * cosines
 
     def centres(self) -> Texts:
         return Texts(torch.repeat_interleave(self.sizes), self.buckets.long(), self.summaries.float())
@@ -85,10 +109,18 @@ class IntentKernel(nn.Module):
         return (units * units.new_tensor(_LAYER_SHARES).sqrt()[:, None]).flatten(1)
 
     @cached_property
-    def _index(self) -> "_Index":
-        return self._indexed()
+    def _postings(self) -> tuple[np.ndarray, ...]:
+        """The compiled kernel's tables, and for each bucket the centres that have it."""
+        centres = self.centres()
+        buckets, order = centres.buckets.sort(stable=True)
+        firsts = torch.searchsorted(buckets, torch.arange(2 * BLOCK + 1))
+        given = (*tables(buckets.device)[1:], self.rarity.float(), torch.tensor(_BLOCK_SHARES))
+        unsigned = (one.numpy().astype(np.uint32) for one in (firsts, centres.rows[order]))  # which index faster
+        return *(one.numpy() for one in given), *unsigned, self._weights(centres)[order].numpy()
 
-    def _indexed(self) -> "_Index":
+    def _on(self, device: torch.device) -> "_Index":
+        if self._index is not None and self._index.columns.device == device:
+            return self._index
         centres = self.centres()
         used, centre_columns = centres.buckets.unique(return_inverse=True)
         columns = torch.full_like(self.rarity, len(used), dtype=torch.long)  # the last column is read by no centre
@@ -107,6 +139,15 @@ class _Index(NamedTuple):
     offsets: Tensor
     weights: Tensor
     directions: Tensor
+
+
+@cache
+def _compiled_cosines() -> Any:
+    try:
+        from hf_slu.crf.kernels.ngram_numba import ngram_cosines
+    except ImportError:
+        return None
+    return ngram_cosines
 
 
 def _bent(cosines: Tensor) -> Tensor:

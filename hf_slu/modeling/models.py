@@ -68,9 +68,15 @@ class _WordLevelModel(SluModel):
 
     def _remember(self, tokenizer: SluTokenizer, words: Sentences, tags: Sentences, values: Iterable[int]) -> None:
         super()._remember(tokenizer, words, tags, values)
-        counts = Counter(chain.from_iterable(words))
-        ids = tokenizer._preprocessor.words.encode([[word] for word in counts])["input_ids"][:, 0]
-        self.words.counts.index_add_(0, torch.from_numpy(ids), torch.tensor(list(counts.values())))
+        counts = Counter(zip(chain.from_iterable(words), chain.from_iterable(tags), strict=True))
+        ids = torch.from_numpy(tokenizer._preprocessor.words.encode([[word] for word, _ in counts])["input_ids"][:, 0])
+        labels, amounts = torch.tensor([self.scheme.ids[tag] for _, tag in counts]), torch.tensor([*counts.values()])
+        self.words.counts.index_add_(0, ids, amounts)
+        if self.words.tag_counts is not None:
+            self.words.tag_counts.index_put_((ids, labels), amounts.float(), accumulate=True)
+
+    def _word_prior(self, input_ids: Tensor, layout: Layout) -> Tensor | None:
+        return self.words.prior(layout.words.pack(input_ids)) if self.config.word_prior else None
 
     def _word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, None]:
         return self.words(layout.words.pack(input_ids)), None

@@ -2,6 +2,7 @@
 
 import unicodedata
 from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -16,9 +17,17 @@ _MULTIPLIERS = [pow(48271, place + 1, 2**31 - 1) for place in range(20)]
 _EDGE = ord(" ")
 
 
+class Tables(NamedTuple):
+    """The first three have a row for each code point, and a last one for all the later ones."""
+
+    kinds: Tensor
+    is_letter: Tensor  # or a digit or symbol: whether a word that begins with it has n-grams
+    shifts: Tensor  # what lower-casing adds
+    multipliers: Tensor  # of the hash, for each place in a word
+
+
 @cache
-def _tables(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """For each code point, its kind and what lower-casing adds to it; and the multipliers of the hash."""
+def tables(device: torch.device) -> Tables:
 
     def kind(character: str) -> int:
         category = unicodedata.category(character)
@@ -28,7 +37,8 @@ def _tables(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
     with torch.inference_mode(False):
         kinds = torch.tensor([_PADDING, *map(kind, characters), _OTHER], device=device)
         shifts = torch.tensor([0, *(ord(one.lower()[0]) - ord(one) for one in characters), 0], device=device)
-        return kinds, shifts, torch.tensor(_MULTIPLIERS, device=device)
+        is_letter = (kinds != _PADDING) & (kinds != _PUNCTUATION)
+        return Tables(kinds, is_letter, shifts, torch.tensor(_MULTIPLIERS, device=device))
 
 
 class WordShapes(nn.Module):
@@ -42,7 +52,7 @@ class WordShapes(nn.Module):
         """(batch, words, characters) to (batch, words, size)."""
         lengths = char_ids.count_nonzero(-1)
         ends = torch.cat([char_ids[..., :1], char_ids.gather(2, (lengths[..., None] - 1).clamp(min=0))], -1)
-        first, last = _tables(char_ids.device)[0][ends.clamp(max=_TABLE_SIZE)].unbind(-1)
+        first, last = tables(char_ids.device).kinds[ends.clamp(max=_TABLE_SIZE)].unbind(-1)
         digits = lengths.clamp(max=_LONGEST_NUMBER) * (first == _DIGIT)
         vectors: Tensor = self.embeddings((digits * _KINDS + first) * _KINDS + last)
         return vectors
@@ -54,8 +64,8 @@ def hashed_ngrams(char_ids: Tensor, word_starts: Tensor) -> tuple[Tensor, Tensor
     They are the character 2- to 4-grams of each word between two spaces, and each pair of neighbouring words. Case and
     punctuation count for nothing.
     """
-    kinds, shifts, multipliers = _tables(char_ids.device)
-    is_word = word_starts & (kinds[char_ids[..., 0].clamp(max=_TABLE_SIZE)] % _PUNCTUATION != _PADDING)
+    _, is_letter, shifts, multipliers = tables(char_ids.device)
+    is_word = word_starts & is_letter[char_ids[..., 0].clamp(max=_TABLE_SIZE)]
     rows, words = is_word.nonzero()[:, 0], char_ids[is_word]  # (words, characters)
     words = words + shifts[words.clamp(max=_TABLE_SIZE)]
 

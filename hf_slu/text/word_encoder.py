@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,8 +63,9 @@ class WordEncoder:
 
     def encode(self, sentences: Sentences, extras: Mapping[str, Array] | None = None) -> dict[str, Array]:
         """A padded batch. Each of `extras` has a row for every word of every sentence, which goes to its tokens."""
-        index: dict[str, int] = {}
-        occurrences = np.array([index.setdefault(word, len(index)) for words in sentences for word in words], np.int64)
+        every = list(chain.from_iterable(sentences))
+        index = dict(zip(dict.fromkeys(every), count()))
+        occurrences = np.fromiter(map(index.__getitem__, every), np.int64, len(every))
         pieces, sizes = self._encode_distinct(list(index))
         before, after = self.special_ids
 

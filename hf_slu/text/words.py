@@ -41,8 +41,8 @@ class Sentence(NamedTuple):
         """The sentence of words that came without a text."""
         offsets, start = [], 0
         for word in words:
-            offsets.append((start, start + len(word)))
-            start += len(word) + 1
+            offsets.append((start, end := start + len(word)))
+            start = end + 1
         return cls(" ".join(words), list(words), offsets)
 
 
@@ -113,6 +113,9 @@ class WordSplitter:
         return offsets if self._cuts is None else self._cuts.applied(text, offsets)
 
     def sentence(self, text: str) -> Sentence:
+        words = text.split(" ")
+        if self._cuts is None and text.isascii() and all(map(str.isalnum, words)):
+            return Sentence.joined(words)
         offsets = self(text)
         return Sentence(text, [text[start:end] for start, end in offsets], offsets)
 

@@ -7,8 +7,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import labelled, rasa_file, travel_corpus, weights, write_jsonl
+from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 import hf_slu
+from hf_slu.modeling.intent_kernel import Texts
 from hf_slu.modeling.spelling import hashed_ngrams
 from hf_slu.training import intent_fitting
 
@@ -44,6 +46,24 @@ def test_left_out_outputs_equal_those_of_refitting_without_the_row(seed, num_cen
     _, left_out = intent_fitting._ridge(similarities, centres, targets, 7)
     coefficients, _ = intent_fitting._ridge(similarities[:-1], centres, targets[:-1], 0)
     torch.testing.assert_close(left_out[-1], similarities[-1].double() @ coefficients, atol=1e-6, rtol=1e-6)
+
+
+@pytest.fixture(scope="module")
+def small_model(trained):
+    return AutoModelForTokenClassification.from_pretrained(trained("lstm-crf")), AutoTokenizer.from_pretrained(
+        trained("lstm-crf")
+    )
+
+
+@given(
+    st.lists(st.text("tofly İ?北🙏", max_size=30) | st.sampled_from(["fly to oslo", "x" * 25]), min_size=1, max_size=3)
+)
+def test_the_compiled_kernel_equals_the_plain_one(small_model, texts):
+    model, tokenizer = small_model
+    batch, kernel = tokenizer([*texts, "to"], padding=True, return_tensors="pt"), model.intent_kernel
+    inputs = batch["char_ids"], batch["word_starts"] == 1, None
+    plain = kernel.link(kernel.similarities(Texts.of(*inputs)) @ kernel.coefficients)
+    torch.testing.assert_close(kernel(*inputs), plain, atol=1e-3, rtol=0)
 
 
 def test_a_small_file_is_all_trained_on_and_few_shot_is_suggested(cli, tmp_path):

@@ -28,5 +28,6 @@ small_data:
   validation_fraction: 0
   kernel_share: 1.0
   word_shapes: true
+  word_prior: 2.5
   slot_swap_probability: 0.5
   miss_margin: 3.0

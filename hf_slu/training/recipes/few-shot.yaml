@@ -13,6 +13,7 @@ label_smoothing_factor: 0.05
 kernel_share: 0.3
 intent_prior: true
 slot_swap_probability: 0.7
+miss_margin: 1.0
 swapped_words: 12000
 optim: adam
 learning_rate: 0.002
@@ -22,7 +23,7 @@ lr_scheduler_type: linear
 max_grad_norm: 1.0
 per_device_train_batch_size: 16
 num_train_epochs: 12
-min_steps: 300
+min_steps: 400
 max_epochs: 150
 
 small_data:
