@@ -48,7 +48,9 @@ def _covering(candidates: list[Result], count: int) -> list[int]:
 
     vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, dtype=np.float32)
     vectors = vectorizer.fit_transform(one["text"][:_COMPARED_CHARACTERS] for one in candidates)
-    likeness = (vectors @ vectors.T).toarray() ** _SHARPNESS * np.float32([one["uncertainty"] for one in candidates])
+    likeness = (vectors @ vectors.T).toarray() ** _SHARPNESS * np.array(
+        [one["uncertainty"] for one in candidates], np.float32
+    )
     covered, chosen = np.zeros(len(candidates), np.float32), list[int]()
     # A candidate's gain only falls, so a stale one is an upper bound, and few need computing again.
     waiting = sorted((-float(gain), at) for at, gain in enumerate(likeness.sum(1)))

@@ -207,7 +207,7 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
         if not self.config.freeze_encoder:
             return
         self._encoder_words.use(memory)
-        samples = []
+        samples: list[Tensor] = []
         for batch in batches:
             layout = Layout(batch["attention_mask"], batch["word_starts"], batch["skip_mask"])
             states, _ = self._encoder_words(self.encoder, batch["input_ids"], layout, keep=True)

@@ -79,7 +79,7 @@ def _assess(
     model = trainer.model
     if not trainer.args.load_best_model_at_end:
         trainer.args.save_strategy = SaveStrategy.NO
-    trainer._encoder_memory = memory = {} if trainer._tunes_encoder else encoded
+    memory = trainer._encoder_memory = dict[Any, Any]() if trainer._tunes_encoder else encoded
     trainer.train()
     trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
     model._cache_encoder((), memory)

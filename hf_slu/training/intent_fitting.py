@@ -104,7 +104,7 @@ def _kernel(config: Any, rows: list[Row], chosen: list[int], num_own: int) -> In
 
 def _rows(model: Any, collate: Collate, utterances: list[Utterance], ids: dict[str, int]) -> list[Row]:
     rows: dict[int, Row] = {}
-    for places in length_batches([len(one.text.split()) for one in utterances]):
+    for places in length_batches([len(one.tokens) or len(one.text) for one in utterances]):
         texts = Texts(*(part.cpu() for part in model._kernel_texts(collate([utterances[at] for at in places]))))
         buckets = texts.buckets.split(torch.bincount(texts.rows, minlength=len(places)).tolist())
         for at, own, summary in zip(places, buckets, texts.summaries.float(), strict=True):

@@ -1,0 +1,2 @@
+quantity: {type: number}
+date: {type: date}
