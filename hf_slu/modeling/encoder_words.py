@@ -94,11 +94,11 @@ class Projection(nn.Module):
     mean: Tensor
     scale: Tensor
 
-    def __init__(self, input_size: int, size: int) -> None:
+    def __init__(self, input_size: int, size: int, dropout: float) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(input_size))
         self.register_buffer("scale", torch.ones(input_size))
-        self.dropout, self.linear = Dropout(0.1), nn.Linear(input_size, size)
+        self.dropout, self.linear = Dropout(dropout / 3), nn.Linear(input_size, size)
 
     def standardise(self, states: Tensor) -> None:
         """Once, from (words, input size): trained weights depend on it."""

@@ -140,7 +140,7 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
             self.encoder.pooler = None  # nothing reads it, and DDP wants no unused weights
         self._encoder_words = EncoderWords(config)
         width = self._encoder_words.width
-        self.projection = Projection(width, config.projection_size) if config.projection_size else None
+        self.projection = Projection(width, config.projection_size, config.dropout) if config.projection_size else None
         self._add_lstm_crf((config.projection_size or width) + config.character_size, config.encoder_config.hidden_size)
         self.train()
 

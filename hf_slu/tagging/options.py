@@ -42,7 +42,7 @@ def _count(most: int | None = None) -> Check:
 
 def _of_intents(inner: Check) -> Check:
     def check(name: str, value: Any, known: Known) -> Any:
-        if value is not False and not known.config.intents:
+        if value != 0 and not known.config.intents:
             raise ValueError(f"This model was trained without intents, so {name} does not apply.")
         return inner(name, value, known)
 

@@ -41,6 +41,7 @@ class SluTrainingArguments(TrainingArguments):
     min_steps: int = setting(0, "On small data, add epochs (up to max_epochs) to reach this many steps.")
     max_epochs: int = setting(60, "See min_steps.")
     calibrate: bool = setting(True, "Fit the temperatures of slot and intent scores on the validation data.")
+    assumed_slot_temperature: float = setting(1.0, "The temperature of slot scores where none is fitted on data.")
     overwrite_output_dir: bool = setting(False, "Replace a model or checkpoints that are already in output_dir.")
     card_examples: int = setting(0, "How many training sentences the model card may show.")
 
@@ -65,6 +66,8 @@ class SluTrainingArguments(TrainingArguments):
         for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1; got {getattr(self, name)}.")
+        if self.assumed_slot_temperature < 1e-3:
+            raise ValueError(f"assumed_slot_temperature must be at least 0.001; got {self.assumed_slot_temperature}.")
         for name, choices in (("sampling_schedule", SAMPLING_SCHEDULES), ("own_label", OWN_LABELS)):
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be {' or '.join(choices)}; got {getattr(self, name)!r}.")

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from transformers import TrainerCallback
+from transformers import EarlyStoppingCallback, TrainerCallback
 
 from hf_slu.data.corpus import CORPORA
 from hf_slu.data.files import counted
@@ -27,7 +27,8 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
 
     The returned trainer has the `model`, its tokenizer as `processing_class`, and `record.scores` for each split.
     """
-    plan = Plan(recipe, flags)
+    stops_early = any(isinstance(one, EarlyStoppingCallback) for one in callbacks or ())
+    plan = Plan(recipe, {"do_eval": stops_early or None, **flags})
     settings = plan.settings()
     if plan.is_small and settings.recipe == "fast" and plan.old is None:
         logger.info("On so few sentences, `--recipe few-shot` is likely to do better. It downloads an encoder.")

@@ -20,6 +20,7 @@ _RECIPE_FOLDER = Path(__file__).with_name("recipes")
 RECIPES = sorted(path.stem for path in _RECIPE_FOLDER.glob("*.yaml"))
 SMALL_DATA = 3000  # utterances
 _DEFAULT_RECIPES = {"lstm-crf": "fast", "bert-lstm-crf": "accurate", "label-feedback-rnn": "liu-lane-2015"}
+_NEED_VALIDATION = ("eval_strategy", "eval_steps", "metric_for_best_model", "load_best_model_at_end", "do_eval")
 # Where a run differs from `TrainingArguments` before any recipe.
 _RUN_DEFAULTS = {
     "eval_strategy": "epoch",
@@ -115,6 +116,8 @@ def resolve_settings(
     from_recipe = _read_recipe(recipe, format_version, is_small)
     if "num_train_epochs" in given or "max_steps" in given:
         from_recipe.pop("min_steps", None)
+    if any(given.get(name) not in (None, False, "no") for name in _NEED_VALIDATION):
+        from_recipe = {name: value for name, value in from_recipe.items() if (name, value) != ("validation_fraction", 0)}
     if "save_steps" in given or "eval_steps" in given:
         from_recipe.pop("save_strategy", None)
     if "train_file" in given or "dataset" in given:

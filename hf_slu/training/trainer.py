@@ -128,6 +128,8 @@ class SluTrainer(Publishing, Checkpointing, TrainingInParts):
                 self._earlier_rows = []
             if self.args.calibrate and isinstance(self.eval_dataset, Examples):
                 calibrate(tagger_of(self.model, self.processing_class), self.eval_dataset.utterances)
+            elif self.args.calibrate:
+                config.slot_temperature = self.args.assumed_slot_temperature
         finally:
             self.model._cache_encoder((), None)
         return output

@@ -53,6 +53,8 @@ def jobs(tiny_flags, encoders, tmp_path_factory):
     kinds = {kind: {**tiny_flags[kind], **no_word_dropout} for kind in ("lstm-crf", "label-feedback-rnn")}
     kinds["bert"] = {**tiny_flags["bert"], "encoder": str(encoder), "freeze_embeddings": False}
     kinds["frozen"] = {**kinds["bert"], "freeze_encoder": True, "slot_swap_probability": 0}
+    kinds["few-shot"] = {"recipe": "few-shot", "encoder": str(encoder), "hidden_size": 8, "projection_size": 8}
+    kinds["few-shot"]["per_device_train_batch_size"] = 8
     kinds = {kind: {**flags, **data, **EXACT} for kind, flags in kinds.items()}
     # One process takes its batch in two parts, and the other in one.
     long = write_jsonl(folder / "long.jsonl", [*five, row("to oslo:to " * 4200, "flight"), *five])
@@ -76,7 +78,7 @@ def ranks(jobs):
     return [json.loads((folder / f"rank-{rank}.json").read_text()) for rank in (0, 1)]
 
 
-@pytest.mark.parametrize("kind", ["lstm-crf", "label-feedback-rnn", "bert", "frozen", "long"])
+@pytest.mark.parametrize("kind", ["lstm-crf", "label-feedback-rnn", "bert", "frozen", "few-shot", "long"])
 def test_two_processes_and_accumulation_equal_one_process(kind, jobs, ranks, tmp_path):
     folder, kinds = jobs
     run = runpy.run_path(str(WORKER))["run"]

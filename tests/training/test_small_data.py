@@ -7,7 +7,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import labelled, rasa_file, travel_corpus, weights, write_jsonl
-from transformers import AutoModelForTokenClassification, AutoTokenizer
+from transformers import AutoModelForTokenClassification, AutoTokenizer, EarlyStoppingCallback
 
 import hf_slu
 from hf_slu.modeling.intent_kernel import Texts
@@ -70,6 +70,9 @@ def test_a_small_file_is_all_trained_on_and_few_shot_is_suggested(cli, tmp_path)
     data = write_jsonl(tmp_path / "train.jsonl", [*travel_corpus()["train"]] * 2)
     _, _, log = cli("train", "--train_file", data, "--output_dir", tmp_path / "out", "--max_steps", 1)
     assert "on 180 utterances" in log and log.count("--recipe few-shot") == 1
+    for name, more in {"flag": {"eval_steps": 1}, "callback": {"callbacks": [EarlyStoppingCallback()]}}.items():
+        trainer = hf_slu.train(train_file=data, output_dir=tmp_path / name, max_steps=1, **more)
+        assert trainer.record.scores["validation"]["utterances"] == 18
 
 
 def test_off_topic_examples_are_used_and_scored(cli, tmp_path):

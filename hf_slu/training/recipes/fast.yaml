@@ -31,3 +31,4 @@ small_data:
   word_prior: 2.5
   slot_swap_probability: 0.5
   miss_margin: 3.0
+  assumed_slot_temperature: 1.5
