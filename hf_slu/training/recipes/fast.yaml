@@ -22,12 +22,12 @@ per_device_train_batch_size: 32
 num_train_epochs: 20
 min_steps: 3500
 kernel_share: 0.3
-intent_prior: true
 
 small_data:
   validation_fraction: 0
   kernel_share: 1.0
   word_shapes: true
+  intent_prior: true
   word_prior: 2.5
   slot_swap_probability: 0.5
   miss_margin: 3.0
