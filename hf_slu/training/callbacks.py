@@ -1,5 +1,6 @@
 """What `SluTrainer` does around each step: seeding, gradient rules, progress, and stopping on Ctrl-C."""
 
+import math
 import signal
 import sys
 import threading
@@ -11,6 +12,7 @@ import torch
 from tqdm.auto import tqdm
 from transformers import ProgressCallback, TrainerCallback
 
+_MOST_EPOCH_LINES = 20
 _SHOWN = ("loss", "true_label_probability", "slot_f1", "tag_accuracy", "intent_accuracy", "sentence_accuracy")
 
 
@@ -52,6 +54,9 @@ class Progress(ProgressCallback):
 
     def on_log(self, args: Any, state: Any, control: Any, logs: Any = None, **kwargs: Any) -> None:
         shown = [f"{key} {logs[key]:.4f}" for name in _SHOWN for key in (name, f"eval_{name}") if key in logs]
+        is_routine = args.logging_strategy == "epoch" and "loss" in logs and args.eval_strategy == "no"
+        if is_routine and round(state.epoch) % math.ceil(state.num_train_epochs / _MOST_EPOCH_LINES):
+            return  # a small file takes a hundred short epochs
         if state.is_world_process_zero and shown:
             tqdm.write("  ".join([f"epoch {state.epoch or 0:5.4g}", *shown]), file=sys.stderr)
 
