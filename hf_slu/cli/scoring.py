@@ -62,7 +62,7 @@ def _print_suspects(suspects: list[dict[str, Any]]) -> None:
         return ", ".join(f"[{slot['text']}]({slot['label']})" for slot in slots) or "no slot"
 
     if suspects:
-        print(f"Likely labelling mistakes ({len(suspects):,}; --json and --report list them all):")
+        print(f"Likely labelling mistakes ({len(suspects):,}, or the model's own; --json and --report list them all):")
     for one in suspects[:_SUSPECTS_SHOWN]:
         is_intent = one["kind"] == "intent"
         given, own = (one[key + "intent"] if is_intent else marked(one[key + "slots"]) for key in ("", "predicted_"))

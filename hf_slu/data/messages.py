@@ -16,6 +16,8 @@ def read_messages(path: str, options: ReadOptions) -> Iterator[str]:
     """A `.txt` or `.log` file, or one with no suffix, is streamed, a text on each line. Any other is a corpus."""
     file = Path(path).expanduser()
     options = ReadOptions(encoding=options.encoding, language=options.language, skip_invalid=options.skip_invalid)
+    if not file.exists():
+        raise FileNotFoundError(f"{path} does not exist.")
     if file.is_dir() or file.suffix.lower() not in _LINE_FILES:
         corpus = read_path(file, options).accepted(options.skip_invalid)
         yield from (one.text for split in corpus.values() for one in split)

@@ -13,7 +13,13 @@ from hf_slu.evaluation.intent_scores import intent_scores, off_topic_scores
 from hf_slu.evaluation.outcomes import REFUSED, Outcome, tagged_batches
 from hf_slu.evaluation.scores import Scores, joint_scores, precision_recall, ratio
 from hf_slu.evaluation.slot_values import values_right
-from hf_slu.evaluation.statistics import Parts, bootstrap_interval, calibration_error, paired_p_value
+from hf_slu.evaluation.statistics import (
+    Parts,
+    bootstrap_interval,
+    calibration_error,
+    paired_p_value,
+    proportion_interval,
+)
 from hf_slu.loading import load
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.labels import OUTSIDE, is_bio
@@ -78,6 +84,7 @@ class Assessment:
             scores["off_topic"] = off_topic_scores(outcomes, self.off_topic_scores, self.threshold)
         if right := values_right(outcomes):
             scores["value_accuracy"] = ratio(sum(right), len(right))
+            scores["value_accuracy_interval"] = proportion_interval(sum(right), len(right))
         if any(one.seen is not None for one in outcomes):
             scores["values"] = self._by_novelty()
         scores["labels"] = scores.pop("labels")

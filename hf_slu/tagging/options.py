@@ -81,7 +81,9 @@ def _schema(name: str, value: Any, known: Known) -> Schema:
         if label in known.labels:
             continue
         if label not in known.schema.entries:
-            raise SchemaError(f"the model has no such slot label.{choices(label, known.labels)}", label)
+            raise SchemaError(
+                f"the model has no such slot label, and only training adds one.{choices(label, known.labels)}", label
+            )
         entries[label] = replace(entry, feature_only=True)
     return known.schema.replaced(entries)
 

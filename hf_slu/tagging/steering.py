@@ -10,14 +10,15 @@ import numpy as np
 
 from hf_slu.tagging.backend import Floats, Ints
 from hf_slu.tagging.tagged_text import TaggedText
-from hf_slu.text.labels import OUTSIDE, LabelScheme
+from hf_slu.text.labels import OUTSIDE, LabelScheme, Span
 
 # In the units of log-probability, for each word.
 _LISTED = 3.0
 _EXPECTED_IN_A_SENTENCE = 2.0
 _EXPECTED_ALONE = 4.0
 _EXPECTED_NUMBER = 8.0
-_EXPECTED_AND_KNOWN = 12.0
+_KNOWN = 16.0
+_SHORT_ANSWER = 3  # words
 
 
 class Steering:
@@ -44,9 +45,12 @@ class Steering:
         """Keep learned slots off the words that a label with no examples takes by its matches."""
         for row, text in enumerate(self._texts):
             for start, end, _ in text.by_rule:
-                words = self._words(row, start, end)
-                words[:] = -np.inf
-                words[:, self._scheme.ids[OUTSIDE]] = 0
+                self.forbid_slots(row, start, end)
+
+    def forbid_slots(self, row: int, start: int, end: int) -> None:
+        words = self._words(row, start, end)
+        words[:] = -np.inf
+        words[:, self._scheme.ids[OUTSIDE]] = 0
 
     def favour_matches(self, labels: Container[str]) -> None:
         """For lists and patterns that the model was not trained with."""
@@ -55,30 +59,38 @@ class Steering:
             for start, end, label in sorted(text.matches, key=lambda span: span.start - span.end):
                 if label in labels and favoured.isdisjoint(places := {(at, label) for at in range(start, end)}):
                     favoured |= places
-                    for words, prefix in ((slice(1), "B"), (slice(1, None), "I")):
-                        self._words(row, start, end)[words, self._ids(label, prefix)] += _LISTED
+                    self.favour(row, Span(start, end, label), _LISTED)
 
-    def favour_expected(self, labels: Container[str], paths: Ints, is_value: Callable[[TaggedText, str], bool]) -> None:
+    def favour(self, row: int, span: Span, amount: float = _KNOWN) -> None:
+        """Toward just these words being one slot."""
+        for words, prefix in ((slice(1), "B"), (slice(1, None), "I")):
+            self._words(row, span.start, span.end)[words, self._ids(span.label, prefix)] += amount
+
+    def favour_expected(
+        self, labels: Container[str], paths: Ints, value_in: Callable[[TaggedText, str], Span | None]
+    ) -> None:
         """For expected slots that training did not teach. `paths` are the best ones without this prior.
 
-        A text that `is_value` of the label is favoured outright, and one that is only another label's not at all.
-        Otherwise only words that look like some value are: numbers, and those in a slot already. So `never mind` gains
-        nothing. The less else a text holds, the surer it is an answer to the question.
+        A text that is a known value of the label is favoured outright. Otherwise only words that look like some value
+        are: numbers, and those in a slot already. A short text is surely an answer to
+        the question, unless it is a known value of another label.
         """
         outside = self._scheme.ids.get(OUTSIDE, -1)
         for row, text in enumerate(self._texts):
             words = text.read_words
             for label in (label for label in text.item.expected_slots if label in labels and words):
                 is_number = np.array([any(map(str.isdecimal, word)) for word in words])
-                like_values = is_number | (paths[row, : len(words)] != outside)
-                if is_value(text, label):
-                    prior = np.full(len(words), _EXPECTED_AND_KNOWN)
-                elif not like_values.all():
-                    prior = like_values * _EXPECTED_IN_A_SENTENCE
-                elif is_number.all() or not any(is_value(text, other) for other in self._scheme.slot_names):
-                    prior = like_values * (_EXPECTED_NUMBER if is_number.any() else _EXPECTED_ALONE)
-                else:
+                in_a_slot = paths[row, : len(words)] != outside
+                if span := value_in(text, label):
+                    self.favour(row, span)
                     continue
+                if len(words) > _SHORT_ANSWER:
+                    prior = (is_number | in_a_slot) * _EXPECTED_IN_A_SENTENCE
+                elif is_number.any():
+                    prior = is_number * _EXPECTED_NUMBER
+                else:
+                    is_another = any(value_in(text, other) for other in self._scheme.slot_names)
+                    prior = in_a_slot * (0.0 if is_another else _EXPECTED_ALONE)
                 self._words(row, 0, len(text.sentence.words))[:, self._ids(label, "BI")] += prior[:, None]
 
     def _ids(self, label: str, prefixes: str) -> list[int]:

@@ -1,17 +1,20 @@
 """One batch through the network and the decoder, and the results that come of it."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hf_slu.tagging.backend import Backend, Decoding, Floats, Reading
+from hf_slu.tagging.backend import Backend, Decoding, Floats, Ints, Reading
 from hf_slu.tagging.inputs import Item
 from hf_slu.tagging.intents import describe_intents
+from hf_slu.tagging.non_answers import is_non_answer
 from hf_slu.tagging.options import Options
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.tagging.steering import Steering
 from hf_slu.tagging.tagged_text import TaggedText, Tagging, slots_by_rule
+from hf_slu.tagging.typed_phrases import completed_phrases, phrase_in_answer
 from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme, Span, spans_of
 from hf_slu.text.semtags import META_TAGS, are_semtags
 from hf_slu.values.hints import expected_hint, match_hint
@@ -32,6 +35,7 @@ class TaggedBatch:
     ) -> None:
         self._backend, self._hints, self._options, self._task = backend, preprocessor.hints, options, task
         self._scheme, self._schema = backend.scheme, options.schema or preprocessor.schema
+        self._now = datetime.now()
         self._by_word = task == "semantic-tagging" or not self._scheme.has_spans
         self._texts = [
             TaggedText(item, preprocessor.words.skips, *found)
@@ -53,16 +57,16 @@ class TaggedBatch:
     def results(self) -> list[Result]:
         self._score(1.0)
         meta_tags = META_TAGS if self._by_word and are_semtags(self._scheme.labels) else {}
-        now, results = datetime.now(), []
+        results = []
         for text, intent_part in zip(self._texts, self._intent_parts, strict=True):
             best, sentence = text.taggings[0], text.sentence
-            slots = self._slots(text, best, meta_tags, now)
+            slots = self._slots(text, best, meta_tags)
             results.append(
                 {"text": sentence.text, "words": sentence.words, "tags": best.tags, **intent_part, "slots": slots}
             )
             if best.probability is not None:
                 results[-1]["alternatives"] = [
-                    {"tags": list(one.tags), "slots": self._slots(text, one, meta_tags, now), "score": one.probability}
+                    {"tags": list(one.tags), "slots": self._slots(text, one, meta_tags), "score": one.probability}
                     for one in text.taggings
                 ]
         return results
@@ -106,20 +110,47 @@ class TaggedBatch:
             untaught = {name for name in scheme.slot_names if match_hint(name) not in self._hints.first_ids}
             if config.format_version > 1 and not untaught.isdisjoint(self._schema.matching):
                 steering.favour_matches(untaught)
+        for row, text in enumerate(self._texts):
+            if text.item.expected_slots and self._declines(text):
+                steering.forbid_slots(row, 0, len(text.sentence.words))
         asked = {label for text in self._texts for label in text.item.expected_slots if label in scheme.slot_names}
         if untaught := {label for label in asked if expected_hint(label) not in self._hints.first_ids}:
             unprompted = reading.decode(steering.bias, options.num_beams, 1).best()
-            steering.favour_expected(untaught, unprompted, self._is_value)
+            steering.favour_expected(untaught, unprompted, self._value_in)
+        # A model of format 1 takes a schema for values alone.
+        if config.format_version > 1 and (typed := [name for name in self._schema.typed if name in scheme.slot_names]):
+            self._complete_phrases(steering, typed, reading.decode(steering.bias, options.num_beams, 1).best())
         return reading.decode(steering.bias, options.num_beams, options.n_best or 1)
 
-    def _is_value(self, text: TaggedText, label: str) -> bool:
-        """Whether the whole text is a value of the label: seen in training, listed, matched, or of its type."""
-        whole, entry = (0, len(text.read_words)), self._schema.entries.get(label)
+    def _complete_phrases(self, steering: Steering, typed: list[str], paths: Ints) -> None:
+        for row, (text, path) in enumerate(zip(self._texts, paths.tolist(), strict=True)):
+            tags = text.all_tags([self._scheme.labels[label] for label in path if label != IGNORED])
+            for span in completed_phrases(spans_of(tags), len(tags), typed, partial(self._value, text)):
+                steering.favour(row, span)
+
+    def _declines(self, text: TaggedText) -> bool:
+        """Whether a reply gives no value, though one was asked for."""
+        is_english = self._schema.language.partition("-")[0] == "en"
         return (
-            value_digest(label, " ".join(text.read_words)) in self._backend.seen_values
-            or any(span.label == label and text.read_range(span.start, span.end) == whole for span in text.matches)
-            or bool(entry and entry.type and self._schema.value(label, text.sentence.text, datetime.now()) is not None)
+            is_english
+            and OUTSIDE in self._scheme.ids
+            and is_non_answer(text.sentence.text)
+            and not text.matches
+            and not any(self._value_in(text, label) for label in self._scheme.slot_names)
         )
+
+    def _value_in(self, text: TaggedText, label: str) -> Span | None:
+        """The words that make the whole text a value of the label: of its type, matched, or seen in training."""
+        length, whole = len(text.sentence.words), (0, len(text.read_words))
+        if label in self._schema.typed and (span := phrase_in_answer(label, length, partial(self._value, text))):
+            return span
+        is_match = any(one.label == label and text.read_range(one.start, one.end) == whole for one in text.matches)
+        is_seen = value_digest(label, " ".join(text.read_words)) in self._backend.seen_values
+        return Span(0, length, label) if is_match or is_seen else None
+
+    def _value(self, text: TaggedText, label: str, first: int, last: int) -> Any:
+        whole, _, offsets = text.sentence
+        return self._schema.value(label, whole[offsets[first][0] : offsets[last - 1][1]], text.item.now or self._now)
 
     def _read_paths(self) -> None:
         log_probabilities: Floats | None = None
@@ -157,12 +188,12 @@ class TaggedBatch:
     def _is_reported(self, label: str) -> bool:
         return not (self._by_word and label == OUTSIDE and self._task == "slot-filling")
 
-    def _slots(self, text: TaggedText, tagging: Tagging, meta_tags: dict[str, str], now: datetime) -> list[Result]:
+    def _slots(self, text: TaggedText, tagging: Tagging, meta_tags: dict[str, str]) -> list[Result]:
         (whole, _, offsets), schema, slots = text.sentence, self._schema, []
         for (first, last, label), score in zip(tagging.spans, tagging.scores, strict=True):
             start, end = offsets[first][0], offsets[last - 1][1]
             words = whole[start:end]
-            value = schema.value(label, words, text.item.now or now) if schema.entries else words
+            value = self._value(text, label, first, last) if schema.entries else words
             slot = {"label": label, "text": words, "start": start, "end": end, "score": score, "value": value}
             if not self._by_word:
                 slots.append(slot)

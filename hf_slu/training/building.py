@@ -91,10 +91,10 @@ def _facts(
     """The fields of the config that come from the data."""
     schema, hints = tokenizer._preprocessor.schema, tokenizer._preprocessor.hints.names
     labels = labels_of(utterances)
-    if scheme.has_spans and schema.matching:  # a listed value may be longer than any example
+    if scheme.has_spans and (open_ended := [*schema.matching, *schema.typed]):  # a value may be longer than any example
         labels += [
             OUTSIDE,
-            *(f"{edge}-{name}" for name in schema.matching if name in scheme.slot_names for edge in "BI"),
+            *(f"{edge}-{name}" for name in open_ended if name in scheme.slot_names for edge in "BI"),
         ]
     labels = list(dict.fromkeys([*(old.model.config.labels if old else []), *sorted_labels(labels)]))
     intents = list(dict.fromkeys([*(old.model.config.intents if old else []), *intents_of(utterances)]))

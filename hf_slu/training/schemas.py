@@ -29,8 +29,16 @@ def training_schema(
     with schema_option(data.schema) as written:
         for name, entry in parse_entries({} if written is None else written).items():
             for label in _labels_for(name, entry, scheme, entries):
+                _note_replaced(label, entries.get(label), entry)
                 entries[label] = replace(entry, feature_only=label == ANY_LABEL)
     return Schema(entries, check_language(data.language or before.language))
+
+
+def _note_replaced(label: str, old: Entry | None, new: Entry) -> None:
+    if old and (lost := sorted({*old.texts(), *old.patterns}.difference(new.texts(), new.patterns))):
+        logger.warning(
+            f"--schema replaces the entry of {label!r}, which loses {len(lost):,} texts, such as {lost[:3]}."
+        )
 
 
 def _merged(old: Entry, new: Entry) -> Entry:

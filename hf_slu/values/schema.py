@@ -40,6 +40,7 @@ class Schema:
         self._lexicons = {**kept, **dict.fromkeys(lists, Lexicon(lists))}
         # The names of the entries that can match.
         self.matching = [name for name, entry in self.entries.items() if entry.can_match and name != ANY_LABEL]
+        self.typed = [name for name, entry in self.entries.items() if entry.type]
         self._searched = list(dict.fromkeys(self._lexicons[name] for name in self.matching if name in self._lexicons))
         self._patterns = [(name, pattern) for name in self.matching for pattern in self.entries[name].patterns]
 

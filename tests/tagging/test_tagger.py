@@ -98,6 +98,13 @@ def test_an_expected_slot_is_a_prior_on_answers_and_is_never_forced(small):
     assert small("please fly", expected_slots=["to"]) == approximately(small("please fly"))
 
 
+def test_a_reply_that_declines_gets_no_slot_unless_it_is_a_known_value(small):
+    replies = ["to never mind", "I don't want to go to that!"]
+    assert all(result["slots"] for result in small(replies))
+    assert not any(result["slots"] for result in small(replies, expected_slots=["to"]))
+    assert labelled(small("no", expected_slots=["day"], schema={"day": {"values": ["no"]}})) == [("day", "no")]
+
+
 def test_a_list_given_at_the_call_keeps_a_skipped_mark_in_its_slot(small):
     assert labelled(small("fly to lima!")) == [("to", "lima")]
     assert labelled(small("fly to lima!", schema={"to": {"values": ["Lima!"]}})) == [("to", "lima!")]

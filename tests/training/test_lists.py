@@ -60,6 +60,13 @@ def test_values_come_from_annotations_synonyms_and_types(folders):
     assert [result["slots"][0]["value"] for result in results] == ["ramen", "iced tea", 2]
 
 
+def test_a_typed_slot_covers_its_whole_phrase_and_no_more(folders):
+    nlu = hf_slu.load(folders("lstm-crf"))
+    answers = [{"text": text, "expected_slots": ["people"]} for text in ("twenty five", "we can go 4")]
+    results = nlu(["a table for twenty two", *answers])
+    assert [[slot["value"] for slot in result["slots"]] for result in results] == [[22], [25], [4]]
+
+
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_a_label_with_no_example_is_found_by_its_matches(kind, folders):
     nlu = hf_slu.load(folders(kind))
