@@ -1,9 +1,13 @@
 """`hf_slu.load`."""
 
 import os
+from importlib.util import find_spec
 from typing import Any
 
 from hf_slu.data.schema_file import schema_option
+from hf_slu.runtime.export_folder import find_export
+from hf_slu.tagging.backend import Backend
+from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.tagging.tagger import Tagger
 
 
@@ -11,13 +15,27 @@ def load(model: str | os.PathLike[str], *, device: Any = None, **options: Any) -
     """A tagger with the inputs, options and results of `pipeline("slot-filling")`.
 
     Args:
-        model: A folder or a Hub id. No code from there is run.
-        device: Such as "cpu" or "cuda:0". By default an accelerator, if there is one.
+        model: The folder or Hub id of a trained or exported model. No code from there is run.
+        device: Such as "cpu" or "cuda:0". By default an accelerator, if there is one. An export runs on the CPU.
         options: For every call that does not give its own. Here, `schema` may also be the path of a file.
     """
-    from hf_slu.modeling.opening import checked_device, open_model, tagger_of
+    backend, preprocessor = _open(os.fspath(model), device)
+    with schema_option(options.pop("schema", None)) as schema:
+        return Tagger(backend, preprocessor, None, schema=schema, **options)
+
+
+def _open(name: str, device: Any) -> tuple[Backend, Preprocessor]:
+    if (folder := find_export(name)) is not None:
+        from hf_slu.runtime.onnx_backend import open_export
+
+        if str(device) not in ("None", "cpu", "-1"):
+            raise ValueError(f"An export runs on the CPU, and not on {device!r}.")
+        return open_export(folder)
+    if find_spec("hf_slu.modeling") is None:
+        raise FileNotFoundError(f"{name} is not an export, and this copy of hf-slu runs nothing else.")
+    from hf_slu.modeling.opening import checked_device, open_model
+    from hf_slu.modeling.torch_backend import TorchBackend
 
     device = checked_device(device)
-    network, tokenizer = open_model(os.fspath(model))
-    with schema_option(options.pop("schema", None)) as schema:
-        return tagger_of(network.to(device), tokenizer, schema=schema, **options)
+    network, tokenizer = open_model(name)
+    return TorchBackend(network.to(device)), tokenizer._preprocessor

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -17,7 +18,8 @@ def register_with_transformers() -> None:
 
 def _register() -> None:
     transformers = sys.modules["transformers"]
-    if transformers is not None and transformers.is_torch_available():
+    is_whole = Path(__file__).with_name("modeling").is_dir()  # an export's copy of the package has no torch code
+    if transformers is not None and is_whole and transformers.is_torch_available():
         import_module("hf_slu.modeling.auto")
 
 

@@ -21,12 +21,6 @@ def console() -> Console:
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)
 
 
-def hide_loading_bars() -> None:
-    from transformers.utils.logging import disable_progress_bar
-
-    disable_progress_bar()
-
-
 def print_json(value: object) -> None:
     print(json.dumps(value, ensure_ascii=False))
 

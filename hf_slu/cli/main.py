@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 
 import hf_slu
 from hf_slu.cli.display import printable
@@ -18,6 +19,8 @@ COMMANDS = {
     "evaluate": "Score a model, and show where it fails.",
     "tag": "Tag texts.",
     "suggest": "Pick the unlabelled messages that are most worth labelling.",
+    "export": "Write a model as a folder that runs without torch.",
+    "serve": "Answer requests over HTTP, Rasa's among them.",
     "inspect": "Show what a data file holds, and what looks wrong in it.",
     "convert": "Write a data file as JSON Lines, CoNLL or Rasa YAML.",
     "push": "Upload a saved model to the Hub.",
@@ -32,7 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=f"hf-slu {hf_slu.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, description in COMMANDS.items():
-        commands.add_parser(name, help=description)
+        if find_spec(f"hf_slu.cli.{name}"):  # an export's copy of the package has only some
+            commands.add_parser(name, help=description)
     name = parser.parse_args(arguments[:1] or ["--help"]).command
     has_folds = name == "evaluate" and any(one.partition("=")[0] == "--cross_validate" for one in arguments)
     command = import_module("hf_slu.cli.cross_validate" if has_folds else f"hf_slu.cli.{name}")  # it has train's flags

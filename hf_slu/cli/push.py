@@ -2,14 +2,16 @@
 
 from argparse import Namespace
 
-from hf_slu.cli.display import hide_loading_bars
 from hf_slu.cli.flags import Parser
+from hf_slu.exporting.uploading import push_export
 from hf_slu.modeling.opening import open_model
+from hf_slu.runtime.export_folder import find_export
+from hf_slu.runtime.onnx_backend import open_export
 from hf_slu.training.publishing import require_token, uploading
 
 
 def add_flags(parser: Parser) -> None:
-    parser.add_argument("model", help="A model's folder.")
+    parser.add_argument("model", help="The folder of a trained or exported model.")
     parser.add_argument("hub_model_id", help="The repository, such as owner/name.")
     parser.add_argument("--hub_token", help="Default: the token of `hf auth login`, or HF_TOKEN.")
     parser.add_argument("--hub_private_repo", action="store_true", default=None, help="Make a new repository private.")
@@ -17,11 +19,12 @@ def add_flags(parser: Parser) -> None:
 
 def run(flags: Namespace) -> None:
     require_token(flags.hub_token)
-    hide_loading_bars()
+    access = {"token": flags.hub_token, "private": flags.hub_private_repo}
+    if (folder := find_export(flags.model)) is not None:
+        schema = open_export(folder)[1].schema
+        with uploading(flags.model, flags.hub_model_id):
+            print(push_export(folder, schema, flags.hub_model_id, **access))
+        return
     model, tokenizer = open_model(flags.model)
     with uploading(flags.model, flags.hub_model_id):
-        print(
-            model.push_to_hub(
-                flags.hub_model_id, tokenizer=tokenizer, token=flags.hub_token, private=flags.hub_private_repo
-            )
-        )
+        print(model.push_to_hub(flags.hub_model_id, tokenizer=tokenizer, **access))

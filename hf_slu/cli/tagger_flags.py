@@ -4,7 +4,6 @@ from argparse import ArgumentTypeError, Namespace
 from contextlib import suppress
 from typing import Any, get_args, get_origin
 
-from hf_slu.cli.display import hide_loading_bars
 from hf_slu.cli.flags import Parser
 from hf_slu.loading import load
 from hf_slu.tagging.options import OPTIONS
@@ -28,7 +27,6 @@ def add_option_flags(parser: Parser, command: str) -> None:
 
 
 def load_tagger(model: str, flags: Namespace, command: str) -> Tagger:
-    hide_loading_bars()
     return load(model, device=flags.device, **{name: getattr(flags, name) for name in _names(command)})
 
 

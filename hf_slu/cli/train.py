@@ -10,8 +10,9 @@ from typing import Any
 import datasets
 from transformers import HfArgumentParser
 from transformers.hf_argparser import string_to_bool
+from transformers.utils.logging import disable_progress_bar
 
-from hf_slu.cli.display import hide_loading_bars, print_scores
+from hf_slu.cli.display import print_scores
 from hf_slu.cli.flags import Parser
 from hf_slu.evaluation.provenance import FLATTERED, figures
 from hf_slu.training.run import train
@@ -40,7 +41,7 @@ def add_training_flags(parser: Parser) -> None:
 def training_output() -> Iterator[None]:
     """Keep the libraries quiet, and off standard output."""
     datasets.disable_progress_bars()
-    hide_loading_bars()
+    disable_progress_bar()
     with redirect_stdout(sys.stderr):
         yield
 

@@ -34,13 +34,13 @@ class EncoderWords:
 
     def __init__(self, config: BertLstmCrfConfig) -> None:
         self._config = config
-        self._layers: list[int] | None = None
+        self.layers: list[int] | None = None
         self.memory: Memory | None = None  # while the encoder is frozen and in training's hands
         self._kept_words = 0
         self.width = self._hidden = config.encoder_config.hidden_size
         if config.projection_size:
             depth = config.encoder_config.num_hidden_layers
-            self._layers = [max(1, round(share * depth)) for share in (*_MIXED_DEPTHS, _MIDDLE_DEPTH, 1)]
+            self.layers = [max(1, round(share * depth)) for share in (*_MIXED_DEPTHS, _MIDDLE_DEPTH, 1)]
             self.width *= len(_MIXED_DEPTHS)
 
     def __call__(self, encoder: nn.Module, input_ids: Tensor, layout: Layout, keep: bool) -> Encoded:
@@ -68,12 +68,12 @@ class EncoderWords:
         self.memory, self._kept_words = memory, sum(len(one.states) for one in (memory or {}).values())
 
     def _encoded(self, encoder: nn.Module, input_ids: Tensor, starts: Tensor, lengths: Tensor) -> Encoded:
-        states = encode(encoder, input_ids, lengths, self._config, self._layers)
+        states = encode(encoder, input_ids, lengths, self._config, self.layers)
         places = torch.arange(states.shape[1], device=states.device)
         shares = ((places < lengths[:, None]) / lengths.clamp(min=1)[:, None]).to(states.dtype)
         means = (shares[:, None] @ states[..., -2 * self._hidden :].detach()).view(len(states), -1, self._hidden)
         words = Packing(starts, trim=True)
-        if self._layers is None:
+        if self.layers is None:
             return Encoded(words.pack(states), means.expand(-1, 2, -1))
         # 0 is for the tokens of no word.
         owners = starts.cumsum(1) * (places < (lengths - self._config.num_suffix_tokens)[:, None])

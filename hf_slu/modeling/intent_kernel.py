@@ -16,9 +16,9 @@ from hf_slu.crf.chain import full_precision
 from hf_slu.modeling.configuration import SluConfig
 from hf_slu.modeling.spelling import BLOCK, hashed_ngrams, tables
 
-_BLOCK_SHARES = (0.8, 0.2)  # of character n-grams and of word pairs
-_LAYER_SHARES = (0.3, 0.7)  # of an encoder's middle layer and of its last
-_NGRAMS_BESIDE_AN_ENCODER = 0.1
+BLOCK_SHARES = (0.8, 0.2)  # of character n-grams and of word pairs
+LAYER_SHARES = (0.3, 0.7)  # of an encoder's middle layer and of its last
+NGRAMS_BESIDE_AN_ENCODER = 0.1
 # From outputs to logits: where the curve bends, how steep it is, and the output of "none of these". They are the same
 # for every model, since fitting them to a small file goes wrong wherever its sentences come from templates.
 _LINK, _LINK_WITH_AN_ENCODER = (0.2, 6.5, 0.12), (0.3, 7.5, 0.2)
@@ -72,8 +72,12 @@ class IntentKernel(nn.Module):
                 similarities = self.similarities(Texts.of(char_ids, word_starts, summaries))
             return self.link(similarities @ self.coefficients.float())
 
+    @property
+    def link_shape(self) -> tuple[float, float, float]:
+        return _LINK_WITH_AN_ENCODER if self.origin.numel() else _LINK
+
     def link(self, outputs: Tensor) -> Tensor:
-        knee, steepness, none = _LINK_WITH_AN_ENCODER if self.origin.numel() else _LINK
+        knee, steepness, none = self.link_shape
         return steepness * (torch.asinh(outputs / knee) - math.asinh(none / knee))
 
     def similarities(self, texts: Texts) -> Tensor:
@@ -93,7 +97,7 @@ class IntentKernel(nn.Module):
         if summaries is None or not summaries.numel():
             return _bent(cosines)
         directions = self._on(cosines.device).directions
-        return _bent(self._directions(summaries) @ directions.T) + _NGRAMS_BESIDE_AN_ENCODER * cosines
+        return _bent(self._directions(summaries) @ directions.T) + NGRAMS_BESIDE_AN_ENCODER * cosines
 
     def centres(self) -> Texts:
         return Texts(torch.repeat_interleave(self.sizes), self.buckets.long(), self.summaries.float())
@@ -102,11 +106,11 @@ class IntentKernel(nn.Module):
         """Each block of each sentence is scaled to its share. Unseen n-grams count, so gibberish matches little."""
         weights, blocks = self.rarity[texts.buckets].float(), 2 * texts.rows + texts.buckets // BLOCK
         squares = weights.new_zeros(2 * len(texts.summaries)).index_add_(0, blocks, weights.square())
-        return weights * (weights.new_tensor(_BLOCK_SHARES) / squares.view(-1, 2)).sqrt().flatten()[blocks]
+        return weights * (weights.new_tensor(BLOCK_SHARES) / squares.view(-1, 2)).sqrt().flatten()[blocks]
 
     def _directions(self, summaries: Tensor) -> Tensor:
         units = nn.functional.normalize(summaries.float() - self.origin.float(), dim=-1)
-        return (units * units.new_tensor(_LAYER_SHARES).sqrt()[:, None]).flatten(1)
+        return (units * units.new_tensor(LAYER_SHARES).sqrt()[:, None]).flatten(1)
 
     @cached_property
     def _postings(self) -> tuple[np.ndarray, ...]:
@@ -114,7 +118,7 @@ class IntentKernel(nn.Module):
         centres = self.centres()
         buckets, order = centres.buckets.sort(stable=True)
         firsts = torch.searchsorted(buckets, torch.arange(2 * BLOCK + 1))
-        given = (*tables(buckets.device)[1:], self.rarity.float(), torch.tensor(_BLOCK_SHARES))
+        given = (*tables(buckets.device)[1:], self.rarity.float(), torch.tensor(BLOCK_SHARES))
         unsigned = (one.numpy().astype(np.uint32) for one in (firsts, centres.rows[order]))  # which index faster
         return *(one.numpy() for one in given), *unsigned, self._weights(centres)[order].numpy()
 

@@ -17,10 +17,10 @@ class IntentPrior:
         seen = seen.reshape(len(config.intents), len(scheme.labels))
         fitting = seen | ~seen.any(0) | (not scheme.has_spans)
         # A last row is for "none of these", which says nothing of slots.
-        self._odds = np.vstack([np.where(fitting, 1, _FLOOR), np.ones(len(scheme.labels))]).astype(np.float32)
+        self.odds = np.vstack([np.where(fitting, 1, _FLOOR), np.ones(len(scheme.labels))]).astype(np.float32)
 
     def __call__(self, intent_logits: Tensor) -> Tensor:
         """(batch, intents) to a bias on the labels, (batch, 1, labels)."""
         none = -torch.inf if self._config.intent_threshold is None else 0.0
         probabilities = nn.functional.pad(intent_logits, (0, 1), value=none).softmax(-1)
-        return (probabilities @ torch.from_numpy(self._odds).to(probabilities.device)).float().log()[:, None]
+        return (probabilities @ torch.from_numpy(self.odds).to(probabilities.device)).float().log()[:, None]

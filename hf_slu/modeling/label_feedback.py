@@ -11,9 +11,8 @@ from hf_slu.crf.beam_search import START, Expansion, Paths, State, beam_search
 from hf_slu.modeling.configuration import LabelFeedbackRnnConfig
 from hf_slu.modeling.decoder import Decoder, LossOptions, smoothed, with_margin
 from hf_slu.modeling.label_lm import LabelLanguageModel, count_trigrams
+from hf_slu.tagging.backend import FEWEST_BEAMS_FOR_SCORES
 from hf_slu.text.labels import IGNORED, LabelScheme
-
-_FEWEST_BEAMS_FOR_SCORES = 8  # one beam would call its every slot certain
 
 
 class Recurrence(nn.Module):
@@ -123,11 +122,9 @@ class FeedbackDecoder(Decoder):
     def _search(self, features: Tensor, lengths: Tensor, bias: Tensor | None, width: int) -> Paths:
         recurrence, device = self.recurrence, features.device
         rows = torch.arange(len(features), device=device)[:, None]
-        permitted = torch.from_numpy(np.vstack([self.scheme.allowed_transitions, self.scheme.allowed_start])).to(device)
-        permitted = permitted | (not self.config.constrain_transitions)
-        penalties = torch.where(permitted, 0.0, -torch.inf)  # [from, to], with START last
+        penalties = self.penalties(device)
         bias = None if bias is None else bias.expand(-1, features.shape[1], -1)
-        language_model = self._label_language_model()
+        language_model = self.label_language_model()
         completions = None
         if recurrence.feeds_labels:
             table = recurrence.feedback_table()
@@ -154,7 +151,12 @@ class FeedbackDecoder(Decoder):
 
         return beam_search(expand, (torch.full_like(rows, START),), lengths, features.shape[1], width)
 
-    def _label_language_model(self) -> LabelLanguageModel | None:
+    def penalties(self, device: torch.device) -> Tensor:
+        """0 or -inf for each step, [from, to], with START last."""
+        permitted = torch.from_numpy(np.vstack([self.scheme.allowed_transitions, self.scheme.allowed_start])).to(device)
+        return torch.where(permitted | (not self.config.constrain_transitions), 0.0, -torch.inf)
+
+    def label_language_model(self) -> LabelLanguageModel | None:
         weight, trigrams = self.config.label_lm_weight, self.label_trigrams
         if not weight:
             return None
@@ -201,5 +203,5 @@ class Beam:
 
     @cached_property
     def _paths(self) -> Paths:
-        labels, scores = self._search(max(self._width, _FEWEST_BEAMS_FOR_SCORES))
+        labels, scores = self._search(max(self._width, FEWEST_BEAMS_FOR_SCORES))
         return Paths(labels, (scores / self._temperature).log_softmax(1))

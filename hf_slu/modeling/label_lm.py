@@ -27,9 +27,9 @@ class LabelLanguageModel:
         probabilities, backoff = _interpolate(table, bigrams)
         # alpha log P(y) - log P(y_t): added to the network's log P(y_t | x), it gives the log of eq. 6.
         self.scores = weight * probabilities.log() - unigrams.log()  # [first, second, third]
-        self._bigram_scores = weight * bigrams.log() - unigrams.log()
-        self._backoff_scores = weight * backoff.log()
-        self._seen = first % (num_labels + 1), second % (num_labels + 1), third
+        self.bigram_scores = weight * bigrams.log() - unigrams.log()
+        self.backoff_scores = weight * backoff.log()
+        self.seen = first % (num_labels + 1), second % (num_labels + 1), third
 
     def best_completions(self, emissions: Tensor, lengths: Tensor, transitions: Tensor) -> Tensor:
         """Viterbi's scores of all that follows each word, given its label and the one before: (batch, words, from, to).
@@ -38,11 +38,11 @@ class LabelLanguageModel:
         step costs O(labels^2 + seen trigrams), and not O(labels^3).
         """
         batch, length, num_labels = emissions.shape
-        first, second, third = (part[self._seen[1] < num_labels] for part in self._seen)
+        first, second, third = (part[self.seen[1] < num_labels] for part in self.seen)
         best = emissions.new_zeros(batch, length, num_labels + 1, num_labels)
         for t in reversed(range(1, length)):
             ahead = best[:, t, :num_labels] + emissions[:, t, None] + transitions[:, :num_labels]  # [second, third]
-            unseen = self._backoff_scores[:, :num_labels] + (ahead + self._bigram_scores[:num_labels]).amax(2)[:, None]
+            unseen = self.backoff_scores[:, :num_labels] + (ahead + self.bigram_scores[:num_labels]).amax(2)[:, None]
             seen = self.scores[first, second, third] + ahead[:, second, third]
             either = unseen.flatten(1).scatter_reduce(1, (first * num_labels + second).expand_as(seen), seen, "amax")
             best[:, t - 1] = either.view_as(unseen).masked_fill((lengths <= t)[:, None, None], 0)

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from transformers import AutoConfig
+from transformers.utils.logging import set_tqdm_hook
 
 from hf_slu.modeling.models import MODEL_CLASSES
 from hf_slu.modeling.tokenization import SluTokenizer
@@ -29,6 +30,8 @@ def open_model(name: str) -> tuple[Any, SluTokenizer]:
         except OSError as error:
             place = "" if Path(name).is_dir() else "There is no such folder, and on the Hub: "
             raise OSError(f"Cannot open the model {name}. {place}{str(error).splitlines()[0]}{note}") from error
+    if hasattr(config, "export"):
+        raise ValueError(f"{name} is an export. This needs the trained model that it was made from.")
     if config.model_type not in MODEL_CLASSES:
         raise ValueError(f"{name} is a {config.model_type} model, and not one of {', '.join(MODEL_CLASSES)}.")
     with _building_from_config(name):
@@ -50,6 +53,7 @@ def _building_from_config(name: str) -> Iterator[None]:
 
     logger = logging.getLogger("transformers.modeling_utils")
     logger.addFilter(is_news)
+    hook = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
     try:
         yield
     except (OSError, ImportError, MemoryError, MixedModelError):
@@ -59,6 +63,7 @@ def _building_from_config(name: str) -> Iterator[None]:
         raise ValueError(f"Cannot build a model from the {CONFIG_FILE} of {name}: {reason}") from error
     finally:
         logger.removeFilter(is_news)
+        set_tqdm_hook(hook)
 
 
 def tagger_of(model: Any, tokenizer: SluTokenizer, **options: Any) -> Tagger:

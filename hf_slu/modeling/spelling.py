@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-_PADDING, _DIGIT, _UPPER, _LOWER, _OTHER, _PUNCTUATION = range(6)
-_KINDS = 6
-_TABLE_SIZE = 0x3100  # the cased alphabets and the common punctuation; any later character is `_OTHER`
-_LONGEST_NUMBER = 4  # whose length a shape tells
+PADDING, DIGIT, UPPER, LOWER, OTHER, PUNCTUATION = range(6)
+KINDS = 6
+_TABLE_SIZE = 0x3100  # the cased alphabets and the common punctuation; any later character is `OTHER`
+LONGEST_NUMBER = 4  # whose length a shape tells
 
 BLOCK = 32749  # buckets for character n-grams, and as many for pairs of words: a prime
 _MULTIPLIERS = [pow(48271, place + 1, 2**31 - 1) for place in range(20)]
@@ -31,13 +31,13 @@ def tables(device: torch.device) -> Tables:
 
     def kind(character: str) -> int:
         category = unicodedata.category(character)
-        return _PUNCTUATION if category[0] == "P" else {"Nd": _DIGIT, "Lu": _UPPER, "Ll": _LOWER}.get(category, _OTHER)
+        return PUNCTUATION if category[0] == "P" else {"Nd": DIGIT, "Lu": UPPER, "Ll": LOWER}.get(category, OTHER)
 
     characters = list(map(chr, range(1, _TABLE_SIZE)))
     with torch.inference_mode(False):
-        kinds = torch.tensor([_PADDING, *map(kind, characters), _OTHER], device=device)
+        kinds = torch.tensor([PADDING, *map(kind, characters), OTHER], device=device)
         shifts = torch.tensor([0, *(ord(one.lower()[0]) - ord(one) for one in characters), 0], device=device)
-        is_letter = (kinds != _PADDING) & (kinds != _PUNCTUATION)
+        is_letter = (kinds != PADDING) & (kinds != PUNCTUATION)
         return Tables(kinds, is_letter, shifts, torch.tensor(_MULTIPLIERS, device=device))
 
 
@@ -46,15 +46,15 @@ class WordShapes(nn.Module):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.embeddings = nn.Embedding(_KINDS * _KINDS * (_LONGEST_NUMBER + 1), size)
+        self.embeddings = nn.Embedding(KINDS * KINDS * (LONGEST_NUMBER + 1), size)
 
     def forward(self, char_ids: Tensor) -> Tensor:
         """(batch, words, characters) to (batch, words, size)."""
         lengths = char_ids.count_nonzero(-1)
         ends = torch.cat([char_ids[..., :1], char_ids.gather(2, (lengths[..., None] - 1).clamp(min=0))], -1)
         first, last = tables(char_ids.device).kinds[ends.clamp(max=_TABLE_SIZE)].unbind(-1)
-        digits = lengths.clamp(max=_LONGEST_NUMBER) * (first == _DIGIT)
-        vectors: Tensor = self.embeddings((digits * _KINDS + first) * _KINDS + last)
+        digits = lengths.clamp(max=LONGEST_NUMBER) * (first == DIGIT)
+        vectors: Tensor = self.embeddings((digits * KINDS + first) * KINDS + last)
         return vectors
 
 

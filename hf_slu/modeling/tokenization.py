@@ -221,15 +221,8 @@ class SluTokenizer(TokenizersBackend):
 
 
 def _saved_schema(saved: dict[str, Any]) -> Schema:
-    language, names = saved.get("language", "en"), saved.get("schema_entries")
-    if not names:  # whatever file of that name lies there is not this model's
-        return Schema(language=language)
-    if not saved.get("schema_file"):
-        raise ValueError(f"{saved.get('name_or_path', 'The tokenizer')} lacks its {SCHEMA_FILE}.")
-    schema = Schema.from_file(saved["schema_file"], language)
-    if lacking := [name for name in names if name not in schema.entries]:
-        raise ValueError(f"{saved['schema_file']} is another model's, or damaged: it has no entry {lacking[0]!r}.")
-    return schema
+    owner, language = saved.get("name_or_path", "The tokenizer"), saved.get("language", "en")
+    return Schema.saved(owner, saved.get("schema_file"), language, saved.get("schema_entries"))
 
 
 def _offsets_in_text(

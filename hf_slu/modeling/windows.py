@@ -53,8 +53,12 @@ def _run_by_length(encoder: nn.Module, input_ids: Tensor, lengths: Tensor, layer
 
 def _run(encoder: nn.Module, input_ids: Tensor, lengths: Tensor, layers: list[int] | None) -> Tensor:
     mask = torch.arange(input_ids.shape[1], device=lengths.device) < lengths.clamp(min=1)[:, None]
+    return layer_states(encoder, input_ids, mask.long(), layers)
+
+
+def layer_states(encoder: nn.Module, input_ids: Tensor, mask: Tensor, layers: list[int] | None) -> Tensor:
     if layers is not None:
-        every = encoder(input_ids=input_ids, attention_mask=mask.long(), output_hidden_states=True).hidden_states
+        every = encoder(input_ids=input_ids, attention_mask=mask, output_hidden_states=True).hidden_states
         return torch.cat([every[layer] for layer in layers], -1)
-    states: Tensor = encoder(input_ids=input_ids, attention_mask=mask.long())[0]
+    states: Tensor = encoder(input_ids=input_ids, attention_mask=mask)[0]
     return states

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from hf_slu.text.labels import LabelScheme
 
+FEWEST_BEAMS_FOR_SCORES = 8  # one beam would call its every slot certain
+
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating]
 
@@ -19,6 +21,9 @@ class Facts(Protocol):
     intents: list[str]
     intent_slots: dict[str, list[str]]
     intent_threshold: float | None
+
+    @property
+    def model_type(self) -> str: ...
 
 
 class Decoding(Protocol):

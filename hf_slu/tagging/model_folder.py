@@ -32,7 +32,7 @@ def replacing_model(folder: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         yield scratch
         if (folder / CONFIG_FILE).exists():  # a power cut must not cost the old model and the new
-            for path in scratch.iterdir():
+            for path in _files(scratch):
                 _sync(path)
         scratch.rename(folder / _WHOLE)
     except OSError as error:
@@ -77,15 +77,22 @@ def _move_in(folder: Path) -> None:
     whole, scratch = folder / _WHOLE, folder / _SCRATCH
     try:
         _empty(scratch)
-        for path in sorted(whole.iterdir(), key=lambda path: path.name != CONFIG_FILE):
+        for path in sorted(_files(whole), key=lambda path: path != whole / CONFIG_FILE):
+            place = folder / path.relative_to(whole)
+            place.parent.mkdir(parents=True, exist_ok=True)
             _duplicate(path, scratch / path.name)
-            (scratch / path.name).replace(folder / path.name)
+            (scratch / path.name).replace(place)
+            (scratch / path.name).unlink(missing_ok=True)  # renaming leaves it if the two were links to one file
         shutil.rmtree(scratch)
         whole.rename(scratch)  # so that it is never seen half deleted
     except OSError as error:
         raise OSError(f"Cannot replace the files in {folder}: {error}. The whole model is in {whole}.") from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if path.is_file()]
 
 
 def _duplicate(path: Path, copy: Path) -> None:

@@ -12,6 +12,7 @@ from hf_slu.values.entries import SchemaError, parse_entries
 from hf_slu.values.schema import Schema
 
 MAX_PATHS = 10_000
+_EVERYWHERE = "tag evaluate cross_validate serve"
 
 
 class Known(NamedTuple):
@@ -105,26 +106,24 @@ def _option(description: str, check: Check, commands: str = "", default: Any = N
 class Options:
     is_split_into_words: bool = _option("Each text is a list of words, and gets one tag for each.", _switch, "", False)
     n_best: int | None = _option("Add the best alternatives.", _count(MAX_PATHS), "tag")
-    top_k: int | None = _option("Add a ranking of the best intents.", _of_intents(_count()), "tag")
+    top_k: int | None = _option("Add a ranking of the best intents.", _of_intents(_count()), "tag serve")
     threshold: float | Literal["auto"] | None = _option(
-        "Give no intent below this score: a number, or auto.", _of_intents(_threshold), "tag evaluate cross_validate"
+        "Give no intent below this score: a number, or auto.", _of_intents(_threshold), _EVERYWHERE
     )
     intent: str | None = _option("Fix the intent, and allow only the slots seen with it.", _of_intents(_intent), "tag")
     match_intent: bool = _option(
-        "Allow only slots seen with the predicted intent.", _of_intents(_switch), "tag evaluate cross_validate", False
+        "Allow only slots seen with the predicted intent.", _of_intents(_switch), _EVERYWHERE, False
     )
-    slot_labels: tuple[str, ...] | None = _option("Allow only these slots.", _labels, "tag", metavar="LABEL")
+    slot_labels: tuple[str, ...] | None = _option("Allow only these slots.", _labels, "tag serve", metavar="LABEL")
     expected_slots: tuple[str, ...] | None = _option(
         "The slots that the bot has just asked for: a hint.", _labels, "tag", metavar="LABEL"
     )
     schema: Schema | None = _option(
-        "Entries that replace the model's own.", _schema, "tag evaluate suggest", metavar="FILE"
+        "Entries that replace the model's own.", _schema, "tag evaluate suggest serve", metavar="FILE"
     )
-    now: datetime | None = _option(
-        "What `tomorrow` counts from. Default: the local time.", _now, "tag evaluate cross_validate"
-    )
-    num_beams: int | None = _option("The beam width, for label feedback.", _count(MAX_PATHS), "tag evaluate")
-    batch_size: int | None = _option("The most sentences in one batch.", _count(), "tag evaluate")
+    now: datetime | None = _option("What `tomorrow` counts from. Default: the local time.", _now, _EVERYWHERE)
+    num_beams: int | None = _option("The beam width, for label feedback.", _count(MAX_PATHS), "tag evaluate serve")
+    batch_size: int | None = _option("The most sentences in one batch.", _count(), "tag evaluate serve")
 
     def changed(self, given: Mapping[str, Any], known: Known) -> "Options":
         """With the given options checked and set. None sets one back to its default."""

@@ -1,5 +1,6 @@
 """Text in, intent and slots out. The pipelines, the command line, evaluation and calibration all go through here."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
@@ -30,18 +31,24 @@ class Tagger:
         self._natural_task = "slot-filling" if scheme.has_spans else "semantic-tagging"
         self._task = task or self._natural_task
         self._known = Known(backend.config, self.labels, schema)
-        self._options = Options().changed(options, self._known)
+        self.options = Options().changed(options, self._known)
 
     def __call__(self, inputs: Any, **options: Any) -> Any:
-        chosen = self._options.changed(options, self._known)
+        chosen = self.options.changed(options, self._known)
         if is_one_input(inputs, chosen):
             return next(self._batches([inputs], chosen, self._task))[1].results()[0]
         results = self._stream(inputs, chosen)
         return list(results) if is_list(inputs) else results
 
+    def configured(self, /, **options: Any) -> "Tagger":
+        """A tagger on the same model, for which these options also hold. They are checked once."""
+        tagger = copy.copy(self)
+        tagger.options = self.options.changed(options, self._known)
+        return tagger
+
     def batches(self, inputs: Sequence[Any], options: Mapping[str, Any]) -> Iterator[tuple[list[int], TaggedBatch]]:
         """For scoring: a call's batches, with the places of their inputs, under the task that suits the labels."""
-        return self._batches(inputs, self._options.changed(options, self._known), self._natural_task)
+        return self._batches(inputs, self.options.changed(options, self._known), self._natural_task)
 
     def _batches(self, inputs: Iterable[Any], options: Options, task: str) -> Iterator[tuple[list[int], TaggedBatch]]:
         items = [read_item(given, options, self.preprocessor.words, self._known) for given in inputs]

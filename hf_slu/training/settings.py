@@ -117,7 +117,9 @@ def resolve_settings(
     if "num_train_epochs" in given or "max_steps" in given:
         from_recipe.pop("min_steps", None)
     if any(given.get(name) not in (None, False, "no") for name in _NEED_VALIDATION):
-        from_recipe = {name: value for name, value in from_recipe.items() if (name, value) != ("validation_fraction", 0)}
+        from_recipe = {
+            name: value for name, value in from_recipe.items() if (name, value) != ("validation_fraction", 0)
+        }
     if "save_steps" in given or "eval_steps" in given:
         from_recipe.pop("save_strategy", None)
     if "train_file" in given or "dataset" in given:

@@ -15,13 +15,17 @@ _LONGEST_PATTERN = 10_000
 _MOST_REPEATS = 100_000  # the library unrolls counted repeats as it compiles
 
 
-@lru_cache(maxsize=1000)
-def compiled(pattern: str) -> Any:
-    shown = repr(pattern[:200])
+def unrolled_size(pattern: str) -> int:
     repeats = 1
     for group, count in regex.findall(r"(\)?)\{(\d+)", pattern):
         repeats = repeats * max(1, int(count[:9])) if group else repeats + int(count[:9])
-    if len(pattern) > _LONGEST_PATTERN or repeats > _MOST_REPEATS:
+    return repeats
+
+
+@lru_cache(maxsize=1000)
+def compiled(pattern: str) -> Any:
+    shown = repr(pattern[:200])
+    if len(pattern) > _LONGEST_PATTERN or unrolled_size(pattern) > _MOST_REPEATS:
         raise ValueError(f"the pattern {shown} passes {_LONGEST_PATTERN:,} characters or {_MOST_REPEATS:,} repeats")
     try:
         return regex.compile(pattern, regex.IGNORECASE)

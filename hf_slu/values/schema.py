@@ -92,8 +92,16 @@ class Schema:
         Path(path).write_text(json.dumps(entries, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
 
     @classmethod
-    def from_file(cls, path: str | Path, language: str) -> "Schema":
+    def saved(cls, model: object, path: str | Path | None, language: str, names: list[str] | None) -> "Schema":
+        """A model's schema, whose entries have these `names`."""
+        if not names:  # whatever file of that name lies there is not this model's
+            return cls(language=language)
+        if not path or not Path(path).is_file():
+            raise ValueError(f"{model} lacks its {SCHEMA_FILE}.")
         try:
-            return cls(parse_entries(json.loads(Path(path).read_bytes()), saved=True), language)
+            schema = cls(parse_entries(json.loads(Path(path).read_bytes()), saved=True), language)
         except ValueError as error:
             raise ValueError(f"{path} is damaged: {error}") from error
+        if lacking := [name for name in names if name not in schema.entries]:
+            raise ValueError(f"{path} is another model's, or damaged: it has no entry {lacking[0]!r}.")
+        return schema

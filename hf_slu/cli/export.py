@@ -1,0 +1,40 @@
+"""`hf-slu export`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from hf_slu.cli.display import printable
+from hf_slu.cli.flags import Parser
+from hf_slu.data.messages import read_messages
+from hf_slu.data.source import ReadOptions
+
+_TEXTS_SHOWN = 10
+
+
+def add_flags(parser: Parser) -> None:
+    parser.add_argument("model", help="A trained model's folder or Hub id.")
+    parser.add_argument("--output_dir", required=True, type=Path, help="A new folder, or an earlier export's.")
+    parser.add_argument("--quantize", action="store_true", help="Store the weights in 8 bits.")
+    parser.add_argument("--check_file", help="Texts to compare the two on: lines of a .txt file, or a data file.")
+    parser.add_argument("--encoding", default="utf-8", help="That file's text encoding.")
+
+
+def run(flags: Namespace) -> None:
+    from hf_slu.exporting.export import export
+
+    texts = list(read_messages(flags.check_file, ReadOptions(encoding=flags.encoding))) if flags.check_file else []
+    found, size, unquantized_size = export(flags.model, flags.output_dir.expanduser(), flags.quantize, texts)
+    print(f"Wrote {printable(flags.output_dir)}. Its networks take {size:.1f} MB", end="")
+    if not flags.quantize:
+        print(f", and give the model's tags on {found.texts:,} texts, with scores within {found.largest_gap:.1g}.")
+        return
+    print(f", down from {unquantized_size:.1f}.")
+    print(
+        f"Quantizing changed the tags of {len(found.other_tags):,} and the intent of {len(found.other_intents):,} "
+        f"of {found.texts:,} texts, and scores by up to {found.largest_gap:.2g}."
+    )
+    if not texts:
+        print("Those are random words, which change more often than real sentences. Give your own with --check_file.")
+        return
+    for text in list(dict.fromkeys([*found.other_tags, *found.other_intents]))[:_TEXTS_SHOWN]:
+        print(f"  {printable(text[:200])}")

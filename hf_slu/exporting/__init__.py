@@ -1,0 +1,1 @@
+"""Writing a model as a folder that runs without torch."""

@@ -1,0 +1,114 @@
+"""From a trained model to a checked export."""
+
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import onnx
+from safetensors.numpy import save
+
+import hf_slu
+from hf_slu.exporting.comparing import Differences, differences, probes
+from hf_slu.exporting.encoder import encoder_of
+from hf_slu.exporting.network import network_of
+from hf_slu.exporting.quantizing import quantize
+from hf_slu.exporting.standalone import write_standalone
+from hf_slu.exporting.tables import tables_of
+from hf_slu.modeling.models import BertLstmCrfForTokenClassification
+from hf_slu.modeling.opening import open_model, tagger_of
+from hf_slu.runtime import export_folder as files
+from hf_slu.runtime.onnx_backend import open_export
+from hf_slu.tagging.model_folder import CONFIG_FILE, replacing_model, whole_model
+from hf_slu.tagging.tagger import Tagger
+from hf_slu.values.schema import SCHEMA_FILE
+
+_OF_TORCH = ("architectures", "auto_map", "custom_pipelines", "encoder_config", "id2label", "label2id", "_name_or_path")
+_LARGEST_PROTOBUF = 1_900_000_000  # bytes
+
+
+class Report(NamedTuple):
+    differences: Differences  # between the model and what was written
+    megabytes: float  # of the networks
+    unquantized_megabytes: float
+
+
+def export(name: str, output_dir: Path, quantized: bool = False, texts: Sequence[str] = ()) -> Report:
+    """The export is compared with the model on `texts` and on made-up ones, and is not written if it differs."""
+    model, tokenizer = open_model(name)
+    original = tagger_of(model.float(), tokenizer)
+    made_up = probes(original)
+    with replacing_model(output_dir) as folder:
+        config = _write_tagger(folder, model, tokenizer)
+        write_standalone(folder, {**config, "export": {**config["export"], "quantized": quantized}})
+        _check_place(output_dir, folder)
+        graphs = {files.NETWORK_FILE: network_of(model)}
+        if isinstance(model, BertLstmCrfForTokenClassification):
+            graphs[files.ENCODER_FILE] = encoder_of(model)
+        size = unquantized_size = _write_graphs(folder, graphs, config)
+        found = differences(original, Tagger(*open_export(folder)), [*texts, *made_up])
+        if not found.are_none:
+            raise ValueError(
+                f"The export differs from the model, and was not written: of {found.texts:,} texts, "
+                f"{len(found.other_tags):,} get other tags and {len(found.other_intents):,} another intent, "
+                f"and scores move by up to {found.largest_gap:.2g}."
+            )
+        if quantized:
+            for file, graph in graphs.items():
+                quantize(graph, products=file == files.ENCODER_FILE)
+            config["export"]["quantized"] = True
+            size = _write_graphs(folder, graphs, config)
+            found = differences(original, Tagger(*open_export(folder)), texts or made_up)
+    return Report(found, size / 1e6, unquantized_size / 1e6)
+
+
+def _check_place(output_dir: Path, new: Path) -> None:
+    """An earlier export is replaced, and nothing else is."""
+    names = {CONFIG_FILE, files.NETWORK_FILE, files.ENCODER_FILE, *(path.name for path in new.iterdir())}
+    taken = sorted(name for name in names if (output_dir / name).exists())
+    if taken and not files.is_export(Path(whole_model(output_dir)[0])):
+        raise ValueError(f"{output_dir} is not an export, and its {taken[0]} would be lost. Choose another folder.")
+
+
+def _write_tagger(folder: Path, model: Any, tokenizer: Any) -> dict[str, Any]:
+    """Write all but the networks, and give the config."""
+    words, schema = tokenizer._preprocessor.words, tokenizer._preprocessor.schema
+    (folder / files.TOKENIZER_FILE).write_text(words.backend.to_str(), encoding="utf-8")
+    (folder / files.TABLES_FILE).write_bytes(save(tables_of(model)))
+    if schema.entries:
+        schema.save(folder / SCHEMA_FILE)
+    config = {name: value for name, value in model.config.to_dict().items() if name not in _OF_TORCH}
+    encoder = getattr(model.config, "encoder_config", None)
+    config["export"] = {
+        "version": files.EXPORT_VERSION,
+        "written_by": hf_slu.__version__,
+        "python": "{}.{}".format(*sys.version_info),
+        "quantized": False,
+        "labels": model.config.labels,
+        "words": words.settings.to_json(),
+        "pad_id": tokenizer.pad_token_id,
+        "unknown_id": tokenizer.unk_token_id,
+        "encoder_size": encoder and encoder.hidden_size,
+        "hints": tokenizer._preprocessor.hints.names,
+        "language": schema.language,
+        "schema_entries": list(schema.entries),
+    }
+    return config
+
+
+def _write_graphs(folder: Path, graphs: dict[str, onnx.ModelProto], config: dict[str, Any]) -> int:
+    """Write them, with the config that vouches for every file, and give their size in bytes."""
+    for stale in folder.glob("*.onnx*"):
+        stale.unlink()
+    for name, graph in graphs.items():
+        if sum(one.ByteSize() for one in graph.graph.initializer) < _LARGEST_PROTOBUF:
+            onnx.save(graph, folder / name)
+        else:
+            onnx.save(graph, folder / name, save_as_external_data=True, location=f"{name}.data")
+            onnx.load_external_data_for_model(graph, str(folder))  # saving took the weights out
+    written = sorted(folder.glob("*.onnx*"))
+    paths = [*written, folder / files.TABLES_FILE, folder / files.TOKENIZER_FILE]
+    config["export"]["checksums"] = {path.name: files.checksum(path) for path in paths}
+    (folder / CONFIG_FILE).write_text(json.dumps(config, indent=2) + "\n", encoding="utf-8")
+    return sum(path.stat().st_size for path in written)

@@ -1,0 +1,158 @@
+"""A model's own layers as an ONNX graph: all of `SluModel._read` that comes after the encoder.
+
+It is written out and not traced, since the torch code branches on its data. Its inputs are words, padded on the right.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+
+from hf_slu.exporting.graph import FLOAT, INT32, INT64, Graph
+from hf_slu.modeling import intent_kernel, spelling
+from hf_slu.modeling.models import BertLstmCrfForTokenClassification, LabelFeedbackRnnForTokenClassification
+from hf_slu.text.word_encoder import SPELLING_WIDTH
+from hf_slu.values.hints import HINTS_PER_WORD
+
+_WORDS = ("batch", "words")
+_LOWEST = -1e30
+_GATE_ORDER = [0, 3, 1, 2]  # torch has input, forget, cell, output; ONNX has input, output, forget, cell
+
+
+@torch.no_grad()
+def network_of(model: Any) -> onnx.ModelProto:
+    g = Graph()
+    lengths, vectors = g.input("lengths", INT64, "batch"), _word_features(g, model)
+    places = g.Range(0, g.Squeeze(g.Shape(vectors, start=1, end=2)), 1)
+    mask = g.Cast(g.Less(g.Unsqueeze(places, [1]), g.Unsqueeze(lengths, [1, 2])), to=FLOAT)  # (batch, words, 1)
+    if isinstance(model, LabelFeedbackRnnForTokenClassification):
+        windows = _context_windows(g, g.Mul(vectors, mask), model.config.context_window)
+        features = g.linear(windows, model.input_projection)
+        states = g.Sigmoid(features)
+    else:
+        states = _lstm(g, vectors, lengths, list(model.lstm.children()))
+        features = g.linear(states, model.decoder.emissions)
+    g.output("features", features, *_WORDS, "size")
+    if getattr(model.config, "word_prior", 0):
+        priors = model.words.prior(torch.arange(model.config.vocab_size))
+        g.output("word_prior", g.Gather(priors, "input_ids"), *_WORDS, "labels")
+    if model.intent_head is not None:
+        _intents(g, model, g.Concat(vectors, states, axis=2), mask)
+    return g.model()
+
+
+def _word_features(g: Graph, model: Any) -> str:
+    if isinstance(model, BertLstmCrfForTokenClassification):
+        vectors = g.input("word_states", FLOAT, *_WORDS, model._encoder_words.width)
+        if (projection := model.projection) is not None:
+            hidden = model.config.encoder_config.hidden_size
+            layers = g.LayerNormalization(g.Reshape(vectors, [0, 0, -1, hidden]), np.ones(hidden), epsilon=1e-5)
+            standard = g.Mul(g.Sub(g.Reshape(layers, [0, 0, -1]), projection.mean), projection.scale)
+            vectors = g.linear(standard, projection.linear)
+    else:
+        vectors = g.Gather(model.words.embeddings.weight, g.input("input_ids", INT64, *_WORDS))
+    if model.characters is not None or model.shapes is not None:
+        # Each distinct spelling is read once.
+        spellings, ids = (
+            g.input("spellings", INT64, "distinct", SPELLING_WIDTH),
+            g.input("spelling_ids", INT64, *_WORDS),
+        )
+        if model.characters is not None:
+            vectors = g.Concat(vectors, g.Gather(_characters(g, spellings, model.characters), ids), axis=2)
+        if model.shapes is not None:
+            table = model._added_vector_scale * model.shapes.embeddings.weight
+            vectors = g.Add(vectors, g.Gather(table, g.Gather(_shape_ids(g, spellings), ids)))
+    if model.hints is not None:
+        table = model._added_vector_scale * model.hints.embeddings.weight
+        table[0] = 0
+        hints = g.Gather(table, g.input("hint_ids", INT64, *_WORDS, HINTS_PER_WORD))
+        vectors = g.Add(vectors, g.ReduceSum(hints, [2], keepdims=0))
+    return vectors
+
+
+def _characters(g: Graph, spellings: str, layer: Any) -> str:
+    """(distinct, size). Only as many columns are read as the longest word fills."""
+    is_letter = g.Cast(g.Greater(spellings, 0), to=INT64)
+    longest = g.Max(g.ReduceSum(g.ReduceMax(is_letter, [0], keepdims=0)), [1])
+    width, buckets = np.arange(SPELLING_WIDTH), layer.embeddings.num_embeddings
+    trigrams = g.Gather(g.Pad(spellings, [0, 1, 0, 1]), g.Slice(width[:, None] + np.arange(3), [0], longest), axis=1)
+    vectors = g.Reshape(g.Gather(layer.embeddings.weight, g.Mod(trigrams, buckets)), [0, 0, -1])
+    penalties = g.Gather([[_LOWEST], [0.0]], g.Slice(is_letter, [0], longest, [1]))
+    largest = g.ReduceMax(g.Add(g.MatMul(vectors, layer.filters.weight.T), penalties), [1], keepdims=0)
+    return g.Where(g.Greater(largest, _LOWEST / 2), g.Add(largest, layer.filters.bias), 0.0)
+
+
+def _shape_ids(g: Graph, spellings: str) -> str:
+    kinds = spelling.tables(torch.device("cpu")).kinds
+    lengths = g.ReduceSum(g.Cast(g.Greater(spellings, 0), to=INT64), [1])
+    ends = (g.Slice(spellings, [0], [1], [1]), g.GatherElements(spellings, g.Max(g.Sub(lengths, 1), 0), axis=1))
+    first, last = (g.Gather(kinds, g.Min(end, len(kinds) - 1)) for end in ends)
+    digits = g.Where(g.Equal(first, spelling.DIGIT), g.Min(lengths, spelling.LONGEST_NUMBER), 0)
+    return g.Squeeze(g.Add(g.Mul(g.Add(g.Mul(digits, spelling.KINDS), first), spelling.KINDS), last), [1])
+
+
+def _context_windows(g: Graph, vectors: str, reach: int) -> str:
+    padded = g.Pad(vectors, [0, reach, 0, 0, reach, 0])
+    shifted = (g.Slice(padded, [shift], [shift - 2 * reach or 2**62], [1]) for shift in range(2 * reach + 1))
+    return g.Concat(*shifted, axis=2)
+
+
+def _lstm(g: Graph, vectors: str, lengths: str, directions: list[Any]) -> str:
+    def stacked(name: str) -> torch.Tensor:
+        return torch.stack([getattr(one, name).unflatten(0, (4, -1))[_GATE_ORDER].flatten(0, 1) for one in directions])
+
+    states = g.LSTM(
+        g.Transpose(vectors, perm=[1, 0, 2]),
+        stacked("weight_ih_l0"),
+        stacked("weight_hh_l0"),
+        torch.cat([stacked("bias_ih_l0"), stacked("bias_hh_l0")], 1),
+        g.Cast(g.Max(lengths, 1), to=INT32),
+        hidden_size=directions[0].hidden_size,
+        direction="bidirectional" if len(directions) == 2 else "forward",
+    )
+    return g.Reshape(g.Transpose(states, perm=[2, 0, 1, 3]), [0, 0, -1])
+
+
+def _intents(g: Graph, model: Any, features: str, mask: str) -> None:
+    config, share = model.config, model.config.kernel_share
+    if model.intent_kernel is None:
+        logits = _intent_head(g, model.intent_head, features, mask)
+    elif share == 1:
+        logits = _kernel(g, model.intent_kernel)
+    else:  # `intent_kernel.blend`, whose logits are far too small to overflow
+        odds = g.Exp(_kernel(g, model.intent_kernel))
+        spread = g.Mul(g.ReduceSum(odds, [1]), g.Softmax(_intent_head(g, model.intent_head, features, mask)))
+        logits = g.Log(g.Max(g.Add(g.Mul(odds, float(share)), g.Mul(spread, 1.0 - share)), 1e-37))
+    g.output("intent_logits", g.Div(logits, float(config.intent_temperature)), "batch", "intents")
+    if config.intent_prior:
+        probabilities = g.Softmax(g.Pad(logits, [0, 0, 0, 1], _LOWEST if config.intent_threshold is None else 0.0))
+        prior = g.Log(g.MatMul(probabilities, model._intent_prior.odds))
+        g.output("slot_prior", g.Unsqueeze(prior, [1]), "batch", 1, "labels")
+
+
+def _intent_head(g: Graph, head: Any, features: str, mask: str) -> str:
+    counts = g.ReduceSum(mask, [1], keepdims=0)
+    largest = g.ReduceMax(g.Add(features, g.Mul(g.Sub(1.0, mask), _LOWEST)), [1], keepdims=0)
+    sums = g.Squeeze(g.MatMul(g.Transpose(mask, perm=[0, 2, 1]), features), [1])
+    pooled = g.Mul(largest, g.Min(counts, 1.0)), g.Div(sums, g.Max(counts, 1.0))
+    return g.Add(g.linear(pooled[0], head.maximum), g.linear(pooled[1], head.mean))
+
+
+def _kernel(g: Graph, kernel: Any) -> str:
+    def bent(cosines: str) -> str:
+        return g.Div(g.Sub(g.Exp(g.Mul(cosines, 2.0)), 1.0), math.expm1(2))
+
+    cosines = g.input("cosines", FLOAT, "batch", len(kernel.sizes))
+    if kernel.origin.numel():
+        centred = g.Sub(g.input("summaries", FLOAT, "batch", *kernel.origin.shape), kernel.origin)
+        units = g.Div(centred, g.Max(g.ReduceL2(centred, [2]), 1e-12))
+        directions = g.Flatten(g.Mul(units, np.sqrt(intent_kernel.LAYER_SHARES)[:, None]))
+        near = bent(g.MatMul(directions, kernel._directions(kernel.summaries).T))
+        similarities = g.Add(near, g.Mul(cosines, intent_kernel.NGRAMS_BESIDE_AN_ENCODER))
+    else:
+        similarities = bent(cosines)
+    knee, steepness, none = kernel.link_shape
+    curve = g.Asinh(g.MatMul(similarities, kernel.coefficients / knee))
+    return g.Mul(g.Sub(curve, math.asinh(none / knee)), steepness)

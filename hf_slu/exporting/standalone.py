@@ -1,0 +1,33 @@
+"""What makes an export stand alone: the torch-free code, its requirements, a README and a Dockerfile."""
+
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Template
+
+import hf_slu
+
+STANDALONE_FILES = ("README.md", "Dockerfile", "requirements.txt", "hf_slu/*.py", "hf_slu/*.html")
+_PACKAGE = Path(hf_slu.__file__).parent
+_CODE = ("*.py", "text/**/*", "values/**/*", "tagging/*", "runtime/*", "server/*", "data/**/*")
+_COMMAND_LINE = ("__init__", "main", "flags", "display", "tagger_flags", "tag", "serve")
+# At the versions that the export was checked with.
+_REQUIREMENTS = """
+    babel dateparser fastapi httptools huggingface-hub jellyfish numpy onnxruntime pyyaml regex rich safetensors
+    text2num tokenizers tqdm uvicorn
+"""
+
+
+def write_standalone(folder: Path, config: dict[str, Any]) -> None:
+    patterns = (*_CODE, *(f"cli/{name}.py" for name in _COMMAND_LINE))
+    for path in (path for pattern in patterns for path in _PACKAGE.glob(pattern) if path.suffix in (".py", ".html")):
+        copy = folder / _PACKAGE.name / path.relative_to(_PACKAGE)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+    pins = "".join(f"{name}=={version(name)}\n" for name in _REQUIREMENTS.split())
+    (folder / "requirements.txt").write_text(pins, encoding="utf-8")
+    for path in Path(__file__).with_name("templates").glob("*.jinja"):
+        template = Template(path.read_text(encoding="utf-8"), keep_trailing_newline=True)
+        (folder / path.stem).write_text(template.render(config), encoding="utf-8")

@@ -1,0 +1,45 @@
+"""The arrays that an export's numpy code reads: the decoder's weights, and the intent kernel's n-grams."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hf_slu.modeling import spelling
+from hf_slu.modeling.decoder import CrfDecoder
+from hf_slu.modeling.intent_kernel import BLOCK_SHARES
+from hf_slu.modeling.label_feedback import Recurrence
+
+
+@torch.no_grad()
+def tables_of(model: Any) -> dict[str, NDArray[Any]]:
+    decoder, tables = model.decoder, {"seen_values": model.seen_values}
+    if isinstance(decoder, CrfDecoder):
+        tables["crf.transitions"] = _transitions(decoder)
+    else:
+        tables["beam.penalties"] = decoder.penalties(model.device)
+        if (language_model := decoder.label_language_model()) is not None:
+            tables["lm.scores"], tables["lm.seen"] = language_model.scores, torch.stack(language_model.seen)
+            tables["lm.bigrams"], tables["lm.backoff"] = language_model.bigram_scores, language_model.backoff_scores
+    for recurrence in (module for module in decoder.children() if isinstance(module, Recurrence)):
+        layers = {name: getattr(recurrence, name) for name in ("recurrent", "jordan", "output")}
+        tables.update({f"rnn.{name}": layer.weight.T for name, layer in layers.items() if layer is not None})
+        tables["rnn.output_bias"] = recurrence.output.bias
+        if recurrence.feeds_labels:
+            tables["rnn.feedback"] = recurrence.feedback_table()
+    if (kernel := model.intent_kernel) is not None:
+        letters = spelling.tables(model.device)
+        tables.update({f"kernel.{name}": getattr(letters, name) for name in ("is_letter", "shifts", "multipliers")})
+        tables.update({f"kernel.{name}": getattr(kernel, name) for name in ("rarity", "buckets", "sizes")})
+        tables["kernel.shares"] = torch.tensor(BLOCK_SHARES)
+    return {name: np.ascontiguousarray(table.numpy(force=True)) for name, table in tables.items()}
+
+
+def _transitions(decoder: CrfDecoder) -> Tensor:
+    """With the constraints, and a last label for the sentence's edge."""
+    scores = decoder.crf._chain(torch.zeros(1, 1, decoder.crf.num_labels), None)[0].scores
+    table = torch.nn.functional.pad(scores.transitions, (0, 1, 0, 1))
+    table[-1, :-1], table[:-1, -1] = scores.start, scores.end
+    return table

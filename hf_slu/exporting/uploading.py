@@ -1,0 +1,21 @@
+"""Uploading an export's own files, and nothing else that lies in its folder."""
+
+from pathlib import Path
+
+from huggingface_hub import HfApi
+
+from hf_slu.exporting.standalone import STANDALONE_FILES
+from hf_slu.modeling.hub import warn_of_lists
+from hf_slu.runtime.export_folder import model_files
+from hf_slu.values.schema import Schema
+
+
+def push_export(folder: Path, schema: Schema, repo_id: str, token: str | None, private: bool | None) -> str:
+    warn_of_lists(schema)
+    api = HfApi(token=token)
+    repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+    if api.file_exists(repo_id, "model.safetensors"):
+        raise ValueError(f"{repo_id} holds a trained model, whose config this would replace. Name another repository.")
+    return api.upload_folder(
+        repo_id=repo_id, folder_path=folder, allow_patterns=[*model_files(folder), *STANDALONE_FILES]
+    )

@@ -1,0 +1,1 @@
+"""Running an exported model: the network in ONNX Runtime, and the decoding in numpy."""

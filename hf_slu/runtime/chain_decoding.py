@@ -1,0 +1,170 @@
+"""The CRF's inference in numpy. `crf/reference.py` defines it.
+
+One more label, the edge, stands before each sentence and after it. So the start and end scores are transitions, and
+padding needs no mask. Arrays are (words + 1, batch, labels + 1).
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hf_slu.runtime.beams import State, beam_search
+from hf_slu.tagging.backend import Floats, Ints
+from hf_slu.text.labels import IGNORED
+
+_EDGE = -1
+_RESCALED_EVERY = 8  # words
+_WIDEST = 1e100  # with every scale and weight within this factor of 1, what underflows cannot matter
+_MOST_CELLS = 1 << 18  # of any (sentences, labels, labels) temporary
+
+
+class Steps:
+    """Transition scores, [from, to], in the forms that the algorithms read."""
+
+    def __init__(self, scores: Floats) -> None:
+        self.scores = scores.astype(np.float64)
+        with np.errstate(over="ignore"):
+            self.weights = np.exp(self.scores)
+        self.reversed_weights = np.ascontiguousarray(self.weights.T)
+
+
+class ChainDecoder:
+    def __init__(self, transitions: Floats, temperature: float, emit: Callable[[Floats], Floats] | None) -> None:
+        """`emit` turns features into emissions, unless that is what they are."""
+        self._steps, self._temperature, self._emit = Steps(transitions / temperature), temperature, emit
+
+    def decode(self, features: Floats, lengths: Ints, bias: Floats | None, *_: object) -> "Chain":
+        emissions = features if self._emit is None else self._emit(features)
+        batch, length, num_labels = emissions.shape
+        words = np.empty((length + 1, batch, num_labels + 1))
+        limited = emissions if bias is None else emissions + bias
+        np.divide(limited.swapaxes(0, 1), self._temperature, out=words[:-1, :, :-1])
+        words[..., _EDGE] = -np.inf
+        past_end = np.arange(length + 1)[:, None] >= lengths
+        words[past_end] = -np.inf
+        words[past_end, _EDGE] = 0
+        return Chain(words, lengths, self._steps)
+
+
+class _Sums(NamedTuple):
+    log_partition: Floats  # (batch,)
+    marginals: Floats
+    given: Callable[[int, int, int, int], float]  # (t, sentence, i, j) -> P(label j at t | label i before it)
+
+
+class Chain:
+    def __init__(self, words: Floats, lengths: Ints, steps: Steps) -> None:
+        self._words, self._lengths, self._steps = words, lengths, steps
+
+    def at_temperature(self, temperature: float) -> "Chain":
+        return Chain(self._words / temperature, self._lengths, Steps(self._steps.scores / temperature))
+
+    def best(self) -> Ints:
+        """If the likeliest labels of the words leave under half to all others, theirs is the best path."""
+        marginals = self._sums.marginals[:-1]
+        path = marginals.argmax(-1)
+        doubts = len(path) - np.take_along_axis(marginals, path[..., None], 2).sum((0, 2))
+        if len(unsure := np.flatnonzero(doubts >= 0.5)):
+            path[:, unsure] = _viterbi(self._words[:, unsure], self._steps.scores)[:-1]
+        path[path == marginals.shape[2] - 1] = IGNORED
+        return np.asarray(path.T)
+
+    def top_k(self, k: int) -> tuple[Ints, Floats]:
+        """Exact: a beam of k that ranks each prefix by its best completion never drops one of the k best paths."""
+        log_partition, words, transitions = self._sums.log_partition, self._words, self._steps.scores
+        ahead = _backward(words, transitions, np.maximum)
+
+        def expand(t: int, previous: Ints, _: State) -> tuple[Floats, State, Floats]:
+            return words[t, :, None] + transitions[previous], (), ahead[t, :, None]
+
+        labels, totals = beam_search(expand, (), self._lengths + 1, len(words), k)
+        labels[labels == len(transitions) - 1] = IGNORED
+        return labels[..., :-1], np.minimum(totals - log_partition[:, None], 0)
+
+    def span_probabilities(self, spans: Ints) -> Floats:
+        """Given the words, the labels form a Markov chain."""
+        _, marginals, given = self._sums
+        found = []
+        for row, start, end, label, inside in spans.tolist():
+            probability = marginals.item(start, row, label)
+            for t in range(start + 1, end):
+                probability, label = probability * given(t, row, label, inside), inside
+            if inside >= 0:
+                probability *= 1 - given(end, row, label, inside)
+            found.append(min(1.0, max(0.0, probability)))
+        return np.array(found)
+
+    @cached_property
+    def _sums(self) -> _Sums:
+        with np.errstate(all="ignore"):
+            sums = _scaled_sums(self._words, self._steps) or _log_sums(self._words, self._steps.scores)
+        if not np.isfinite(sums.log_partition).all():
+            raise ValueError("A text has no possible path: its allowed labels contradict the allowed transitions.")
+        return sums
+
+
+def _scaled_sums(words: Floats, steps: Steps) -> _Sums | None:
+    """Forward-backward in probability space (Rabiner 1989), a matrix product a step. None if scores are too wide."""
+    weights = np.exp(words)
+    alpha, beta, scales = np.empty_like(weights), np.empty_like(weights), []
+    beta[-1] = 1
+    for t in reversed(range(len(words))):
+        ahead = weights[t] * beta[t]
+        if t % _RESCALED_EVERY == 0:
+            scales.append(ahead.max(1, keepdims=True) if t else ahead @ steps.weights[_EDGE, :, None])
+            weights[t] /= scales[-1]
+            ahead /= scales[-1]
+        if t:
+            np.dot(ahead, steps.reversed_weights, out=beta[t - 1])
+    np.multiply(steps.weights[_EDGE], weights[0], out=alpha[0])
+    for t in range(1, len(words)):
+        np.dot(alpha[t - 1], steps.weights, out=alpha[t])
+        alpha[t] *= weights[t]
+    every = np.array(scales)
+    if not (alpha.max() < _WIDEST and beta.max() < _WIDEST and every.min() > 1 / _WIDEST):
+        return None
+
+    def given(t: int, row: int, before: int, label: int) -> float:
+        onward = steps.weights.item(before, label) * weights.item(t, row, label) * beta.item(t, row, label)
+        return float(onward and onward / beta.item(t - 1, row, before))
+
+    return _Sums(np.log(every).sum((0, 2)), np.multiply(alpha, beta, out=alpha), given)
+
+
+def _log_sums(words: Floats, transitions: Floats) -> _Sums:
+    """Exact at any scale (Noravesh, eq. 2.3)."""
+    beta, alpha = _backward(words, transitions, np.logaddexp), words.copy()
+    alpha[0] += transitions[_EDGE]
+    for t in range(1, len(words)):
+        alpha[t] += _step(alpha[t - 1], transitions, np.logaddexp)
+    log_partition = np.logaddexp.reduce(alpha[0] + beta[0], 1)
+
+    def given(t: int, row: int, before: int, label: int) -> float:
+        onward = transitions[before, label] + words[t, row, label] + beta[t, row, label]
+        return float(np.exp(onward - beta[t - 1, row, before])) if onward > -np.inf else 0.0
+
+    return _Sums(log_partition, np.exp(alpha + beta - log_partition[:, None]), given)
+
+
+def _viterbi(words: Floats, transitions: Floats) -> Ints:
+    """Noravesh, eq. 2.4 and 2.5, from the last word to the first, so that the path is read off forwards."""
+    best, labels = words + _backward(words, transitions, np.maximum), [np.full(words.shape[1], _EDGE)]
+    for scores in best:
+        labels.append((transitions[labels[-1]] + scores).argmax(1))
+    return np.array(labels[1:])
+
+
+def _backward(words: Floats, transitions: Floats, combine: np.ufunc) -> Floats:
+    """For each word and label, the total (`logaddexp`) or best (`maximum`) score of what follows it."""
+    beta, reverse = np.zeros_like(words), np.ascontiguousarray(transitions.T)
+    for t in reversed(range(1, len(words))):
+        beta[t - 1] = _step(words[t] + beta[t], reverse, combine)
+    return beta
+
+
+def _step(vectors: Floats, matrix: Floats, combine: np.ufunc) -> Floats:
+    size = max(1, _MOST_CELLS // matrix.size)
+    parts = (vectors[at : at + size, :, None] for at in range(0, len(vectors), size))
+    return np.concatenate([combine.reduce(part + matrix, 1) for part in parts])

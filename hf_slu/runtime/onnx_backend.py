@@ -1,0 +1,109 @@
+"""An export as the Tagger's backend."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+from safetensors.numpy import load_file
+from tokenizers import Tokenizer
+
+from hf_slu.runtime.chain_decoding import ChainDecoder
+from hf_slu.runtime.encoder_states import EncoderStates
+from hf_slu.runtime.export_folder import (
+    ENCODER_FILE,
+    NETWORK_FILE,
+    TABLES_FILE,
+    TOKENIZER_FILE,
+    check_files,
+    read_config,
+)
+from hf_slu.runtime.feedback_decoding import BeamDecoder, Recurrence
+from hf_slu.runtime.ngram_cosines import NgramCosines
+from hf_slu.runtime.sessions import Session, packed
+from hf_slu.tagging.backend import Decoding, Floats, Ints
+from hf_slu.tagging.model_folder import CONFIG_FILE
+from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.text.labels import LabelScheme
+from hf_slu.text.word_encoder import WordEncoder
+from hf_slu.text.word_settings import WordSettings
+from hf_slu.values.hints import Hints
+from hf_slu.values.schema import SCHEMA_FILE, Schema
+
+
+def open_export(folder: Path) -> tuple["OnnxBackend", Preprocessor]:
+    try:
+        config = read_config(folder)
+        export = config["export"]
+        check_files(folder, export["checksums"])
+        tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        tokenizer.encode_special_tokens = True  # a user's `[PAD]` is text
+        words = WordEncoder(tokenizer, WordSettings.from_json(export["words"]), export["pad_id"], export["unknown_id"])
+        schema = Schema.saved(folder, folder / SCHEMA_FILE, export["language"], export["schema_entries"])
+        return OnnxBackend(folder, SimpleNamespace(**config)), Preprocessor(words, schema, Hints(export["hints"]))
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"{folder / CONFIG_FILE} is damaged: {type(error).__name__}: {error}.") from error
+
+
+class OnnxBackend:
+    def __init__(self, folder: Path, config: Any) -> None:
+        self.config, self.scheme = config, LabelScheme(config.export["labels"])
+        self._tables = tables = load_file(folder / TABLES_FILE)
+        self._network = Session(folder / NETWORK_FILE, threads=1)
+        self._encoder = EncoderStates(folder / ENCODER_FILE, config) if "word_states" in self._network.inputs else None
+        self._cosines = NgramCosines(tables) if "cosines" in self._network.inputs else None
+        recurrence = Recurrence(tables) if "rnn.output" in tables else None
+        self._decoder: ChainDecoder | BeamDecoder
+        if recurrence is None or "crf.transitions" in tables:
+            self._decoder = ChainDecoder(tables["crf.transitions"], config.slot_temperature, recurrence)
+        else:
+            self._decoder = BeamDecoder(tables, config, recurrence)
+
+    @cached_property
+    def seen_values(self) -> set[int]:
+        return set(self._tables["seen_values"].tolist())
+
+    def read(self, inputs: Mapping[str, Ints]) -> "_Reading":
+        starts, is_read = inputs["word_starts"] != 0, inputs["skip_mask"] == 0
+        kept = starts & is_read
+        lengths = kept.sum(1)
+        given: dict[str, Any] = {"lengths": lengths}
+        by_token = {name: inputs[name] for name in ("input_ids", "hint_ids") if name in self._network.inputs}
+        if "char_ids" in inputs:
+            spellings, given["spellings"], by_token["spelling_ids"] = _distinct_spellings(inputs["char_ids"])
+            if self._cosines is not None:
+                given["cosines"] = self._cosines(spellings, np.where(starts, by_token["spelling_ids"], 0))
+        if self._encoder is not None:
+            tokens = (inputs["attention_mask"] != 0) & is_read
+            given["word_states"], given["summaries"] = self._encoder(inputs["input_ids"], tokens, kept)
+        given.update(zip(by_token, packed(kept, lengths, *by_token.values()), strict=True))
+        found = self._network(given)
+        return _Reading(
+            self._decoder, found["features"], lengths, *map(found.get, ("word_prior", "intent_logits", "slot_prior"))
+        )
+
+
+def _distinct_spellings(char_ids: Ints) -> tuple[list[bytes], Ints, Ints]:
+    """Each spelling once, as bytes and as code points, and each token's place among them. The empty one is first."""
+    width = char_ids.shape[2]
+    places = {bytes(4 * width): 0}
+    tokens = char_ids.astype("<u4").view(f"V{4 * width}").ravel().tolist()
+    ids = np.array([places.setdefault(token, len(places)) for token in tokens], np.int64)
+    table = np.frombuffer(b"".join(places), "<u4").reshape(-1, width)
+    return list(places), table.astype(np.int64), ids.reshape(char_ids.shape[:2])
+
+
+class _Reading(NamedTuple):
+    decoder: ChainDecoder | BeamDecoder
+    features: Floats
+    lengths: Ints
+    word_prior: Floats | None
+    intent_logits: Floats | None
+    slot_prior: Floats | None
+
+    def decode(self, bias: Floats | None, num_beams: int | None, num_paths: int) -> Decoding:
+        if self.word_prior is not None:
+            bias = self.word_prior if bias is None else self.word_prior + bias
+        return self.decoder.decode(self.features, self.lengths, bias, num_beams, num_paths)

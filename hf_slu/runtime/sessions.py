@@ -1,0 +1,42 @@
+"""ONNX Runtime's sessions, and the padded arrays that they take."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hf_slu.tagging.backend import Floats, Ints
+
+
+class Session:
+    def __init__(self, path: Path, threads: int | None = None) -> None:
+        """By default as many threads as torch would take: OMP_NUM_THREADS, or one for each core."""
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # its builds report their use to Microsoft otherwise
+        import onnxruntime
+
+        options, wanted = onnxruntime.SessionOptions(), os.environ.get("OMP_NUM_THREADS", "")
+        options.intra_op_num_threads = threads or (int(wanted) if wanted.isdecimal() else 0)
+        options.add_session_config_entry("session.force_spinning_stop", "1")  # an idle server uses no processor
+        options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self.inputs = [one.name for one in self._session.get_inputs()]
+        self._outputs = [one.name for one in self._session.get_outputs()]
+
+    def __call__(self, given: Mapping[str, Any]) -> dict[str, Floats]:
+        found = self._session.run(self._outputs, {name: given[name] for name in self.inputs})
+        return dict(zip(self._outputs, found, strict=True))
+
+
+def packed(kept: NDArray[np.bool_], lengths: Ints, *arrays: NDArray[Any]) -> list[NDArray[Any]]:
+    """The kept positions of each row at its front, and zeros after them. There is at least one column."""
+    if kept.all():
+        return list(arrays)
+    mask = np.arange(max(1, lengths.max())) < lengths[:, None]
+    results = [np.zeros((*mask.shape, *array.shape[2:]), array.dtype) for array in arrays]
+    for result, array in zip(results, arrays, strict=True):
+        result[mask] = array[kept]
+    return results

@@ -1,0 +1,75 @@
+"""What one request may ask for, and the refusal of anything else."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hf_slu.values.patterns import unrolled_size
+
+LIMITS = {
+    "body_bytes": 1_000_000,
+    "texts": 1000,  # each hypothesis counts as one
+    "characters_in_a_text": 20_000,
+    "n_best": 100,
+    "num_beams": 100,
+    "characters_times_paths": 2_000_000,
+    "schema_values": 10_000,
+    "schema_patterns": 20,
+    "pattern_size": 1000,  # its characters and its counted repeats
+    "waiting_requests": 512,
+    "waiting_costly_requests": 16,
+    "seconds": 30,  # for a body to arrive, and again for a costly request to be tagged
+}
+_CHEAP_CHARACTERS = 2000
+
+
+class RefusalError(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def check_limit(name: str, amount: int) -> None:
+    if amount > LIMITS[name]:
+        raise RefusalError(413, f"The request is over the limit on {name.replace('_', ' ')}, {LIMITS[name]:,}.")
+
+
+def is_costly(inputs: list[Any], parameters: Mapping[str, Any]) -> bool:
+    """Whether a request could hold up a shared batch. One that is over a limit is refused."""
+    check_limit("texts", len(inputs))
+    sizes = [_characters(text) for given in inputs for text in _texts(given)]
+    check_limit("texts", len(sizes))
+    check_limit("characters_in_a_text", max(sizes, default=0))
+    paths = {name: parameters.get(name) or 1 for name in ("n_best", "num_beams")}
+    for name, count in paths.items():
+        if count > LIMITS[name]:
+            raise RefusalError(400, f"{name} must be from 1 to {LIMITS[name]} in a request; got {count}.")
+    check_limit("characters_times_paths", sum(sizes) * max(paths.values()))
+    if schema := parameters.get("schema"):
+        _check_schema([entry for entry in schema.values() if isinstance(entry, dict)])
+    return bool(schema) or (sum(sizes) + len(sizes)) * max(paths.values()) > _CHEAP_CHARACTERS
+
+
+def _check_schema(entries: list[dict[str, Any]]) -> None:
+    """Its form is for the Tagger to judge."""
+    lists = [entry.get("values") for entry in entries]
+    synonyms = [texts for values in lists if isinstance(values, dict) for texts in values.values()]
+    check_limit("schema_values", sum(len(_listed(texts)) for texts in (*lists, *synonyms)))
+    patterns = [one for entry in entries for one in _listed(entry.get("pattern")) if isinstance(one, str)]
+    check_limit("schema_patterns", len(patterns))
+    for pattern in patterns:
+        check_limit("pattern_size", len(pattern))
+        check_limit("pattern_size", unrolled_size(pattern))
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | dict) else [] if value is None else [value]
+
+
+def _texts(given: Any) -> list[Any]:
+    guesses = given.get("hypotheses") if isinstance(given, dict) else None
+    parts = guesses if isinstance(guesses, list) else [given]
+    return [one.get("text") if isinstance(one, dict) else one for one in parts]
+
+
+def _characters(text: Any) -> int:
+    return sum(len(word) + 1 for word in (text if isinstance(text, list) else [text]) if isinstance(word, str)) - 1
