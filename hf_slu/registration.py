@@ -21,6 +21,7 @@ def _register() -> None:
     is_whole = Path(__file__).with_name("modeling").is_dir()  # an export's copy of the package has no torch code
     if transformers is not None and is_whole and transformers.is_torch_available():
         import_module("hf_slu.modeling.auto")
+        import_module("hf_slu.speech.pipeline")
 
 
 class _AfterTransformers:

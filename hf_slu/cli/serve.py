@@ -14,9 +14,7 @@ def add_flags(parser: Parser) -> None:
     parser.add_argument("model", help="The folder or Hub id of a trained or exported model.")
     parser.add_argument("--host", default="127.0.0.1", help="Default: 127.0.0.1, which only this machine can reach.")
     parser.add_argument("--port", type=int, default=5005, help="Default: 5005. With 0, any free one.")
-    parser.add_argument(
-        "--token", help="What clients must send. Default: HF_SLU_TOKEN, which is better hidden."
-    )
+    parser.add_argument("--token", help="What clients must send. Default: HF_SLU_TOKEN, which is better hidden.")
     add_tagger_flags(parser, "serve")
 
 

@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from hf_slu.cli.display import console, print_json, printable
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
 from hf_slu.data.messages import checked_encoding, lines_of
+from hf_slu.tagging.tagger import Tagger
 
 
 def add_flags(parser: Parser) -> None:
@@ -25,6 +27,8 @@ def add_flags(parser: Parser) -> None:
     parser.add_argument(
         "--input_file", help="A file with a text on each line. It is streamed, so it may have any size."
     )
+    parser.add_argument("--audio", nargs="+", metavar="FILE", help="Recordings to tag: WAV, FLAC, MP3 or Ogg.")
+    parser.add_argument("--speech_model", metavar="ID", help="A Whisper or CTC model. Default: openai/whisper-base.")
     parser.add_argument("--encoding", default="utf-8", help="The input's text encoding.")
     parser.add_argument("--json", action="store_true", help="Print a JSON object on a line for each text.")
     add_tagger_flags(parser, "tag")
@@ -33,12 +37,18 @@ def add_flags(parser: Parser) -> None:
 def run(flags: Namespace) -> None:
     if flags.texts and flags.input_file:
         raise ValueError("Give texts or --input_file, not both.")
+    if flags.audio and (flags.texts or flags.input_file):
+        raise ValueError("Give texts or --audio, not both.")
+    if flags.speech_model and not flags.audio:
+        raise ValueError("--speech_model goes with --audio.")
     checked_encoding(flags.encoding)
     tagger = load_tagger(flags.model, flags, "tag")
     show = print_json if flags.json else partial(_show, coloured=console().color_system is not None)
     with ExitStack() as stack:
-        if flags.texts:
-            results: Iterable[dict[str, Any]] = tagger(flags.texts)
+        if flags.audio:
+            results: Iterable[dict[str, Any]] = _heard(tagger, flags)
+        elif flags.texts:
+            results = tagger(flags.texts)
         elif flags.input_file:
             results = tagger(
                 lines_of(stack.enter_context(Path(flags.input_file).open(encoding=flags.encoding)), flags.input_file)
@@ -49,11 +59,22 @@ def run(flags: Namespace) -> None:
             results = (
                 map(tagger, lines) if sys.stdin.isatty() else tagger(lines)
             )  # someone typing wants each answer at once
-        quiet = bool(flags.texts) or sys.stdout.isatty()
+        quiet = bool(flags.texts or flags.audio) or sys.stdout.isatty()
         for result in tqdm(
             results, unit=" texts", delay=0.5, disable=quiet, mininterval=0.1 if sys.stderr.isatty() else 10
         ):
             show(result)
+
+
+def _heard(tagger: Tagger, flags: Namespace) -> Any:
+    if find_spec("hf_slu.speech") is None:
+        raise ValueError("--audio needs the whole of hf-slu, and this copy only runs exports.")
+    from hf_slu.speech.audio import read_audio
+    from hf_slu.speech.listener import Listener
+
+    for path in flags.audio:  # a faulty file is named before the speech model is fetched
+        read_audio(path, None)
+    return Listener(tagger, flags.speech_model, flags.device)(iter(flags.audio))
 
 
 def _show(result: dict[str, Any], coloured: bool) -> None:

@@ -16,7 +16,7 @@ _COMMAND_LINE = ("__init__", "main", "flags", "display", "tagger_flags", "tag", 
 # At the versions that the export was checked with.
 _REQUIREMENTS = """
     babel dateparser fastapi httptools huggingface-hub jellyfish numpy onnxruntime pyyaml regex rich safetensors
-    text2num tokenizers tqdm uvicorn
+    text2num tokenizers tqdm unicode-rbnf uvicorn
 """
 
 

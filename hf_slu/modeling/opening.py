@@ -45,8 +45,8 @@ def open_model(name: str) -> tuple[Any, SluTokenizer]:
 
 
 @contextmanager
-def _building_from_config(name: str) -> Iterator[None]:
-    """A wrong value may raise anything in transformers, which also logs a table of the weights that it spoiled."""
+def quiet_loading() -> Iterator[None]:
+    """Without transformers' progress bar, or its table of faulty weights, which the caller puts in one message."""
 
     def is_news(record: logging.LogRecord) -> bool:
         return not any(fault in record.getMessage() for fault in ("MISMATCH", "MISSING"))
@@ -56,14 +56,22 @@ def _building_from_config(name: str) -> Iterator[None]:
     hook = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
     try:
         yield
+    finally:
+        logger.removeFilter(is_news)
+        set_tqdm_hook(hook)
+
+
+@contextmanager
+def _building_from_config(name: str) -> Iterator[None]:
+    """A wrong value may raise anything in transformers."""
+    try:
+        with quiet_loading():
+            yield
     except (OSError, ImportError, MemoryError, MixedModelError):
         raise
     except Exception as error:
         reason = " ".join(str(error).split())[:500]
         raise ValueError(f"Cannot build a model from the {CONFIG_FILE} of {name}: {reason}") from error
-    finally:
-        logger.removeFilter(is_news)
-        set_tqdm_hook(hook)
 
 
 def tagger_of(model: Any, tokenizer: SluTokenizer, **options: Any) -> Tagger:

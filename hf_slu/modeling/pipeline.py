@@ -25,7 +25,7 @@ class SluPipeline(Pipeline):
         if not hasattr(self.model, "scheme") or not hasattr(self.tokenizer, "encode_words"):
             raise ValueError(f"The {self.task} pipeline needs an hf-slu model with the tokenizer saved beside it.")
         options = {"batch_size": self._batch_size or None, **self._forward_params}
-        task = None if self.task in ("", *REMOTE_PIPELINES) else self.task
+        task = self.task if self.task in ("slot-filling", "semantic-tagging") else None
         self.tagger = Tagger(TorchBackend(self.model), self.tokenizer._preprocessor, task, **options)
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None, **kwargs: Any) -> Any:

@@ -14,7 +14,8 @@ from hf_slu.text.words import MAX_CHARACTERS, Sentence, check_length
 MAX_PATH_WORDS = 5_000_000  # a text's words times its alternatives or beams
 _BATCH_SIZE = 128
 _BATCH_WORDS = 2048  # a padded batch holds no more, unless one sentence does
-_OWN_OPTIONS = ("expected_slots", "now")
+OWN_OPTIONS = ("expected_slots", "now")
+_KEYS = ("text", "hypotheses", *OWN_OPTIONS)
 
 
 class Item(NamedTuple):
@@ -35,13 +36,17 @@ def is_one_input(inputs: Any, options: Options) -> bool:
     return options.is_split_into_words and is_list(inputs) and len(inputs) > 0 and isinstance(inputs[0], str)
 
 
+def is_spoken(given: Any) -> bool:
+    return not isinstance(given, str) and isinstance(given, Mapping) and "hypotheses" in given
+
+
 def read_item(given: Any, options: Options, words: WordEncoder, known: Known) -> Item:
     own: dict[str, Any] = {}
     if not isinstance(given, str) and isinstance(given, Mapping):
-        for key in given.keys() - {"text", *_OWN_OPTIONS}:
-            keys = f"{suggestion(key, ['text', *_OWN_OPTIONS])} It may have text, {' and '.join(_OWN_OPTIONS)}."
+        for key in given.keys() - {"text", *OWN_OPTIONS}:
+            keys = f"{suggestion(key, _KEYS)} It may have text or hypotheses, {' and '.join(OWN_OPTIONS)}."
             raise TypeError(f"An input has the key {key!r}.{keys}")
-        own = {name: checked(name, given[name], known) for name in _OWN_OPTIONS if given.get(name) is not None}
+        own = {name: checked(name, given[name], known) for name in OWN_OPTIONS if given.get(name) is not None}
         given = given.get("text")
     sentence = _given_words(given) if options.is_split_into_words else words.split(_text(given))
     if (paths := num_paths(options)) * len(sentence.words) > MAX_PATH_WORDS:

@@ -2,13 +2,18 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
 from hf_slu.tagging.backend import Backend
-from hf_slu.tagging.inputs import is_list, is_one_input, length_batches, num_paths, read_item
+from hf_slu.tagging.hypotheses import Chooser, read_hypotheses
+from hf_slu.tagging.inputs import is_list, is_one_input, is_spoken, length_batches, num_paths, read_item
 from hf_slu.tagging.options import Known, Options
 from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.tagging.respelling import Respeller
 from hf_slu.tagging.tagged_batch import Result, TaggedBatch, rule_labels
 
 _SORTED_AT_ONCE = 4096
@@ -17,8 +22,9 @@ _SORTED_AT_ONCE = 4096
 class Tagger:
     """Call it with a text, a list of texts, or any other iterable of them, which is tagged lazily.
 
-    An input may also be a mapping, `{"text": ..., "expected_slots": ..., "now": ...}`. Options are the fields of
-    `Options`; those given here hold for every call that does not give its own. Several threads may call one Tagger.
+    An input may also be a mapping, `{"text": ..., "expected_slots": ..., "now": ...}`. In place of `text` it may have
+    a speech recogniser's `hypotheses`. Options are the fields of `Options`; those given here hold for every call that
+    does not give its own. Several threads may call one Tagger.
 
     Args:
         task: "slot-filling" reports spans, and "semantic-tagging" every word. By default, what suits the labels.
@@ -31,11 +37,14 @@ class Tagger:
         self._natural_task = "slot-filling" if scheme.has_spans else "semantic-tagging"
         self._task = task or self._natural_task
         self._known = Known(backend.config, self.labels, schema)
+        self.respeller = lru_cache(2)(partial(Respeller, preprocessor))  # for a schema, or with None the model's own
         self.options = Options().changed(options, self._known)
 
     def __call__(self, inputs: Any, **options: Any) -> Any:
         chosen = self.options.changed(options, self._known)
         if is_one_input(inputs, chosen):
+            if is_spoken(inputs):
+                return self._choose(inputs, chosen)
             return next(self._batches([inputs], chosen, self._task))[1].results()[0]
         results = self._stream(inputs, chosen)
         return list(results) if is_list(inputs) else results
@@ -61,7 +70,18 @@ class Tagger:
         """Sentences of like length share a batch; results keep the order of the inputs."""
         remaining = iter(inputs)
         while chunk := list(islice(remaining, _SORTED_AT_ONCE)):
-            results: dict[int, Result] = {}
-            for places, batch in self._batches(chunk, options, self._task):
-                results.update(zip(places, batch.results(), strict=True))
+            results = {place: self._choose(given, options) for place, given in enumerate(chunk) if is_spoken(given)}
+            written = [place for place in range(len(chunk)) if place not in results]
+            for places, batch in self._batches(map(chunk.__getitem__, written), options, self._task):
+                results.update(zip(map(written.__getitem__, places), batch.results(), strict=True))
             yield from (results[place] for place in range(len(chunk)))
+
+    def _choose(self, given: Mapping[str, Any], options: Options) -> Result:
+        hypotheses, own = read_hypotheses(given), {key: value for key, value in given.items() if key != "hypotheses"}
+        words, options = self.preprocessor.words, replace(options, is_split_into_words=False)
+        now = read_item({**own, "text": ""}, options, words, self._known).now or datetime.now()
+        by_word = "semantic-tagging" in (self._task, self._natural_task)
+        chooser = Chooser(self.respeller(options.schema), words, by_word)
+        return chooser.best(
+            hypotheses, lambda texts: list(self._stream(({**own, "text": one} for one in texts), options)), now
+        )

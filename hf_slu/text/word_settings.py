@@ -1,12 +1,13 @@
 """What a tokenizer learns from the training data about words, beside their tokens."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import chain
 from typing import Any
 
 from hf_slu.text.cuts import Cuts, Stretch
 from hf_slu.text.labels import OUTSIDE, is_bio
+from hf_slu.text.phrases import Phrases
 from hf_slu.text.words import SIGNS, WordSplitter, is_decoration, is_punctuation
 
 Sentences = Sequence[Sequence[str]]
@@ -23,6 +24,7 @@ class WordSettings:
     signs: str | None = None
     known_decorations: frozenset[str] | None = None  # other emoji and invisible marks are read past
     cuts: Cuts = field(default_factory=Cuts)
+    phrases: Phrases = field(default_factory=Phrases)
 
     @classmethod
     def learn(cls, sentences: Sentences, labels: Sequence[str], characters: bool) -> "WordSettings":
@@ -40,8 +42,6 @@ class WordSettings:
             telling: The words that stand in a slot, or in a sentence with nothing but decorations.
             texts: Raw texts, with the characters that their slots cover.
         """
-        if self.known_punctuation is None:
-            return self
         plain = WordSplitter(self.joiners, signs=SIGNS)
         whole_words = frozenset(word for word in self.whole_words if plain.unsigned(word) == word)
         cuts = Cuts.learn(texts, WordSplitter(self.joiners, whole_words, SIGNS))
@@ -53,7 +53,8 @@ class WordSettings:
             old, added = getattr(self, name), getattr(new, name)
             return None if old is None or added is None else old | added
 
-        merged = {name: both(name) for name in ("whole_words", "known_punctuation", "known_decorations", "cuts")}
+        names = ("whole_words", "known_punctuation", "known_decorations", "cuts", "phrases")
+        merged = {name: both(name) for name in names}
         joiners = "".join(sorted({*self.joiners, *new.joiners}))
         return replace(
             self, joiners=joiners, signs=self.signs or new.signs, spelling=self.spelling or new.spelling, **merged
@@ -63,8 +64,9 @@ class WordSettings:
     def from_json(cls, saved: dict[str, Any]) -> "WordSettings":
         values = {one.name: saved[one.name] for one in fields(cls) if saved.get(one.name) is not None}
         sets = {name: frozenset(value) for name, value in values.items() if not isinstance(value, str | dict)}
-        return cls(**{**values, **sets, "cuts": Cuts.from_json(values.get("cuts", {}))})
+        parts = {"cuts": Cuts.from_json(values.get("cuts", {})), "phrases": Phrases(**values.get("phrases", {}))}
+        return cls(**{**values, **sets, **parts})
 
     def to_json(self) -> dict[str, Any]:
         values = {name: sorted(value) if isinstance(value, frozenset) else value for name, value in vars(self).items()}
-        return {**values, "cuts": self.cuts.to_json()}
+        return {**values, "cuts": self.cuts.to_json(), "phrases": asdict(self.phrases)}

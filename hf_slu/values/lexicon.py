@@ -89,6 +89,11 @@ class Lexicon:
                 return values.pop() if len(values) == 1 else None
         return None
 
+    def near(self, text: str) -> list[Listing]:
+        """A few listings, among which are all that are one slip from the text."""
+        key = _key(text)
+        return [one for other in self._neighbours(key) for one in self._listings[other]] if key else []
+
     def _neighbours(self, key: str) -> list[str]:
         """One slip leaves the key's beginning whole, or else its end. The beginning is as short as keeps these few."""
         size = 1

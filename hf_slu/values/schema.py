@@ -42,7 +42,7 @@ class Schema:
         self.matching = [name for name, entry in self.entries.items() if entry.can_match and name != ANY_LABEL]
         self.typed = [name for name, entry in self.entries.items() if entry.type]
         self._searched = list(dict.fromkeys(self._lexicons[name] for name in self.matching if name in self._lexicons))
-        self._patterns = [(name, pattern) for name in self.matching for pattern in self.entries[name].patterns]
+        self.patterns = [(name, pattern) for name in self.matching for pattern in self.entries[name].patterns]
 
     def matches(self, sentence: Sentence) -> list[Span]:
         """Every run of words that an entry's list or pattern matches, under the entry's name."""
@@ -52,7 +52,7 @@ class Schema:
             for first, end, name in lexicon.search(sentence.words)
             if self._lexicons.get(name) is lexicon and name != ANY_LABEL
         ]
-        for name, pattern in self._patterns:
+        for name, pattern in self.patterns:
             found += [Span(first, end, name) for first, end in find_pattern(name, pattern, sentence)]
         return found
 

@@ -1,10 +1,11 @@
-"""The libraries behind typed values, imported when first needed so that a model with no types runs without them."""
+"""The libraries behind typed and spoken values, imported when first needed so that other models run without them."""
 
 import importlib
 from functools import cache
 from types import ModuleType
 
 _DISTRIBUTIONS = {"babel": "babel", "dateparser": "dateparser", "text_to_num": "text2num"}
+_DISTRIBUTIONS |= {"jellyfish": "jellyfish", "unicode_rbnf": "unicode-rbnf"}
 
 
 @cache
@@ -13,4 +14,4 @@ def library(module: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         distribution = _DISTRIBUTIONS[module.partition(".")[0]]
-        raise ImportError(f"Reading typed slot values needs {distribution}: pip install {distribution}") from error
+        raise ImportError(f"Reading typed or spoken values needs {distribution}: pip install {distribution}") from error

@@ -1,0 +1,98 @@
+"""Audio in any of its usual forms, as one channel at a recogniser's rate."""
+
+import io
+import os
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float32]
+
+MAX_SECONDS = 300
+_RATES = (1000, 400_000)
+_MOST_CHANNELS = 32
+_FRAME_SECONDS = 0.2
+_INSTALL = 'Reading audio needs {}. In your clone of hf-slu, run: pip install ".[speech]"'
+
+
+def read_audio(given: Any, rate: int | None) -> Samples:
+    """From a path, a file's bytes, an array at `rate`, or a mapping with `sampling_rate` and `raw` or `array`."""
+    name, own_rate = "The audio", rate
+    if isinstance(given, str | os.PathLike):
+        name = os.fspath(given)
+        if not Path(name).expanduser().is_file():
+            raise FileNotFoundError(f"{name} is not a file. Audio is read from this machine alone, and not from URLs.")
+        with Path(name).expanduser().open("rb") as file:
+            given, own_rate = _decoded(file, name)
+    elif isinstance(given, bytes | bytearray):
+        given, own_rate = _decoded(io.BytesIO(given), name)
+    elif isinstance(given, Mapping) or hasattr(given, "get_all_samples"):  # the second is how `datasets` holds audio
+        key = "raw" if isinstance(given, Mapping) and "raw" in given else "array"
+        try:
+            given, own_rate = given[key], given["sampling_rate"]
+        except KeyError as error:
+            raise ValueError("A mapping of audio needs `sampling_rate`, and `raw` or `array`.") from error
+    if not isinstance(own_rate, Real) or not _RATES[0] <= float(own_rate) <= _RATES[1]:
+        raise ValueError(f"{name} must have a sampling rate from {_RATES[0]:,} to {_RATES[1]:,}; got {own_rate!r}.")
+    samples = _mono(given, name)
+    if len(samples) > MAX_SECONDS * own_rate:
+        raise ValueError(f"{name} is longer than the limit of {MAX_SECONDS} seconds. Split it into shorter recordings.")
+    return samples if rate in (None, own_rate) else _library("soxr").resample(samples, own_rate, rate)
+
+
+def pieces(samples: Samples, rate: int, longest: int) -> Iterator[Samples]:
+    """All of the audio in pieces of at most `longest` samples, each ending at the quietest moment of its last third."""
+    frame = max(1, min(int(_FRAME_SECONDS * rate), longest // 3))
+    while len(samples) > longest:
+        count = longest // 3 // frame
+        energies = np.square(samples[longest - count * frame : longest]).reshape(count, frame).sum(1)
+        cut = longest - (count - int(energies.argmin())) * frame + frame // 2
+        yield samples[:cut]
+        samples = samples[cut:]
+    yield samples
+
+
+def _decoded(file: Any, name: str) -> tuple[Samples, int]:
+    soundfile = _library("soundfile")
+    if not file.read(1):
+        raise ValueError(f"{name} is empty.")
+    file.seek(0)
+    try:
+        with soundfile.SoundFile(file) as sound:  # a header may promise any length, so only so much is read
+            parts, rate = [np.zeros(0, np.float32)], min(sound.samplerate, _RATES[1])
+            while len(parts) <= MAX_SECONDS + 1 and len(part := sound.read(rate, "float32", always_2d=True)):
+                parts.append(part.mean(1))
+            return np.concatenate(parts), sound.samplerate
+    except soundfile.SoundFileError as error:
+        cause = getattr(error, "error_string", error)
+        raise ValueError(f"{name} is damaged, or is not WAV, FLAC, MP3 or Ogg: {cause}") from error
+
+
+def _mono(given: Any, name: str) -> Samples:
+    array = np.asarray(given.detach().cpu().float() if hasattr(given, "detach") else given)
+    if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
+        raise TypeError(f"Expected a path, bytes, or an array of samples; got {type(given).__name__}.")
+    if not array.size:
+        raise ValueError(f"{name} is empty.")
+    if array.dtype.kind != "f":
+        limits = np.iinfo(array.dtype)
+        array = (array - (limits.max + limits.min + 1) / 2) / ((limits.max - limits.min + 1) / 2)
+    if array.ndim == 2:
+        if min(array.shape) > _MOST_CHANNELS:
+            raise ValueError(f"{name} has the shape {array.shape}. Give several recordings as a list.")
+        array = array.mean(int(np.argmin(array.shape)))
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds samples that are not finite numbers.")
+    return array.astype(np.float32)
+
+
+def _library(name: str) -> Any:
+    try:
+        return import_module(name)
+    except (ImportError, OSError) as error:
+        raise ImportError(_INSTALL.format(name)) from error

@@ -1,0 +1,133 @@
+"""Choosing among a speech recogniser's guesses, by its scores together with the Tagger's."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from itertools import pairwise
+from numbers import Real
+from typing import Any
+
+from hf_slu.tagging.respelling import Edit, Respeller
+from hf_slu.tagging.tagged_batch import Result
+from hf_slu.text.alignment import word_tags
+from hf_slu.text.labels import Span
+from hf_slu.text.word_encoder import WordEncoder
+from hf_slu.text.words import check_length
+
+MAX_HYPOTHESES, MAX_SPOKEN_CHARACTERS = 1000, 10_000
+# In the units of log-probability.
+_KNOWN_VALUE, _NO_VALUE, _UNKNOWN_WORD, _GUESS = 1.0, -2.0, -0.5, -0.7
+_LEAST_SCORE = 1e-3
+
+Tag = Callable[[list[str]], list[Result]]
+
+
+def read_hypotheses(given: Mapping[str, Any]) -> list[tuple[str, float]]:
+    """Texts with their scores. Where there are none, each counts as a little less likely than the one before."""
+    guesses, read = given["hypotheses"], []
+    if "text" in given:
+        raise TypeError("An input has text or hypotheses, not both.")
+    if isinstance(guesses, str) or not isinstance(guesses, Sequence):
+        raise TypeError('hypotheses must be a list of {"text": ..., "score": log-probability}.')
+    if len(guesses) > MAX_HYPOTHESES:
+        raise ValueError(f"An input has {len(guesses):,} hypotheses, over the limit of {MAX_HYPOTHESES:,}.")
+    for rank, guess in enumerate(guesses):
+        parts = guess if isinstance(guess, Mapping) else {"text": guess}
+        text, score = parts.get("text"), parts.get("score", -rank / 2)
+        if not isinstance(text, str):
+            raise TypeError(f"Hypothesis {rank + 1} must have a text; got {type(text).__name__}.")
+        if isinstance(score, bool) or not isinstance(score, Real) or not -math.inf <= float(score) < math.inf:
+            raise ValueError(f"The score of hypothesis {rank + 1} must be a log-probability; got {score!r:.40}.")
+        check_length(len(text), MAX_SPOKEN_CHARACTERS, "characters")
+        read.append((text, float(score)))
+    return read
+
+
+class Chooser:
+    """Each guess is tagged in the model's own spelling, and its slots are carried back to the text as it was given."""
+
+    def __init__(self, respeller: Respeller, words: WordEncoder, by_word: bool) -> None:
+        self._respeller, self._words, self._schema, self._by_word = respeller, words, respeller.schema, by_word
+
+    def best(self, hypotheses: list[tuple[str, float]], tag: Tag, now: datetime) -> Result:
+        texts, scores = zip(*hypotheses or [("", 0.0)], strict=True)
+        versions = [_Version(text, [] if self._by_word else self._respeller.edits(text)) for text in texts]
+        results = tag([one.text for one in versions])
+        # A value that only sounds right stays if the model finds it there.
+        checked = [one.confirmed(result["slots"]) for one, result in zip(versions, results, strict=True)]
+        changed = [at for at, one in enumerate(checked) if one.edits != versions[at].edits]
+        for at, result in zip(changed, tag([checked[at].text for at in changed]), strict=True):
+            results[at] = result
+        at = max(range(len(texts)), key=lambda at: scores[at] + self._fit(checked[at], results[at]))
+        result = self._carried_back(checked[at], results[at], now) if checked[at].edits else results[at]
+        if result["intent"] and not result["words"]:  # nothing was said
+            result["intent"] = {"label": None, "score": 0.0}
+            result.update({"intent_ranking": []} if "intent_ranking" in result else {})
+        return result
+
+    def _fit(self, version: "_Version", result: Result) -> float:
+        slots = result["slots"]
+        scores = [one["score"] for one in (result["intent"], *slots) if one]
+        known = sum(one["value"] is not None and self._respeller.is_value(one["label"], one["text"]) for one in slots)
+        return (
+            sum(math.log(max(score, _LEAST_SCORE)) for score in scores)
+            + _KNOWN_VALUE * known
+            + _NO_VALUE * sum(slot["value"] is None for slot in slots)
+            + _UNKNOWN_WORD * self._respeller.count_unknown(version.text)
+            + _GUESS * sum(edit.guessed is not None for edit in version.edits)
+        )
+
+    def _carried_back(self, version: "_Version", result: Result, now: datetime) -> Result:
+        text, words, offsets = self._words.split(version.given)
+
+        def moved(slot: Result) -> Result:
+            start, end = version.given_range(slot["start"], slot["end"])
+            label, heard, value = slot["label"], text[start:end], slot["value"]
+            if label in self._schema.typed:  # its reader knows written forms and spoken ones
+                value = value if (own := self._schema.value(label, heard, now)) is None else own
+            elif value == slot["text"] and not self._respeller.is_value(label, value) and value == heard.lower():
+                value = heard
+            return {**slot, "text": heard, "start": start, "end": end, "value": value}
+
+        for path in (result, *result.get("alternatives", ())):
+            path["slots"] = list(map(moved, path["slots"]))
+            path["tags"] = word_tags((Span(one["start"], one["end"], one["label"]) for one in path["slots"]), offsets)
+        return {**result, "text": text, "words": words}
+
+
+class _Version:
+    """A text with edits made, which knows where each of its characters came from."""
+
+    def __init__(self, given: str, edits: list[Edit]) -> None:
+        self.given, self.edits, self.text = given, edits, ""
+        self._origins: list[tuple[int, int]] = []
+        self._places: list[tuple[int, int]] = []  # of the edits
+        done = 0
+        for start, end, new, _ in edits:
+            self._add(given[done:start], done, start)
+            before, after = (" " * _is_spaced(beside) for beside in (self.text[-1:], given[end : end + 1]))
+            is_reworded = new.lower() != given[start:end].lower()
+            self._add(before * is_reworded, start, start)  # `12oz` is two words once it is spelt
+            self._places.append((len(self.text), len(self.text) + len(new)))
+            self._add(new, start, end)
+            self._add(after * is_reworded, end, end)
+            done = end
+        self._add(given[done:], done, len(given))
+
+    def confirmed(self, slots: list[Result]) -> "_Version":
+        found = {(slot["start"], slot["end"]) for slot in slots}
+        pairs = zip(self.edits, self._places, strict=True)
+        return _Version(self.given, [edit for edit, place in pairs if not edit.guessed or place in found])
+
+    def given_range(self, start: int, end: int) -> tuple[int, int]:
+        """A range that begins or ends inside reworded text takes all that it replaced."""
+        return self._origins[start][0], self._origins[end - 1][1]
+
+    def _add(self, text: str, start: int, end: int) -> None:
+        is_alike = len(text) == end - start and text.lower() == self.given[start:end].lower()
+        self._origins += pairwise(range(start, end + 1)) if is_alike else [(start, end)] * len(text)
+        self.text += text
+
+
+def _is_spaced(character: str) -> bool:
+    return character.isascii() and character.isalnum()

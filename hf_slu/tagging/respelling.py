@@ -1,0 +1,181 @@
+"""Rewriting a recogniser's text in the forms that a model knows: `12 oz` as `twelve ounce`, or the other way round."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import regex
+
+from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.text.phrases import in_turns
+from hf_slu.values.lexicon import Lexicon
+from hf_slu.values.patterns import find_pattern
+from hf_slu.values.schema import ANY_LABEL, Schema
+from hf_slu.values.sounds import likeness, sound
+from hf_slu.values.spoken_forms import TOKEN, SpokenForms
+
+_LONGEST_RUN = 12  # tokens
+_LEADING_SYMBOL = regex.compile(r"(\p{Sc})\s?(\d+(?:[.,]\d+)*)")
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+    guessed: str | None = None  # the label of a value that only sounds like the words here
+
+
+class _Token(NamedTuple):
+    start: int
+    end: int
+    word: str  # lower-cased
+    said: list[str]  # in words, with one name for each unit
+
+
+class Respeller:
+    def __init__(self, preprocessor: Preprocessor, schema: Schema | None) -> None:
+        schema = schema or preprocessor.schema
+        self._words, self.schema, self._forms = preprocessor.words, schema, SpokenForms(schema.language)
+        self._phrases = phrases = preprocessor.words.settings.phrases
+        listed = [(name, entry.texts()) for name, entry in schema.entries.items()]
+        closed = {name for name, entry in schema.entries.items() if entry.closed}
+        trained = [(name, texts) for name, texts in phrases.values.items() if name not in closed]
+        self._said = {
+            (name, text): [word for token in self._tokens(text) for word in token.said]
+            for name, texts in (*listed, *trained)
+            for text in texts
+        }
+        self._by_letters: dict[str, str] = {}
+        for (_, text), said in self._said.items():
+            keys = ["".join(said), *(["".join(TOKEN.findall(text.lower()))] if regex.search(r"\d", text) else [])]
+            self._by_letters.update({key: text for key in keys if key not in self._by_letters})
+        for (_, text), said in self._said.items():
+            if len(said) > 2 and len(said[0]) == 1:  # the `a` of `a cup of tea` is easily missed
+                self._by_letters.setdefault("".join(said[1:]), text)
+        self._ordinary = set(phrases.words)
+        self.known_words = self._ordinary.union(*self._said.values())
+
+    def edits(self, text: str) -> list[Edit]:
+        """In order, and apart. Longer values go first, and of those, the surer."""
+        tokens, found = self._tokens(text), []
+        for first in range(len(tokens)):
+            for last in range(first + 1, min(first + _LONGEST_RUN, len(tokens)) + 1):
+                run = tokens[first:last]
+                if match := self._value_of(text, run):
+                    found.append((match[0] * len(match[1].text), match[1]))
+        found += [(len(text), Edit(start, end, text[start:end])) for start, end in self._pattern_matches(text)]
+        chosen: list[Edit] = []
+        for edit in chain((edit for _, edit in sorted(found, key=lambda one: -one[0])), self._restyled(text, tokens)):
+            if all(edit.end <= other.start or other.end <= edit.start for other in chosen):
+                chosen.append(edit)
+        return sorted(edit for edit in chosen if edit.text != text[edit.start : edit.end])
+
+    def telling_values(self) -> Iterator[str]:
+        """The labels take turns, with the values that training met most first. Each value brings a new word."""
+        entries, seen = self.schema.entries, set[str]()
+        groups = (
+            chain((text for text in self._phrases.values.get(name, ()) if (name, text) in self._said), listed)
+            for name in {**self._phrases.values, **entries}
+            for listed in [entries[name].values if name in entries else ()]
+        )
+        for text in in_turns(groups):
+            if not seen.issuperset(words := text.lower().split()):
+                seen.update(words)
+                yield text
+
+    def is_value(self, label: str, text: str) -> bool:
+        return label in self.schema.typed or (label, text) in self._said
+
+    def count_unknown(self, text: str) -> int:
+        return sum(not self.known_words.issuperset(one.said) for one in self._tokens(text) if one.word[0].isalpha())
+
+    def _tokens(self, text: str) -> list[_Token]:
+        tokens: list[_Token] = []
+        if text.isascii() and text.isalpha():
+            return [_Token(0, len(text), text.lower(), [text.lower()])]
+        for match in TOKEN.finditer(text):
+            word = match[0].lower().replace("’", "'")
+            said = self._forms.spelled(word).split() if word[0].isdecimal() else [word]
+            if tokens and self._is_number(tokens[-1].word) and word in self._forms.units:
+                said = [self._forms.units[word][0]]
+            tokens.append(_Token(*match.span(), word, said))
+        return tokens
+
+    def _is_number(self, word: str) -> bool:
+        return word[0].isdecimal() or word in self._forms.number_words
+
+    def _value_of(self, text: str, run: Sequence[_Token]) -> tuple[float, Edit] | None:
+        start, end, said = run[0].start, run[-1].end, [word for token in run for word in token.said]
+        value, heard = self._by_letters.get("".join(said)), text[start:end]
+        if value is None and (numbers := [token for token in run if self._is_number(token.word)]):
+            written = "".join(
+                TOKEN.findall(self._forms.in_digits(heard) if numbers[0].word.isalpha() else heard.lower())
+            )
+            value = self._by_letters.get(written) or self._code(run, written)
+        if value is not None:
+            is_plain = value.lower() == heard.lower() and self._ordinary.issuperset(said)  # `may` is seldom `May`
+            return 1.0, Edit(start, end, heard if is_plain else value)
+        if self.known_words.issuperset(said):
+            return None
+        near = [
+            (likeness(said, self._said[name, one]), one, name)
+            for name, _, one in self._by_sound.near(sound(said))
+            if self._numbers(said) == self._numbers(self._said[name, one])
+        ]
+        best, value, name = max(near, default=(0.0, "", ""))
+        is_alone = all(score < best or other == value for score, other, _ in near)
+        return (best, Edit(start, end, value, name)) if best and is_alone else None
+
+    def _numbers(self, said: list[str]) -> list[str]:
+        return list(filter(self._is_number, said))
+
+    def _code(self, run: Sequence[_Token], written: str) -> str | None:
+        """`a b one two three` as `AB123` or `AB-123`, if a pattern takes that."""
+        if len(run) > 1 and all(len(token.word) <= 2 or self._is_number(token.word) for token in run):
+            for code in (written.upper(), regex.sub(r"(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})", "-", written.upper())):
+                if (0, len(code)) in self._pattern_matches(code):
+                    return str(code)
+        return None
+
+    def _pattern_matches(self, text: str) -> Iterator[tuple[int, int]]:
+        for name, pattern in self.schema.patterns:
+            sentence = self._words.split(text)
+            for first, end in find_pattern(name, pattern, sentence):
+                yield sentence.offsets[first][0], sentence.offsets[end - 1][1]
+
+    def _restyled(self, text: str, tokens: list[_Token]) -> Iterator[Edit]:
+        """Outside the known values: numbers in the training data's style, and units and case as it has them."""
+        units, has_digits = self._forms.units, self._phrases.has_digits
+        if not has_digits and self._spells_numbers:
+            for match in _LEADING_SYMBOL.finditer(text):
+                if match[1] in units:
+                    yield Edit(*match.span(), f"{self._forms.spelled(match[2])} {units[match[1]][match[2] != '1']}")
+            yield from (Edit(one.start, one.end, " ".join(one.said)) for one in tokens if one.word[0].isdecimal())
+        elif has_digits:
+            for match in self._forms.spoken_number.finditer(text):
+                if not self._written_words.issuperset(TOKEN.findall(match[0].lower())):
+                    yield Edit(*match.span(), self._forms.in_digits(match[0]))
+        for before, token in pairwise(tokens):
+            if self._is_number(before.word) and token.word not in self._written_words:
+                known = (form for form in units.get(token.word, ()) if form in self._written_words)
+                yield from (Edit(token.start, token.end, form) for form in known)
+        if text.isupper() or self._words.settings.spelling == "uncased":
+            yield from (Edit(one.start, one.end, text[one.start : one.end].lower()) for one in tokens)
+
+    @cached_property
+    def _written_words(self) -> set[str]:
+        return self._ordinary.union(*(TOKEN.findall(text.lower()) for _, text in self._said))
+
+    @cached_property
+    def _spells_numbers(self) -> bool:
+        """Whether some value begins with a number in words."""
+        return any(word.lower() in self._forms.number_words for _, text in self._said for word in text.split()[:1])
+
+    @cached_property
+    def _by_sound(self) -> Lexicon:
+        lists: dict[str, dict[str, list[str]]] = {}
+        for (name, text), said in self._said.items():
+            if said and name != ANY_LABEL:
+                lists.setdefault(name, {})[text] = [sound(said)]
+        return Lexicon(lists)
