@@ -1,9 +1,11 @@
 """Every test is offline: the Hub is a loopback server, the caches are empty, and other hosts are refused."""
 
 import atexit
+import functools
 import os
 import shutil
 import socket
+import sys
 import tempfile
 
 import pytest
@@ -22,6 +24,7 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
     DISABLE_SAFETENSORS_CONVERSION="1",
+    ORT_DISABLE_TELEMETRY="1",
     OMP_NUM_THREADS="1",
     TOKENIZERS_PARALLELISM="false",
     NO_PROXY="127.0.0.1",
@@ -92,6 +95,38 @@ def trained(tiny_flags, tmp_path_factory):
         return folders[kind]
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def exported(trained, tmp_path_factory):
+    """The folder of that model's export."""
+    from hf_slu.cli.main import main
+
+    @functools.cache
+    def folder(kind):
+        output = str(tmp_path_factory.mktemp("export"))
+        assert main(["export", trained(kind), "--output_dir", output]) == 0
+        return output
+
+    return folder
+
+
+@pytest.fixture(scope="session")
+def before_writes():
+    """A list of functions, which are called with the path before each change to a file or folder."""
+    listeners = []
+
+    def hook(event, arguments):
+        if listeners and (event in changes or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))):
+            listener = listeners.pop()  # what it writes itself does not count
+            try:
+                listener(str(arguments[0]))
+            finally:
+                listeners.append(listener)
+
+    changes = {"os.rename", "os.link", "os.remove", "os.rmdir", "os.mkdir"}
+    sys.addaudithook(hook)
+    return listeners
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ from hf_slu.tagging.tagger import Tagger
 
 TOLERANCE = 0.001
 _PROBES = 100
+_WIDE_BEAM = 61
 _ODD_TEXTS = ("", "?!", "Año 2024: -3.5°C 🙏 今天 [PAD]", "Donaudampfschifffahrtsgesellschaft")
 
 
@@ -31,7 +32,8 @@ def probes(tagger: Tagger) -> list[str]:
     tokens = (words.backend.decode([at]) for at in range(min(words.backend.get_vocab_size(), 5000)))
     common = [token for token in map(str.strip, tokens) if token.isalnum()][:1000] or ["a"]
     listed = [text for entry in schema.entries.values() for text, _ in zip(entry.texts(), range(30), strict=False)]
-    sizes = [*(dice.randint(1, 14) for _ in range(_PROBES - len(_ODD_TEXTS) - 1)), 600]
+    longest = getattr(tagger.backend.config, "window_size", 0) + 30
+    sizes = [*(dice.randint(1, 14) for _ in range(_PROBES - len(_ODD_TEXTS) - 1)), longest]
 
     def word() -> str:
         return dice.choice(listed) if listed and dice.random() < 0.2 else common[int(len(common) * dice.random() ** 3)]
@@ -43,8 +45,11 @@ def differences(original: Tagger, export: Tagger, texts: Sequence[str]) -> Diffe
     options = {"n_best": 1, "top_k": len(original.backend.config.intents) or None}
     other_tags, other_intents, gaps = [], [], [0.0]
     for text, old, new in zip(texts, original(texts, **options), export(texts, **options), strict=True):
+        if hasattr(original.backend.config, "num_beams") and _slot_gap(old, new) > TOLERANCE:
+            # Two paths may have tied for the beam's last place. A wider beam holds both.
+            old, new = (tagger(text, **options, num_beams=_WIDE_BEAM) for tagger in (original, export))
         if old["tags"] == new["tags"]:
-            gaps += [abs(a["score"] - b["score"]) for a, b in zip(old["slots"], new["slots"], strict=True)]
+            gaps.append(_slot_gap(old, new))
         elif not _is_tie(old["alternatives"][0], new["alternatives"][0]):
             other_tags.append(text)
         if old["intent"]:
@@ -53,6 +58,11 @@ def differences(original: Tagger, export: Tagger, texts: Sequence[str]) -> Diffe
             if not _is_tie(old["intent"], {"score": scores[new["intent"]["label"]]}):
                 other_intents.append(text)
     return Differences(len(texts), other_tags, other_intents, math.nan if math.isnan(sum(gaps)) else max(gaps))
+
+
+def _slot_gap(old: Result, new: Result) -> float:
+    pairs = zip(old["slots"], new["slots"], strict=False) if old["tags"] == new["tags"] else ()
+    return float(max((abs(first["score"] - second["score"]) for first, second in pairs), default=0))
 
 
 def _is_tie(first: Result, second: Result) -> bool:

@@ -24,7 +24,8 @@ def quantize(model: onnx.ModelProto, products: bool) -> None:
         for one in graph.initializer
         if one.data_type == one.FLOAT and len(one.dims) > 1 and np.prod(one.dims) >= _SMALLEST and uses[one.name] == 1
     }
-    nodes, added = [], []
+    nodes: list[onnx.NodeProto] = []
+    added: list[onnx.TensorProto] = []
 
     def stored(name: str, *arrays: NDArray[Any]) -> list[str]:
         added.extend(numpy_helper.from_array(array, f"{name}.{at}") for at, array in enumerate(arrays))

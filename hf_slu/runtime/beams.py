@@ -21,7 +21,8 @@ def beam_search(expand: Expand, state: State, lengths: Ints, length: int, width:
     """The best paths, (batch, width, length), and their scores. Where paths run out, they are -100 and -inf."""
     batch, shortest = len(lengths), lengths.min()
     rows, previous = np.arange(batch)[:, None], np.full((batch, 1), START)
-    totals, history = np.zeros((batch, 1), np.float32), []
+    totals: Floats = np.zeros((batch, 1), np.float32)
+    history = []
     for position in range(length):
         scores, state, lookahead = expand(position, previous, state)
         num_labels = scores.shape[-1]

@@ -15,8 +15,10 @@ from hf_slu.tagging.backend import Floats, Ints
 from hf_slu.text.labels import IGNORED
 
 _EDGE = -1
-_RESCALED_EVERY = 8  # words
-_WIDEST = 1e100  # with every scale and weight within this factor of 1, what underflows cannot matter
+_RESCALED_EVERY = 4  # words
+# With every scale and weight within this factor of 1, what underflows cannot matter.
+_WIDEST: dict[type[np.floating], float] = {np.float32: 1e13, np.float64: 1e130}
+_MOST_DOUBT = 0.499
 _MOST_CELLS = 1 << 18  # of any (sentences, labels, labels) temporary
 
 
@@ -25,9 +27,10 @@ class Steps:
 
     def __init__(self, scores: Floats) -> None:
         self.scores = scores.astype(np.float64)
-        with np.errstate(over="ignore"):
-            self.weights = np.exp(self.scores)
-        self.reversed_weights = np.ascontiguousarray(self.weights.T)
+        self.top = self.scores.max()
+        weights = np.exp(self.scores - self.top)
+        self.weights = {kind: (weights.astype(kind), weights.T.astype(kind, order="C")) for kind in _WIDEST}
+        self.ones = {kind: np.ones((len(scores), 1), kind) for kind in _WIDEST}
 
 
 class ChainDecoder:
@@ -38,19 +41,18 @@ class ChainDecoder:
     def decode(self, features: Floats, lengths: Ints, bias: Floats | None, *_: object) -> "Chain":
         emissions = features if self._emit is None else self._emit(features)
         batch, length, num_labels = emissions.shape
-        words = np.empty((length + 1, batch, num_labels + 1))
+        words = np.full((length + 1, batch, num_labels + 1), -np.inf, emissions.dtype)
         limited = emissions if bias is None else emissions + bias
         np.divide(limited.swapaxes(0, 1), self._temperature, out=words[:-1, :, :-1])
-        words[..., _EDGE] = -np.inf
-        past_end = np.arange(length + 1)[:, None] >= lengths
-        words[past_end] = -np.inf
-        words[past_end, _EDGE] = 0
+        words[-1, :, _EDGE] = 0
+        if min(lengths.tolist()) < length:
+            words[np.arange(length + 1)[:, None] >= lengths] = words[-1, 0]
         return Chain(words, lengths, self._steps)
 
 
 class _Sums(NamedTuple):
-    log_partition: Floats  # (batch,)
-    marginals: Floats
+    log_partition: Callable[[], Floats]  # (batch,)
+    marginals: Floats  # (words, batch, labels + 1)
     given: Callable[[int, int, int, int], float]  # (t, sentence, i, j) -> P(label j at t | label i before it)
 
 
@@ -63,17 +65,16 @@ class Chain:
 
     def best(self) -> Ints:
         """If the likeliest labels of the words leave under half to all others, theirs is the best path."""
-        marginals = self._sums.marginals[:-1]
+        marginals = self._sums.marginals
         path = marginals.argmax(-1)
-        doubts = len(path) - np.take_along_axis(marginals, path[..., None], 2).sum((0, 2))
-        if len(unsure := np.flatnonzero(doubts >= 0.5)):
+        if len(unsure := (marginals.max(2).sum(0, float) <= len(path) - _MOST_DOUBT).nonzero()[0]):
             path[:, unsure] = _viterbi(self._words[:, unsure], self._steps.scores)[:-1]
         path[path == marginals.shape[2] - 1] = IGNORED
         return np.asarray(path.T)
 
     def top_k(self, k: int) -> tuple[Ints, Floats]:
         """Exact: a beam of k that ranks each prefix by its best completion never drops one of the k best paths."""
-        log_partition, words, transitions = self._sums.log_partition, self._words, self._steps.scores
+        log_partition, words, transitions = self._sums.log_partition(), self._words, self._steps.scores
         ahead = _backward(words, transitions, np.maximum)
 
         def expand(t: int, previous: Ints, _: State) -> tuple[Floats, State, Floats]:
@@ -99,38 +100,40 @@ class Chain:
     @cached_property
     def _sums(self) -> _Sums:
         with np.errstate(all="ignore"):
-            sums = _scaled_sums(self._words, self._steps) or _log_sums(self._words, self._steps.scores)
-        if not np.isfinite(sums.log_partition).all():
-            raise ValueError("A text has no possible path: its allowed labels contradict the allowed transitions.")
-        return sums
+            scaled = (_scaled_sums(self._words, self._steps, kind) for kind in _WIDEST)
+            return next(filter(None, scaled), None) or _log_sums(self._words.astype(float), self._steps.scores)
 
 
-def _scaled_sums(words: Floats, steps: Steps) -> _Sums | None:
+def _scaled_sums(words: Floats, steps: Steps, kind: type[np.floating]) -> _Sums | None:
     """Forward-backward in probability space (Rabiner 1989), a matrix product a step. None if scores are too wide."""
-    weights = np.exp(words)
-    alpha, beta, scales = np.empty_like(weights), np.empty_like(weights), []
+    (onward, backward), shifts = steps.weights[kind], words.max(2, keepdims=True)
+    weights = np.exp(words - shifts, dtype=kind)
+    alpha, beta = np.empty_like(weights), np.empty_like(weights)
+    scales = np.empty((1 + (len(words) - 1) // _RESCALED_EVERY, words.shape[1], 1), kind)
     beta[-1] = 1
     for t in reversed(range(len(words))):
         ahead = weights[t] * beta[t]
         if t % _RESCALED_EVERY == 0:
-            scales.append(ahead.max(1, keepdims=True) if t else ahead @ steps.weights[_EDGE, :, None])
-            weights[t] /= scales[-1]
-            ahead /= scales[-1]
+            scale = ahead.dot(steps.ones[kind] if t else backward[:, _EDGE:], scales[t // _RESCALED_EVERY])
+            weights[t] /= scale
+            ahead /= scale
         if t:
-            np.dot(ahead, steps.reversed_weights, out=beta[t - 1])
-    np.multiply(steps.weights[_EDGE], weights[0], out=alpha[0])
-    for t in range(1, len(words)):
-        np.dot(alpha[t - 1], steps.weights, out=alpha[t])
-        alpha[t] *= weights[t]
-    every = np.array(scales)
-    if not (alpha.max() < _WIDEST and beta.max() < _WIDEST and every.min() > 1 / _WIDEST):
+            ahead.dot(backward, beta[t - 1])
+    reach = onward[_EDGE]
+    for t in range(len(words) - 1):
+        reach = np.multiply(reach, weights[t], alpha[t]).dot(onward)
+    alpha = alpha[:-1]
+    if not (alpha.max() < _WIDEST[kind] and scales.min() > 1 / _WIDEST[kind]):
         return None
 
     def given(t: int, row: int, before: int, label: int) -> float:
-        onward = steps.weights.item(before, label) * weights.item(t, row, label) * beta.item(t, row, label)
-        return float(onward and onward / beta.item(t - 1, row, before))
+        through = onward.item(before, label) * weights.item(t, row, label) * beta.item(t, row, label)
+        return float(through and through / (beta.item(t - 1, row, before) or 1))
 
-    return _Sums(np.log(every).sum((0, 2)), np.multiply(alpha, beta, out=alpha), given)
+    def log_partition() -> Floats:
+        return np.asarray(np.log(scales, dtype=float).sum((0, 2)) + shifts.sum((0, 2), float) + len(words) * steps.top)
+
+    return _Sums(log_partition, np.multiply(alpha, beta[:-1], alpha), given)
 
 
 def _log_sums(words: Floats, transitions: Floats) -> _Sums:
@@ -140,12 +143,14 @@ def _log_sums(words: Floats, transitions: Floats) -> _Sums:
     for t in range(1, len(words)):
         alpha[t] += _step(alpha[t - 1], transitions, np.logaddexp)
     log_partition = np.logaddexp.reduce(alpha[0] + beta[0], 1)
+    if not np.isfinite(log_partition).all():
+        raise ValueError("A text has no possible path: its allowed labels contradict the allowed transitions.")
 
     def given(t: int, row: int, before: int, label: int) -> float:
         onward = transitions[before, label] + words[t, row, label] + beta[t, row, label]
         return float(np.exp(onward - beta[t - 1, row, before])) if onward > -np.inf else 0.0
 
-    return _Sums(log_partition, np.exp(alpha + beta - log_partition[:, None]), given)
+    return _Sums(lambda: log_partition, np.exp(alpha + beta - log_partition[:, None])[:-1], given)
 
 
 def _viterbi(words: Floats, transitions: Floats) -> Ints:
@@ -158,7 +163,7 @@ def _viterbi(words: Floats, transitions: Floats) -> Ints:
 
 def _backward(words: Floats, transitions: Floats, combine: np.ufunc) -> Floats:
     """For each word and label, the total (`logaddexp`) or best (`maximum`) score of what follows it."""
-    beta, reverse = np.zeros_like(words), np.ascontiguousarray(transitions.T)
+    beta, reverse = np.zeros(words.shape), np.ascontiguousarray(transitions.T)
     for t in reversed(range(1, len(words))):
         beta[t - 1] = _step(words[t] + beta[t], reverse, combine)
     return beta

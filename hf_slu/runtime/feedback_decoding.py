@@ -82,7 +82,7 @@ class BeamDecoder:
             ahead = best[:, t, :num_labels] + emissions[:, t, None] + self._penalties[:num_labels]  # [second, third]
             best[:, t - 1] = backoff[:, :num_labels] + (ahead + bigrams[:num_labels]).max(2)[:, None]
             through_seen = self._tables["lm.scores"][first, second, third] + ahead[:, second, third]
-            np.maximum.at(best[:, t - 1], (slice(None), first, second), through_seen)
+            np.maximum.at(best[:, t - 1], (np.arange(batch)[:, None], first, second), through_seen)
             best[lengths <= t, t - 1] = 0
         return best
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from hf_slu.tagging.backend import Floats, Ints
-from hf_slu.text.word_encoder import ranks
 
 _EDGE = ord(" ")
 _HASH_PRIME = 2**31 - 1
@@ -35,13 +34,13 @@ class NgramCosines:
         rare = np.flatnonzero(~is_common[buckets])
         rare = rare[np.argsort(buckets[rare], kind="stable")]
         self._counts, self._centres, self._centre_weights = counts * ~is_common, centres[rare], weights[rare]
-        self._firsts = self._counts.cumsum() - self._counts
+        self._ends = self._counts.cumsum()
 
     def __call__(self, spellings: list[bytes], spelling_ids: Ints) -> Floats:
         """(sentences, centres), given each token's spelling, which is empty unless it begins a word."""
         words = list(map(self._word, spellings))
         found = [self._buckets(list(filter(None, map(words.__getitem__, ids)))) for ids in spelling_ids.tolist()]
-        rows = np.repeat(np.arange(len(found)), list(map(len, found)))
+        rows = np.arange(len(found)).repeat(list(map(len, found)))
         buckets = np.fromiter(chain.from_iterable(found), np.intp, len(rows))
         weights = self._weights(rows, buckets, len(found))
         if len(found) == 1:
@@ -51,15 +50,16 @@ class NgramCosines:
             queries[rows, self._common_rows[buckets]] = weights
             cosines = queries @ self._common
         counts = self._counts[buckets]
-        entries = np.repeat(self._firsts[buckets], counts) + ranks(counts)
-        cells = np.repeat(rows * self._num_centres, counts) + self._centres[entries]
-        np.add.at(cosines.ravel(), cells, np.repeat(weights, counts) * self._centre_weights[entries])
+        owners = np.arange(len(buckets)).repeat(counts)  # for each entry to add, the n-gram that it is added for
+        entries = (self._ends[buckets] - counts.cumsum())[owners] + np.arange(len(owners))
+        cells = rows[owners] * self._num_centres + self._centres[entries]
+        np.add.at(cosines.ravel(), cells, weights[owners] * self._centre_weights[entries])
         return np.asarray(cosines)
 
     def _weights(self, rows: Ints, buckets: Ints, num_rows: int) -> Floats:
-        rarity, kinds = self._rarity[buckets], buckets // self._block
-        squares = np.bincount(blocks := 2 * rows + kinds, rarity * rarity, 2 * num_rows)
-        return np.asarray(rarity * np.sqrt(self._shares[kinds] / squares[blocks]), np.float32)
+        rarity, blocks = self._rarity[buckets], rows + rows + (buckets >= self._block)
+        squares = np.bincount(blocks, rarity * rarity, 2 * num_rows).reshape(-1, 2)
+        return np.asarray(rarity * np.sqrt(self._shares / np.maximum(squares, 1e-9), dtype=np.float32).take(blocks))
 
     def _buckets(self, words: list[tuple[int, frozenset[int]]]) -> set[int]:
         if not words:

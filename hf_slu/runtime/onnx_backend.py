@@ -66,17 +66,16 @@ class OnnxBackend:
         return set(self._tables["seen_values"].tolist())
 
     def read(self, inputs: Mapping[str, Ints]) -> "_Reading":
-        starts, is_read = inputs["word_starts"] != 0, inputs["skip_mask"] == 0
-        kept = starts & is_read
+        kept = inputs["word_starts"] > inputs["skip_mask"]
         lengths = kept.sum(1)
         given: dict[str, Any] = {"lengths": lengths}
         by_token = {name: inputs[name] for name in ("input_ids", "hint_ids") if name in self._network.inputs}
         if "char_ids" in inputs:
             spellings, given["spellings"], by_token["spelling_ids"] = _distinct_spellings(inputs["char_ids"])
             if self._cosines is not None:
-                given["cosines"] = self._cosines(spellings, np.where(starts, by_token["spelling_ids"], 0))
+                given["cosines"] = self._cosines(spellings, inputs["word_starts"] * by_token["spelling_ids"])
         if self._encoder is not None:
-            tokens = (inputs["attention_mask"] != 0) & is_read
+            tokens = inputs["attention_mask"] > inputs["skip_mask"]
             given["word_states"], given["summaries"] = self._encoder(inputs["input_ids"], tokens, kept)
         given.update(zip(by_token, packed(kept, lengths, *by_token.values()), strict=True))
         found = self._network(given)

@@ -48,7 +48,7 @@ def _parsed(text: str, ranking: list[tuple[str, float]], entities: list[Result])
         confidences.setdefault(name.partition("/")[0], score)
     intents = [{"name": name, "confidence": score} for name, score in confidences.items()]
     best = dict(intents[0]) if intents else {"name": None, "confidence": 0.0}
-    parsed = {"text": text, "intent": best, "intent_ranking": intents, "entities": entities}
+    parsed: Result = {"text": text, "intent": best, "intent_ranking": intents, "entities": entities}
     if ranking and "/" in (key := ranking[0][0]):
         response = {"intent_response_key": key, "utter_action": f"utter_{key}", "confidence": ranking[0][1]}
         parsed["response_selector"] = {best["name"]: {"response": response, "ranking": []}}

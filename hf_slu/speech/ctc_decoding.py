@@ -17,8 +17,8 @@ _LONGEST_SECONDS = 30  # attention's cost grows with the square
 _SHORTEST_SECONDS = 0.1  # the convolutions need some samples
 _BEAMS, _KEPT = 24, 6
 _TOKENS_A_FRAME, _LEAST_LOG_PROBABILITY = 10, -12.0
-_KNOWN_LETTER = 1.5  # for each letter of a known word
-_LEAST_CONFIDENCE = 0.7  # in the likeliest letters, below which they were read into noise
+_KNOWN_LETTER = 2.0  # for each letter of a known word
+_LEAST_CONFIDENCE = 0.77  # in the likeliest letters, below which they were read into noise
 
 Prefix = tuple[str, int]  # a text, and the token of its last frame
 

@@ -13,7 +13,7 @@ from hf_slu.tagging.respelling import Respeller
 
 _LONGEST_PROMPT = 140  # tokens, each of which costs a thousandth of a transcript's time
 _MOST_LED_WORDS = 5000
-_BEAMS, _BEAM_GAP = 4, 3.0  # a beam is dropped this far behind the best, so that clear speech costs one
+_BEAMS, _BEAM_GAP = 3, 2.0  # a beam is dropped this far behind the best, so that clear speech costs one
 _UNKNOWN_TOKEN = -1.5
 _TOKENS_A_SECOND = 12  # faster than anyone speaks
 # Audio is silent if its probability of no speech, plus this share of the transcript's mean loss, passes the limit.
@@ -29,6 +29,10 @@ class _Beam(NamedTuple):
     score: float  # with the bias
     log_probability: float
     tokens: list[int]
+
+    def stretched(self, length: int) -> float:
+        """Its score at the same rate over so many tokens. By their sums, a beam that stops too soon would win."""
+        return self.score * length / (1 + len(self.tokens))
 
 
 class WhisperRecogniser:
@@ -75,11 +79,11 @@ class WhisperRecogniser:
         """Written out because `generate` gives every beam its own copy of the audio's keys, and never drops one."""
         beams, fed = [_Beam(0.0, 0.0, [])], [lead.start]
         ended: list[_Beam] = []
-        for _ in range(limit):
+        for length in range(1, limit + 1):
             log_probabilities, cache = self._step(fed, heard, cache)
             scores = log_probabilities + lead.bias + torch.tensor([[one.score] for one in beams])
             totals, places = (part.tolist() for part in scores.flatten().topk(width))
-            least = max([totals[0], *(one.score for one in ended)]) - _BEAM_GAP
+            least = max([totals[0], *(one.stretched(length) for one in ended)]) - _BEAM_GAP
             parents, following = [], []
             for total, place in zip(totals, places, strict=True):
                 parent, token = divmod(place, scores.shape[1])
@@ -97,7 +101,9 @@ class WhisperRecogniser:
             if parents != list(range(len(beams))):
                 cache.self_attention_cache.reorder_cache(torch.tensor(parents))
             beams, fed = following, [one.tokens[-1:] for one in following]
-        return sorted(ended or beams, reverse=True)
+        found = beams if following else ended  # those that reach the limit have not ended
+        longest = 1 + max(len(one.tokens) for one in found)
+        return sorted((one._replace(score=one.stretched(longest)) for one in found), reverse=True)
 
     def _step(self, tokens: list[list[int]], heard: Tensor, cache: Any) -> tuple[Tensor, Any]:
         """The log-probabilities of each beam's next token."""

@@ -59,6 +59,10 @@ class Chooser:
         for at, result in zip(changed, tag([checked[at].text for at in changed]), strict=True):
             results[at] = result
         at = max(range(len(texts)), key=lambda at: scores[at] + self._fit(checked[at], results[at]))
+        for path in (results[at], *results[at].get("alternatives", ())):
+            for slot in path["slots"]:
+                if slot["value"] is None and (listed := self._respeller.snapped(slot["label"], slot["text"])):
+                    slot["value"] = self._schema.value(slot["label"], listed, now)
         result = self._carried_back(checked[at], results[at], now) if checked[at].edits else results[at]
         if result["intent"] and not result["words"]:  # nothing was said
             result["intent"] = {"label": None, "score": 0.0}

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import regex
 
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.text.phrases import in_turns
+from hf_slu.values.entries import Entry
 from hf_slu.values.lexicon import Lexicon
 from hf_slu.values.patterns import find_pattern
 from hf_slu.values.schema import ANY_LABEL, Schema
@@ -16,6 +17,7 @@ from hf_slu.values.sounds import likeness, sound
 from hf_slu.values.spoken_forms import TOKEN, SpokenForms
 
 _LONGEST_RUN = 12  # tokens
+_MOST_COMPARED = 1000  # of a closed list's texts; a longer list is searched through an index
 _LEADING_SYMBOL = regex.compile(r"(\p{Sc})\s?(\d+(?:[.,]\d+)*)")
 
 
@@ -63,7 +65,7 @@ class Respeller:
             for last in range(first + 1, min(first + _LONGEST_RUN, len(tokens)) + 1):
                 run = tokens[first:last]
                 if match := self._value_of(text, run):
-                    found.append((match[0] * len(match[1].text), match[1]))
+                    found.append((match[0] * (match[1].end - match[1].start), match[1]))
         found += [(len(text), Edit(start, end, text[start:end])) for start, end in self._pattern_matches(text)]
         chosen: list[Edit] = []
         for edit in chain((edit for _, edit in sorted(found, key=lambda one: -one[0])), self._restyled(text, tokens)):
@@ -87,6 +89,18 @@ class Respeller:
     def is_value(self, label: str, text: str) -> bool:
         return label in self.schema.typed or (label, text) in self._said
 
+    def snapped(self, label: str, text: str) -> str | None:
+        """For a slot that is none of its closed list's texts, the one that it may have been misheard for."""
+        entry, said = (
+            self.schema.entries.get(label, Entry()),
+            [word for token in self._tokens(text) for word in token.said],
+        )
+        texts = list(islice(entry.texts(), _MOST_COMPARED + 1))
+        if len(texts) > _MOST_COMPARED:
+            texts = [one.value for one in self._by_sound.near(sound(said)) if one.name == label]
+        best, _, value = self._nearest(said, [(label, one) for one in texts], is_closed_slot=True)
+        return value if best else None
+
     def count_unknown(self, text: str) -> int:
         return sum(not self.known_words.issuperset(one.said) for one in self._tokens(text) if one.word[0].isalpha())
 
@@ -99,7 +113,7 @@ class Respeller:
             said = self._forms.spelled(word).split() if word[0].isdecimal() else [word]
             if tokens and self._is_number(tokens[-1].word) and word in self._forms.units:
                 said = [self._forms.units[word][0]]
-            tokens.append(_Token(*match.span(), word, said))
+            tokens.append(_Token(match.start(), match.end(), word, said))
         return tokens
 
     def _is_number(self, word: str) -> bool:
@@ -118,21 +132,29 @@ class Respeller:
             return 1.0, Edit(start, end, heard if is_plain else value)
         if self.known_words.issuperset(said):
             return None
+        best, name, value = self._nearest(said, [(one.name, one.value) for one in self._by_sound.near(sound(said))])
+        return (best, Edit(start, end, value, name)) if best else None
+
+    def _nearest(
+        self, said: list[str], known: list[tuple[str, str]], is_closed_slot: bool = False
+    ) -> tuple[float, str, str]:
+        """The likeness, label and text of the one that sounds most like these words. Numbers are never changed."""
         near = [
-            (likeness(said, self._said[name, one]), one, name)
-            for name, _, one in self._by_sound.near(sound(said))
-            if self._numbers(said) == self._numbers(self._said[name, one])
+            (likeness(said, self._said[one], is_closed_slot), *one)
+            for one in known
+            if self._numbers(said) == self._numbers(self._said[one])
         ]
-        best, value, name = max(near, default=(0.0, "", ""))
-        is_alone = all(score < best or other == value for score, other, _ in near)
-        return (best, Edit(start, end, value, name)) if best and is_alone else None
+        best = max(near, default=(0.0, "", ""))
+        return best if all(score < best[0] or text == best[2] for score, _, text in near) else (0.0, "", "")
 
     def _numbers(self, said: list[str]) -> list[str]:
         return list(filter(self._is_number, said))
 
     def _code(self, run: Sequence[_Token], written: str) -> str | None:
         """`a b one two three` as `AB123` or `AB-123`, if a pattern takes that."""
-        if len(run) > 1 and all(len(token.word) <= 2 or self._is_number(token.word) for token in run):
+        if len(run) > 1 and all(
+            self._is_number(one.word) or len(one.word) <= 2 - (one.word in self._ordinary) for one in run
+        ):
             for code in (written.upper(), regex.sub(r"(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})", "-", written.upper())):
                 if (0, len(code)) in self._pattern_matches(code):
                     return str(code)
@@ -150,12 +172,16 @@ class Respeller:
         if not has_digits and self._spells_numbers:
             for match in _LEADING_SYMBOL.finditer(text):
                 if match[1] in units:
-                    yield Edit(*match.span(), f"{self._forms.spelled(match[2])} {units[match[1]][match[2] != '1']}")
+                    yield Edit(
+                        match.start(),
+                        match.end(),
+                        f"{self._forms.spelled(match[2])} {units[match[1]][match[2] != '1']}",
+                    )
             yield from (Edit(one.start, one.end, " ".join(one.said)) for one in tokens if one.word[0].isdecimal())
         elif has_digits:
             for match in self._forms.spoken_number.finditer(text):
                 if not self._written_words.issuperset(TOKEN.findall(match[0].lower())):
-                    yield Edit(*match.span(), self._forms.in_digits(match[0]))
+                    yield Edit(match.start(), match.end(), self._forms.in_digits(match[0]))
         for before, token in pairwise(tokens):
             if self._is_number(before.word) and token.word not in self._written_words:
                 known = (form for form in units.get(token.word, ()) if form in self._written_words)

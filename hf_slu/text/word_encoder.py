@@ -4,7 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import chain, count
+from itertools import accumulate, chain, count, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,36 +66,37 @@ class WordEncoder:
         """A padded batch. Each of `extras` has a row for every word of every sentence, which goes to its tokens."""
         every = list(chain.from_iterable(sentences))
         index = dict(zip(dict.fromkeys(every), count()))
-        occurrences = np.fromiter(map(index.__getitem__, every), np.int64, len(every))
-        pieces, sizes = self._encode_distinct(list(index))
+        occurrences = list(map(index.__getitem__, every))
+        tokens = list(map(self._encode_distinct(list(index)).__getitem__, occurrences))
+        counts = list(map(len, tokens))
+        firsts = [0, *accumulate(counts)]  # of each word, among the tokens of all the sentences
+        lengths = [firsts[end] - firsts[start] for start, end in pairwise([0, *accumulate(map(len, sentences))])]
+        check_length(longest := max(lengths, default=0), MAX_TOKENS, "tokens")
+
         before, after = self.special_ids
+        places = np.arange(max(1, len(before) + longest + len(after))) - len(before)
+        past_end = places - np.array(lengths, np.int64)[:, None]
+        in_words = (past_end < 0) & (places >= 0) if before else past_end < 0
 
-        rows = np.repeat(np.arange(len(sentences)), [len(words) for words in sentences])
-        counts = sizes[occurrences]
-        token_words, token_rows, within_word = np.repeat(occurrences, counts), np.repeat(rows, counts), ranks(counts)
-        lengths = np.bincount(token_rows, minlength=len(sentences))
-        check_length(lengths.max(initial=0), MAX_TOKENS, "tokens")
-        at = token_rows, len(before) + ranks(lengths)
+        def spread(values: Any, blank: int, *shape: int) -> Array:
+            array = np.full((*in_words.shape, *shape), blank, np.int64)
+            array[in_words] = values
+            return array
 
-        shape = len(sentences), max(1, len(before) + lengths.max(initial=0) + len(after))
-        input_ids = np.full(shape, self._pad_id, np.int64)
-        input_ids[at] = pieces[(sizes.cumsum() - sizes)[token_words] + within_word]
+        input_ids = spread(list(chain.from_iterable(tokens)), self._pad_id)
         input_ids[:, : len(before)] = before
         for place, token in enumerate(after):
-            input_ids[np.arange(len(sentences)), len(before) + lengths + place] = token
-        attention_mask = np.arange(shape[1]) < (len(before) + lengths + len(after))[:, None]
-        word_of_token, word_starts = np.full(shape, -1), np.zeros(shape, np.int64)
-        word_of_token[at], word_starts[at] = token_words, within_word == 0
-        batch = {
+            input_ids[past_end == place] = token
+        owners, starts = np.arange(len(every)).repeat(counts), np.zeros(firsts[-1], np.int64)
+        starts[firsts[:-1]] = 1
+        word_of_token = spread(np.array(occurrences, np.int64)[owners], -1)
+        return {
             "input_ids": input_ids,
-            "attention_mask": attention_mask.astype(np.int64),
-            "word_starts": word_starts,
-            **{name: table[word_of_token] for name, table in self.word_tables(list(index)).items()},
+            "attention_mask": (past_end < len(after)).astype(np.int64),
+            "word_starts": spread(starts, 0),
+            **{name: table.take(word_of_token, 0) for name, table in self.word_tables(list(index)).items()},
+            **{name: spread(values[owners], 0, *values.shape[1:]) for name, values in (extras or {}).items()},
         }
-        for name, values in (extras or {}).items():
-            batch[name] = np.zeros((*shape, *values.shape[1:]), np.int64)
-            batch[name][at] = np.repeat(values, counts, axis=0)
-        return batch
 
     @cached_property
     def special_ids(self) -> tuple[list[int], list[int]]:
@@ -117,15 +119,13 @@ class WordEncoder:
     def _is_unknown(self, word: str) -> bool:
         return set(self._encode_each([word])[0]) <= {self._unknown_id}
 
-    def _encode_distinct(self, words: list[str]) -> tuple[Array, Array]:
-        """The tokens of all the words in a row, and how many each word has."""
+    def _encode_distinct(self, words: list[str]) -> list[tuple[int, ...]]:
         known = self._recent_words
         if new := [word for word in words if word not in known]:
             known.update(zip(new, self._encode_each(list(map(self.splitter.unsigned, new))), strict=True))
             if len(known) > _RECENT_WORDS:
                 self._recent_words = {}  # not `clear`: another thread may be reading the old one
-        tokens = [known[word] or self._encode_each([_STAND_IN])[0] for word in words]
-        return np.array([*chain.from_iterable(tokens)], np.int64), np.array([*map(len, tokens)], np.int64)
+        return [known[word] or self._encode_each([_STAND_IN])[0] for word in words]
 
     def _encode_each(self, words: list[str]) -> list[tuple[int, ...]]:
         try:
@@ -144,11 +144,6 @@ class WordEncoder:
         if self.backend.padding is not None:
             self.backend.no_padding()
         return self.backend
-
-
-def ranks(sizes: Array) -> Array:
-    """0 to size - 1 for each size, in a row: [2, 3] gives [0, 1, 0, 1, 2]."""
-    return np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
 
 
 def empty_vocabulary(lowercase: bool, normalize_digits: bool) -> Tokenizer:

@@ -83,7 +83,7 @@ def _assess(
     trainer.train()
     trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
     model._cache_encoder((), memory)
-    ranking = {"top_k": len(model.config.intents)} if model.config.intents else {}
+    ranking: dict[str, Any] = {"top_k": len(model.config.intents)} if model.config.intents else {}
     return Assessment.of(tagger_of(model, trainer.processing_class), test, strict, **options, **ranking)
 
 

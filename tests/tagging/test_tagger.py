@@ -1,3 +1,5 @@
+"""The Tagger's contract, which holds on both backends."""
+
 import json
 import random
 import shutil
@@ -13,17 +15,26 @@ from transformers import pipeline
 
 import hf_slu
 
+PIECES = ["to", " ", "oslo", "Ozlo", "-", "5", "five", "oz", "$", "#", "🙏", "\u200f", ".", "c", "İ"]
 DATES = {"day": {"type": "date"}}
 
 
+pytestmark = pytest.mark.xdist_group("exports")
+
+
+@pytest.fixture(scope="module", params=["trained", "exported"])
+def saved(request):
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture(scope="module", params=ARCHITECTURES)
-def nlu(request, trained):
-    return hf_slu.load(trained(request.param), device="cpu")
+def nlu(request, saved):
+    return hf_slu.load(saved(request.param), device="cpu")
 
 
 @pytest.fixture(scope="module")
-def small(trained):
-    return hf_slu.load(trained("lstm-crf"))
+def small(saved):
+    return hf_slu.load(saved("lstm-crf"))
 
 
 def test_load_gives_the_pipelines_results_and_runs_no_saved_code(trained, tmp_path):
@@ -36,10 +47,11 @@ def test_load_gives_the_pipelines_results_and_runs_no_saved_code(trained, tmp_pa
     )
 
 
-@given(st.text() | st.lists(st.sampled_from(["to", " ", "oslo", "-", "5", "#", "🙏", "\u200f", ".", "c"])).map("".join))
-def test_any_text_gives_exact_offsets_and_valid_tags(nlu, text):
+@given(st.text() | st.lists(st.sampled_from(PIECES)).map("".join), st.booleans())
+def test_any_text_gives_exact_offsets_and_valid_tags(nlu, text, is_spoken):
     schema = {"to": {"values": ["c#", "#5", "to-5"], "pattern": r"\W*o\w+\W?"}}
-    result = nlu(text, n_best=2, schema=schema, expected_slots=["day"])
+    given = {"hypotheses": [{"text": text, "score": -1.0}]} if is_spoken else text
+    result = nlu(given, n_best=2, schema=schema, expected_slots=["day"])
     assert "".join(result["words"]) == "".join(text.split())
     for path in (result, *result["alternatives"]):
         assert len(path["tags"]) == len(result["words"]) and is_valid(path["tags"])
@@ -130,8 +142,8 @@ def test_a_bad_call_gets_one_message(small, inputs, options, message):
         small(inputs, **options)
 
 
-def test_the_command_line_has_the_same_options(cli, trained, tmp_path):
+def test_the_command_line_has_the_same_options(cli, saved, tmp_path):
     (tmp_path / "slots.json").write_text(json.dumps(DATES))
     flags = "--schema", tmp_path / "slots.json", "--now", "2022-03-15", "--top_k", 2, "--threshold", "auto"
-    lines = cli("tag", trained("lstm-crf"), "is it cold tomorrow", "qwzx", *flags)[1].splitlines()
+    lines = cli("tag", saved("lstm-crf"), "is it cold tomorrow", "qwzx", *flags)[1].splitlines()
     assert '= "2022-03-16")  => weather' in lines[0] and lines[1].startswith("  weather ") and "=> (none)" in lines[2]

@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import stat
-import sys
 
 import pytest
 from datasets import Dataset
@@ -30,24 +29,6 @@ def folder(trained, tmp_path):
     copy = shutil.copytree(trained("lstm-crf"), tmp_path / "model", ignore=shutil.ignore_patterns("checkpoint-*"))
     (copy / "notes.txt").write_text("mine")
     return copy
-
-
-@pytest.fixture(scope="module")
-def before_writes():
-    """A list of functions, which are called with the path before each change to a file or folder."""
-    listeners = []
-
-    def hook(event, arguments):
-        if listeners and (event in changes or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))):
-            listener = listeners.pop()  # what it writes itself does not count
-            try:
-                listener(str(arguments[0]))
-            finally:
-                listeners.append(listener)
-
-    changes = {"os.rename", "os.link", "os.remove", "os.rmdir", "os.mkdir"}
-    sys.addaudithook(hook)
-    return listeners
 
 
 def answer(folder):

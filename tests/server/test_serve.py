@@ -1,0 +1,177 @@
+import asyncio
+import json
+import signal
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from tiny import CITIES, approximately, rasa_file
+
+import hf_slu
+from hf_slu.server.batching import Batcher
+from hf_slu.server.limits import LIMITS, RefusalError
+from hf_slu.server.running import exposure_warning
+
+pytestmark = pytest.mark.xdist_group("exports")
+ENDLESS = {"inputs": "a" * 60 + "b", "parameters": {"schema": {"to": {"pattern": "(a|aa)+$"}}}}
+
+
+@pytest.fixture(scope="module")
+def server(serving, exported):
+    with serving(".", "--threshold", "auto", cwd=exported("lstm-crf")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def nlu(exported):
+    return hf_slu.load(exported("lstm-crf"), threshold="auto")
+
+
+@pytest.mark.parametrize(
+    ("inputs", "parameters"),
+    [
+        ("fly to Oslo 🙏", {}),
+        ([], {}),
+        (["to lima", {"text": "lima", "expected_slots": ["from"]}, ""], {"top_k": 2, "n_best": 2, "threshold": None}),
+        (["to", "san remo"], {"is_split_into_words": True}),
+        ({"hypotheses": [{"text": "fly to Ozlo", "score": -1}]}, {"threshold": 0}),
+        ("is it cold tomorrow", {"schema": {"day": {"type": "date"}}, "now": "2022-03-15T09:00"}),
+    ],
+)
+def test_tag_gives_what_the_tagger_gives(server, nlu, inputs, parameters):
+    answer = server.call("/tag", {"inputs": inputs, "parameters": parameters})
+    assert answer == (200, approximately(nlu(inputs, **parameters)))
+
+
+def test_it_describes_itself(server):
+    status, routes = server.call("/status")[1], server.call("/openapi.json")[1]["paths"]
+    assert status["intents"] == ["flight", "weather"] and status["threshold"] == status["automatic_threshold"]
+    assert server.call("/version") == (200, {"version": hf_slu.__version__})
+    assert set(routes) == {"/", "/tag", "/model/parse", "/status", "/version"}
+    assert "expected_slots" in json.dumps(routes["/tag"]) and "$ref" not in json.dumps(routes["/tag"])
+
+
+def tagging(inputs="a", **parameters):
+    return {"inputs": inputs, "parameters": parameters}
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "message"),
+    [
+        ("{", 400, "not valid JSON"),
+        (b"\xff\xfe\xfd", 400, "not valid JSON"),
+        ("[" * 100_000, 400, "not valid JSON"),
+        (["a"], 400, "a JSON object"),
+        ({}, 400, "inputs: Field required"),
+        ({"inputs": "a", "model": "other"}, 400, "model: Extra inputs"),
+        (tagging(5), 400, "Expected a text"),
+        (tagging(None), 400, "Expected a text"),
+        (tagging("\ud800"), 400, "surrogate"),
+        (tagging({"hypotheses": [{"text": "a", "score": "high"}]}), 400, "log-probability"),
+        (tagging(treshold=1), 400, "Did you mean threshold"),
+        (tagging(device="cuda", self=1), 400, "Unknown option"),
+        (tagging(match_intent="false"), 400, "parameters.match_intent"),
+        (tagging(top_k=True), 400, "parameters.top_k"),
+        (tagging(schema="slots.yml"), 400, "parameters.schema"),
+        (tagging(n_best=101), 400, "from 1 to 100"),
+        (tagging(["a"] * 1001), 413, "limit on texts, 1,000"),
+        (tagging([{"hypotheses": ["a"] * 600}] * 2), 413, "limit on texts"),
+        (tagging("a" * 20_001), 413, "characters in a text"),
+        (tagging(["a" * 20_000] * 2, n_best=100), 413, "characters times paths"),
+        (tagging(schema={"to": {"values": {"a": ["b"] * 10_000}}}), 413, "schema values"),
+        (tagging(schema={"to": {"pattern": ["a"] * 21}}), 413, "schema patterns"),
+        (tagging(schema={"to": {"pattern": "(a{99}){99}"}}), 413, "pattern size"),
+        (tagging("a" * 1_000_000), 413, "body bytes"),
+        ((b" " * 100_000 for _ in range(11)), 413, "body bytes"),
+    ],
+    ids=range(25),
+)
+def test_a_bad_request_gets_one_message(server, body, status, message):
+    found, answer = server.call("/tag", body)
+    assert found == status and list(answer) == ["error"] and message in answer["error"]
+
+
+def test_concurrent_requests_get_their_own_answers_beside_bad_and_slow_ones(server, nlu):
+    texts = [f"flights from {a} to {b}" for a in CITIES for b in CITIES]
+    with ThreadPoolExecutor(17) as pool:
+        slow = pool.submit(server.call, "/tag", ENDLESS)
+        answers = list(pool.map(lambda text: server.call("/tag", tagging(text)), [*texts[:9], 7, *texts[9:]]))
+    assert answers.pop(9)[0] == 400 and answers == [(200, approximately(nlu(text))) for text in texts]
+    assert slow.result()[0] == 400 and "(a|aa)+$" in slow.result()[1]["error"]
+
+
+def test_waiting_requests_share_a_batch_pass_a_costly_one_and_are_refused_when_too_many(nlu, monkeypatch):
+    sizes, released, read = [], threading.Event(), nlu.backend.read
+
+    def watched(inputs):
+        sizes.append(len(inputs["input_ids"]))
+        assert inputs["input_ids"].shape[1] < 100 or released.wait(30)
+        return read(inputs)
+
+    async def run():
+        batcher = Batcher(nlu)
+        costly = [asyncio.ensure_future(batcher.tag(["to " * 999], {})) for _ in range(17)]
+        short = await asyncio.gather(*(batcher.tag(["to oslo"], {}) for _ in range(20)))
+        assert len(short) == 20 and 20 in sizes and [one.done() for one in costly] == [False] * 16 + [True]
+        released.set()
+        await asyncio.gather(*costly[:16])
+        assert costly[16].exception().status == 503
+        monkeypatch.setitem(LIMITS, "seconds", 0)
+        with pytest.raises(RefusalError, match="took over"):
+            await batcher.tag(["to oslo"] * 999, {})
+
+    monkeypatch.setattr(nlu.backend, "read", watched)
+    asyncio.run(run())
+
+
+def test_rasas_client_gets_roles_values_fallbacks_payloads_and_responses(serving, tiny_flags, cli, tmp_path):
+    trip = 'from [{}]{{"entity": "city", "role": "from"}} to [{}](city)'
+    intents = {"fly": [trip.format(a, b) for a in CITIES for b in CITIES], "faq/hours": ["when do you open"] * 9}
+    data = rasa_file(tmp_path / "nlu.yml", {"synonym OSL": ["oslo"]}, **intents)
+    hf_slu.train(train_file=data, output_dir=tmp_path / "model", max_steps=60, **tiny_flags["lstm-crf"])
+    assert cli("export", tmp_path / "model", "--output_dir", tmp_path / "export")[0] == 0
+    with serving(tmp_path / "export", "--threshold", 0.5) as server:
+        trip, noise, faq, button = (
+            server.call("/model/parse", {"token": None, "text": text, "message_id": "sender"})[1]
+            for text in ("from oslo to lima", "qzx", "when do you open", '/inform@0.8{"city": ["a", "b"]}')
+        )
+        assert server.call("/model/parse", {"text": 5})[0] == 400
+    sure = {"confidence_entity": pytest.approx(1, abs=0.3), "extractor": "hf-slu"}
+    assert trip["entities"] == [
+        {"entity": "city", "role": "from", "start": 5, "end": 9, "value": "OSL", **sure},
+        {"entity": "city", "start": 13, "end": 17, "value": "lima", **sure},
+    ]
+    assert trip["text"] == "from oslo to lima" and trip["intent"] == trip["intent_ranking"][0]
+    assert [one["name"] for one in trip["intent_ranking"]] == ["fly", "faq"]
+    assert noise["intent"] == noise["intent_ranking"][0] == {"name": "nlu_fallback", "confidence": 0.5}
+    assert faq["intent"]["name"] == "faq"
+    assert faq["response_selector"]["faq"]["response"]["utter_action"] == "utter_faq/hours"
+    assert button["intent"] == {"name": "inform", "confidence": 0.8}
+    assert [(one["entity"], one["value"]) for one in button["entities"]] == [("city", "a"), ("city", "b")]
+
+
+def test_a_token_guards_the_model_is_never_logged_and_sigterm_finishes_the_work(serving, trained):
+    with serving(trained("lstm-crf"), HF_SLU_TOKEN="sécret") as server:
+        parse, right = {"text": "to oslo"}, "?token=s%C3%A9cret"
+        refused = [("/status",), ("/tag", tagging()), ("/tag?token=s", "{"), ("/model/parse", {**parse, "token": 1})]
+        assert [server.call(*call)[0] for call in refused] == [401] * 4
+        allowed = [("/version",), (f"/status{right}",), ("/model/parse", {**parse, "token": "sécret"})]
+        assert [server.call(*call)[0] for call in allowed] == [200] * 3
+        connection = server.connect()
+        connection.request("POST", f"/tag{right}", json.dumps(ENDLESS))
+        assert server.call(f"/status{right}")[0] == 200
+        time.sleep(0.2)
+        server.process.send_signal(signal.SIGTERM)
+        assert "(a|aa)+$" in json.loads(connection.getresponse().read())["error"]
+        assert server.process.wait(30) == 0 and "cret" not in server.process.stdout.read()
+
+
+def test_only_an_exposed_server_with_no_token_is_warned_of():
+    cases = [("192.0.2.1", False), ("::", False), ("192.0.2.1", True), ("127.0.0.1", False), ("::1", False)]
+    assert [bool(exposure_warning(*case)) for case in cases] == [True, True, False, False, False]
+
+
+def test_a_taken_port_and_an_empty_token_get_one_message(server, exported, cli):
+    assert "Cannot listen on 127.0.0.1" in cli("serve", exported("lstm-crf"), "--port", server.port)[2]
+    assert "--token is empty" in cli("serve", exported("lstm-crf"), "--token", "")[2]

@@ -1,0 +1,105 @@
+import itertools
+
+import pytest
+from tiny import is_valid, rasa_file
+
+import hf_slu
+
+pytestmark = pytest.mark.xdist_group("exports")
+PAINTS = ["primer", "satin gloss", "matt emulsion", "Danish oil", "a coat of varnish"]
+SCHEMA = {
+    "paint": {"values": PAINTS, "closed": True},
+    "order": {"pattern": r"[A-Z]{2}-\d{3}"},
+    "size": {"values": ["two litre", "five gallon", "twelve ounce"]},
+}
+
+
+@pytest.fixture(scope="module")
+def shop(tiny_flags, tmp_path_factory):
+    """A model whose training text spells its numbers, or writes them in digits."""
+
+    def train(counts, schema):
+        folder, sizes = tmp_path_factory.mktemp("shop"), schema["size"]["values"]
+        buy = [
+            f"send [{count}](count) tins of [{size}](size) [{paint}](paint) to [{name}](name)"
+            for (size, paint), count, name in zip(
+                itertools.product(sizes, PAINTS), itertools.cycle(counts), itertools.cycle(["Ann", "Bob", "Eve", "Sam"])
+            )
+        ]
+        data = rasa_file(folder / "nlu.yml", buy=buy, track=["where is order", "where is my order", "track my order"])
+        flags = {**tiny_flags["lstm-crf"], "word_dropout": 0.1, "validation_fraction": 0}
+        hf_slu.train(train_file=data, schema=schema, output_dir=folder / "model", max_steps=80, **flags)
+        return hf_slu.load(folder / "model")
+
+    in_digits = {**SCHEMA, "size": {"values": ["2 l", "5 gal", "12 oz", "747 ml"]}}
+    return {"words": train(["two", "three", "ten"], SCHEMA), "digits": train(["2", "3", "10"], in_digits)}
+
+
+def heard(*guesses):
+    return {"hypotheses": [{"text": text, "score": score} for text, score in guesses]}
+
+
+@pytest.mark.parametrize(
+    ("style", "text", "expected"),
+    [
+        (
+            "words",
+            "Send 3 tins of 12oz Satin-Gloss to Ann.",
+            {"3": "three", "12oz": "twelve ounce", "Satin-Gloss": PAINTS[1]},
+        ),
+        ("words", "send ten tins of 5 gal., primer to Bob", {"5 gal": "five gallon", "primer": "primer"}),
+        ("digits", "SEND THREE TINS OF TWELVE OUNCES DANISH OIL TO EVE", {"THREE": "3", "TWELVE OUNCES": "12 oz"}),
+        ("digits", "send 2 tins of seven forty seven ml primer to Sam", {"seven forty seven ml": "747 ml"}),
+        ("words", "send two tins of two litre mat emulshun to Ann", {"mat emulshun": "matt emulsion"}),
+        ("words", "send two tins of two litre prymer to Zoe", {"prymer": "primer", "Zoe": "Zoe"}),
+        ("words", "send two tins of two litre coat of varnish to Ann", {"coat of varnish": "a coat of varnish"}),
+        ("words", "send two tins of 20 oz primer to Ann", {"20 oz": "twenty ounce"}),  # and never `twelve ounce`
+        ("words", "where is order a b one two three", {"a b one two three": "AB-123"}),
+        ("words", "where is order AB-123", {"AB-123": "AB-123"}),
+    ],
+)
+def test_spoken_and_written_forms_give_the_models_values_at_the_given_offsets(shop, style, text, expected):
+    result = shop[style](heard((text, -1)), n_best=2)
+    found = {text[slot["start"] : slot["end"]]: slot["value"] for slot in result["slots"]}
+    assert result["text"] == text and found.items() >= expected.items()
+    assert len(result["words"]) == len(result["tags"]) and is_valid(result["tags"])
+    assert result["alternatives"][0]["slots"] == result["slots"]
+
+
+def test_a_name_that_sounds_different_is_not_snapped_to_the_list(shop):
+    slots = shop["words"](heard(("send two tins of two litre linseed oil to Ann", 0)))["slots"]
+    assert "Danish oil" not in [slot["value"] for slot in slots]
+
+
+def test_the_choice_weighs_both_scores(shop):
+    good, bad = "send two tins of two litre primer to Ann", "sand too thins off tool eater dreamer to and"
+    chosen = shop["words"]([heard((bad, -1), (good, -2)), "where is order", heard((bad, -1), (good, -80))])
+    assert [one["text"] for one in chosen] == [good, "where is order", bad]
+    assert chosen[0] == shop["words"](good) == shop["words"]({"hypotheses": [bad, good]})
+
+
+def test_a_typed_slot_is_read_and_an_input_keeps_its_own_options(trained):
+    nlu = hf_slu.load(trained("lstm-crf"), schema={"day": {"type": "date"}})
+    assert nlu({**heard(("Is it cold Tomorrow?", 0)), "now": "2022-03-15"})["slots"][0]["value"] == "2022-03-16"
+
+
+def test_no_hypothesis_gives_no_slots_and_no_intent(shop):
+    for given in (heard(), heard((" ", 0))):
+        result = shop["words"](given, top_k=2)
+        assert (result["slots"], result["intent"]["label"], result["intent_ranking"]) == ([], None, [])
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"hypotheses": "a"}, "must be a list"),
+        ({"hypotheses": [{"score": 0}]}, "Hypothesis 1 must have a text"),
+        (heard(("a", 0), ("b", float("nan"))), "score of hypothesis 2"),
+        ({"hypotheses": [], "text": "a"}, "not both"),
+        ({"hypotheses": [], "expected": []}, "has the key 'expected'"),
+        ({"hypotheses": ["a"] * 1001}, "over the limit of 1,000"),
+    ],
+)
+def test_bad_hypotheses_get_one_message(shop, given, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        shop["words"](given)
