@@ -1,4 +1,4 @@
-"""The recipe `fast` against CRFsuite and Flair on ATIS, end to end, one thread each, in one run."""
+"""The recipe `fast` on ATIS against CRFsuite, Flair and its own exports, end to end, one thread each, in one run."""
 
 import timing  # isort: skip
 
@@ -9,12 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 from crfsuite_tagger import CrfsuiteTagger
 from experiments import table, write_tables
+from export_costs import beside_exports
 from transformers import TrainerCallback, pipeline
 
 import hf_slu
@@ -22,7 +24,7 @@ from hf_slu.data.utterance import to_utterances
 
 _HERE = Path(__file__).parent
 _TARGET_F1 = 0.95
-_PEAK = "; print(next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
+_EXAMPLE = _HERE.resolve().parent / "docs" / "example" / "nlu.yml"
 
 
 class Stopwatch(TrainerCallback):
@@ -46,19 +48,12 @@ class Stopwatch(TrainerCallback):
             self.start += time.perf_counter() - now
 
 
-def python(*arguments: object) -> tuple[float, str]:
-    start = time.perf_counter()
-    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, check=True)
-    return time.perf_counter() - start, done.stdout
+def seconds_of(program: str) -> float:
+    return timing.seconds(partial(subprocess.run, [sys.executable, "-c", program], check=True))[0]
 
 
-def speeds(options: argparse.Namespace, corpus: Any, tagger: Any, epoch: float, folder: Path) -> str:
+def speeds(options: argparse.Namespace, corpus: Any, tagger: Any, peer: Any, epoch: float, folder: Path) -> str:
     texts = list(corpus["test"]["text"])
-    peer = (
-        CrfsuiteTagger(options.crfsuite).open()
-        if options.crfsuite
-        else CrfsuiteTagger(folder / "crfsuite").train(corpus["train"])
-    )
     listed, peer_listed, alone = timing.seconds(
         lambda: tagger(texts),
         lambda: [peer.tag(text.split()) for text in texts],
@@ -93,18 +88,10 @@ def speeds(options: argparse.Namespace, corpus: Any, tagger: Any, epoch: float, 
 
 
 def footprint(model: Path, watch: Stopwatch, data_dir: str | None) -> str:
-    imports = [
-        [python("-c", code)[0] for code in ("import hf_slu", "from transformers import PreTrainedModel")]
-        for _ in range(5)
-    ]
-    ours, theirs = map(statistics.median, zip(*imports, strict=True))
-    command = "from hf_slu.cli.main import main; main({})" + _PEAK
-    first_answer, tagging = python("-c", command.format(["tag", str(model), "fly to boston"]))
-    data = ["--dataset", "atis", *(["--data_dir", data_dir] if data_dir else [])]
-    _, training = python(
-        "-c", command.format(["train", *data, "--num_train_epochs", "1", "--output_dir", str(model.with_name("one"))])
-    )
-    start_up, _ = python("-c", "import hf_slu.cli.train")
+    data = ["--dataset", "atis", *(["--data_dir", Path(data_dir).resolve()] if data_dir else [])]
+    cost = partial(timing.command_cost, sys.executable, model.parent)
+    _, training = cost("train", *data, "--num_train_epochs", "1", "--output_dir", "one")
+    start_up = seconds_of("import hf_slu.training.run")
     return table(
         ("", "hf-slu"),
         [
@@ -112,11 +99,12 @@ def footprint(model: Path, watch: Stopwatch, data_dir: str | None) -> str:
                 "From the command to 95.0 test F1",
                 f"{start_up + watch.to_target:.0f} s" if watch.to_target else "not reached",
             ),
-            ("Peak memory, training", f"{int(training.split()[-1]) / 1024:.0f} MB"),
-            ("Peak memory, tagging", f"{int(tagging.split()[-1]) / 1024:.0f} MB"),
-            ("Weights", f"{(model / 'model.safetensors').stat().st_size / 1e6:.1f} MB"),
-            ("`hf-slu tag`, from the command to its answer", f"{first_answer:.1f} s"),
-            ("`import hf_slu`", f"{ours:.2f} s ({ours / theirs:.2f}× importing `PreTrainedModel`)"),
+            ("Peak memory, training", f"{training:.0f} MB"),
+            ("`import hf_slu`", f"{seconds_of('import hf_slu') - seconds_of('pass'):.3f} s"),
+            *(
+                (f"`hf-slu {arguments[0]}`", f"{statistics.median(cost(*arguments)[0] for _ in range(5)):.2f} s")
+                for arguments in (["inspect", _EXAMPLE], ["convert", _EXAMPLE, "--to", "jsonl"])
+            ),
         ],
     )
 
@@ -152,25 +140,34 @@ def main() -> None:
     parser.add_argument("--data_dir", help="ATIS. Default: download it.")
     parser.add_argument("--flair_python", help="The Python of an environment that has Flair.")
     parser.add_argument("--crfsuite", type=Path, help="A model that measure_recipes.py trained. Default: train one.")
+    parser.add_argument("--model", type=Path, help="`fast`, trained on ATIS: time only it and its exports.")
+    parser.add_argument("--few_shot", nargs=2, type=Path, metavar=("MODEL", "TEST_FILE"), help="Export this too.")
     parser.add_argument("--encoder_models", nargs=2, metavar=("ACCURATE", "STOCK"), help="Two models on one encoder.")
     parser.add_argument("--stream", type=int, default=1_000_000, help="Sentences over which memory is watched.")
     parser.add_argument("--output", type=Path, default=Path("runs/taggers"))
     options = parser.parse_args()
     corpus = hf_slu.load_corpus("atis", options.data_dir)
-    texts = list(corpus["test"]["text"])
-    with tempfile.TemporaryDirectory() as scratch:
-        model, watch = Path(scratch, "model"), Stopwatch(corpus["test"])
-        hf_slu.train(dataset="atis", data_dir=options.data_dir, output_dir=model, use_cpu=True, callbacks=[watch])
+    texts, sections = list(corpus["test"]["text"]), {"Machine": timing.machine()}
+    with tempfile.TemporaryDirectory() as name:
+        scratch, watch = Path(name), Stopwatch(corpus["test"])
+        peer = CrfsuiteTagger(options.crfsuite or scratch / "crfsuite")
+        peer = peer.open() if options.crfsuite else peer.train(corpus["train"])
+        model = options.model or scratch / "model"
+        if not options.model:
+            hf_slu.train(dataset="atis", data_dir=options.data_dir, output_dir=model, use_cpu=True, callbacks=[watch])
         tagger = pipeline("slot-filling", model=str(model), device="cpu")
-        sections = {
-            "Machine": timing.machine(),
-            "Speed": speeds(options, corpus, tagger, statistics.median(watch.epochs), Path(scratch)),
-        }
-        sections["Footprint"] = footprint(model, watch, options.data_dir)
+        if not options.model:
+            sections["Speed"] = speeds(options, corpus, tagger, peer, statistics.median(watch.epochs), scratch)
+            sections["Footprint"] = footprint(model, watch, options.data_dir)
+        sections["Exported"] = beside_exports(model, corpus["test"], scratch, peer)
+        if options.few_shot:
+            rows = hf_slu.load_corpus(options.few_shot[1])["train"]
+            sections["`few-shot`, exported"] = beside_exports(options.few_shot[0], rows, scratch)
         if options.encoder_models:
             sections["With an encoder"] = against_stock(*options.encoder_models, texts)
-        print("The timings are done; memory is next.", file=sys.stderr, flush=True)
-        sections["Memory while streaming"] = memory_over_time(tagger, texts, options.stream)
+        print("The timings are done.", file=sys.stderr, flush=True)
+        if options.stream:
+            sections["Memory while streaming"] = memory_over_time(tagger, texts, options.stream)
     write_tables(options.output, sections)
 
 

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import statistics
+import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -34,8 +35,16 @@ def peak_megabytes() -> float:
     return _status("VmHWM")
 
 
-def resident_megabytes() -> float:
-    return _status("VmRSS")
+def resident_megabytes(process: int | str = "self") -> float:
+    return _status("VmRSS", process)
+
+
+def command_cost(python: str | Path, folder: Path, *arguments: object) -> tuple[float, float]:
+    """The seconds and the peak megabytes of `hf-slu ARGUMENTS`, run in that folder."""
+    program = "from hf_slu.cli.main import main; main(); print(open('/proc/self/status').read())"
+    start, command = time.perf_counter(), [python, "-c", program, *map(str, arguments)]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
+    return time.perf_counter() - start, _megabytes("VmHWM", done.stdout)
 
 
 def reset_peak() -> None:
@@ -51,6 +60,10 @@ def machine() -> str:
     return f"{processor} ({torch.backends.cpu.get_cpu_capability()}), one thread, torch {torch.__version__}"
 
 
-def _status(field: str) -> float:
-    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith(field))
+def _status(field: str, process: int | str = "self") -> float:
+    return _megabytes(field, Path(f"/proc/{process}/status").read_text())
+
+
+def _megabytes(field: str, status: str) -> float:
+    line = next(line for line in status.splitlines() if line.startswith(field))
     return int(line.split()[1]) / 1024
