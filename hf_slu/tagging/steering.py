@@ -3,7 +3,7 @@
 The bias is part of the distribution that is decoded, so paths stay valid and scores stay probabilities.
 """
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -67,22 +67,25 @@ class Steering:
             self._words(row, span.start, span.end)[words, self._ids(span.label, prefix)] += amount
 
     def favour_expected(
-        self, labels: Container[str], paths: Ints, value_in: Callable[[TaggedText, str], Span | None]
+        self, is_taught: Mapping[str, bool], paths: Ints, value_in: Callable[[TaggedText, str], Span | None]
     ) -> None:
-        """For expected slots that training did not teach. `paths` are the best ones without this prior.
+        """`paths` are the best ones without this prior.
 
         A text that is a known value of the label is favoured outright. Otherwise only words that look like some value
-        are: numbers, and those in a slot already. A short text is surely an answer to
-        the question, unless it is a known value of another label.
+        are: numbers, and those in a slot already. A short text is surely an answer to the question, unless it is a
+        known value of another label. Where training taught the label, only a known value or a bare number is favoured:
+        those have no context, and a small file has few of them.
         """
         outside = self._scheme.ids.get(OUTSIDE, -1)
         for row, text in enumerate(self._texts):
             words = text.read_words
-            for label in (label for label in text.item.expected_slots if label in labels and words):
+            for label in (label for label in text.item.expected_slots if label in is_taught and words):
                 is_number = np.array([any(map(str.isdecimal, word)) for word in words])
                 in_a_slot = paths[row, : len(words)] != outside
                 if span := value_in(text, label):
                     self.favour(row, span)
+                    continue
+                if is_taught[label] and not (len(words) == 1 and words[0].isdecimal()):
                     continue
                 if len(words) > _SHORT_ANSWER:
                     prior = (is_number | in_a_slot) * _EXPECTED_IN_A_SENTENCE

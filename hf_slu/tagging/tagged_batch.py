@@ -113,10 +113,10 @@ class TaggedBatch:
         for row, text in enumerate(self._texts):
             if text.item.expected_slots and self._declines(text):
                 steering.forbid_slots(row, 0, len(text.sentence.words))
-        asked = {label for text in self._texts for label in text.item.expected_slots if label in scheme.slot_names}
-        if untaught := {label for label in asked if expected_hint(label) not in self._hints.first_ids}:
+        if asked := {label for text in self._texts for label in text.item.expected_slots if label in scheme.slot_names}:
+            is_taught = {label: expected_hint(label) in self._hints.first_ids for label in asked}
             unprompted = reading.decode(steering.bias, options.num_beams, 1).best()
-            steering.favour_expected(untaught, unprompted, self._value_in)
+            steering.favour_expected(is_taught, unprompted, self._value_in)
         # A model of format 1 takes a schema for values alone.
         if config.format_version > 1 and (typed := [name for name in self._schema.typed if name in scheme.slot_names]):
             self._complete_phrases(steering, typed, reading.decode(steering.bias, options.num_beams, 1).best())

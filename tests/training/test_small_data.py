@@ -105,7 +105,7 @@ def test_a_large_corpus_gets_a_bounded_number_of_centres(monkeypatch, tiny_flags
 
 def test_expected_slots_are_learned_where_the_data_has_them(tiny_flags, tmp_path):
     rows = [
-        {"text": str(size), "slots": [[0, 1, label]], "expected_slots": [label]}
+        {"text": f"make it {size}", "slots": [[8, 9, label]], "expected_slots": [label]}
         for size in range(2, 8)
         for label in ("people", "time")
     ]
@@ -115,11 +115,12 @@ def test_expected_slots_are_learned_where_the_data_has_them(tiny_flags, tmp_path
         train_file=data, output_dir=tmp_path, num_train_epochs=30, save_strategy="no", **tiny_flags["lstm-crf"]
     )
     nlu = hf_slu.load(tmp_path)
-    assert [labelled(nlu("9", expected_slots=[label])) for label in ("people", "time")] == [
-        [("people", "9")],
-        [("time", "9")],
-    ]
+    for label in ("people", "time"):
+        assert list(map(labelled, nlu(["make it 9", "9"], expected_slots=[label]))) == [[(label, "9")]] * 2
     assert hf_slu.evaluate_model(nlu, hf_slu.load_corpus(data)["train"])["sentence_accuracy"] == 1
+    hf_slu.train(train_file=data, output_dir=tmp_path / "barely", max_steps=1, **tiny_flags["lstm-crf"])
+    for label in ("people", "time"):  # a bare number does not wait for the lesson
+        assert labelled(hf_slu.load(tmp_path / "barely")("19", expected_slots=[label])) == [(label, "19")]
 
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert"])
