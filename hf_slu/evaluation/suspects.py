@@ -7,15 +7,16 @@ from hf_slu.evaluation.outcomes import Outcome
 from hf_slu.text.labels import Span
 
 _LEAST = 1e-9
+_OVER_A_GIVEN_SLOT = 0.1  # of the odds: another label or edge for a slot is a small model's own commonest fault
 
 
 def suspects(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
-    """Likeliest first. `score` is the model's probability for its own answer, against the given one."""
+    """Likeliest first. `score` is the model's probability for its own answer against the given one, discounted."""
     found = []
     for one in outcomes:
         odds = {"intent": _intent_odds(one), "slots": _slot_odds(one)}
         kind = max(odds, key=odds.__getitem__)
-        if odds[kind] > 1:
+        if odds[kind]:
             given = one.utterance
             found.append(
                 {
@@ -37,13 +38,19 @@ def _intent_odds(outcome: Outcome) -> float:
     if outcome.intent is None or outcome.utterance.intent is None:
         return 0.0
     scores = {one["label"]: one["score"] for one in outcome.result["intent_ranking"]}
-    return float(max(scores.values()) / max(_LEAST, scores.get(outcome.utterance.intent, min(scores.values()))))
+    odds = float(max(scores.values()) / max(_LEAST, scores.get(outcome.utterance.intent, min(scores.values()))))
+    return odds if odds > 1 else 0.0
 
 
 def _slot_odds(outcome: Outcome) -> float:
     """By the slots that the model finds and the data lacks. A slot that it misses is more often its own fault."""
-    score = max((outcome.predicted[span] for span in outcome.predicted.keys() - outcome.gold), default=0.0)
-    return score / max(_LEAST, 1 - score)
+    taken = {word for start, end, _ in outcome.gold for word in range(start, end)}
+    odds = (
+        score / max(_LEAST, 1 - score) * (1.0 if taken.isdisjoint(range(span.start, span.end)) else _OVER_A_GIVEN_SLOT)
+        for span, score in outcome.predicted.items()
+        if span not in outcome.gold and score > 0.5
+    )
+    return max(odds, default=0.0)
 
 
 def _described(outcome: Outcome, spans: Iterable[Span]) -> list[dict[str, str]]:
