@@ -17,11 +17,13 @@ _OTHER_NAMES = {
 _STAND_INS = {
     "digit|phone|zip|postal|sequence": "4821|1097|7350|2264|90417|5550142|3318|6605",
     "ordinal": "first|second|third|fifth|tenth|2nd|4th|21st|1.|3.",
-    "number": "one|two|three|five|eight|twelve|twenty five|a hundred|1|2|4|7|10|16|30|250",
+    "number": "one|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty five|a hundred|1|2|4|7|10|16|30|250",
     "money": "five dollars|twenty euros|ninety nine cents|12 pounds|300 dollars|$8|$45.50|€20|100 €",
     "datetime": "tomorrow|today at noon|friday at 6 pm|next monday|tonight|june 3rd at 9|in two hours|18:30|2031-05-14",
     "dayofweek": "monday|tuesday|wednesday|thursday|friday|saturday|sunday",
-    "date": "today|tomorrow|monday|next friday|this saturday|march third|the 4th of july|2031-05-14|2030-11-02",
+    "date": "today|tomorrow|monday|next friday|this saturday|march third|the 4th of july|2031-05-14|2030-11-02|"
+    "wednesday|thursday|january 12|9 february|april 30th|may twenty first|the second of june|17 august|"
+    "1st of september|tuesday 6 october|november 8th|23rd december",
     "time": "noon|midnight|six pm|7 am|nine thirty|half past four|ten o'clock|5:45 pm|18:30|7:15|11:00",
     "duration": "ten minutes|an hour|two hours|half an hour|30 seconds|three days|a week|45 minutes|6 months",
     "month": "january|march|april|june|august|september|november|december",

@@ -16,6 +16,7 @@ Samples = NDArray[np.float32]
 MAX_SECONDS = 300
 _RATES = (1000, 400_000)
 _MOST_CHANNELS = 32
+_READ_AT_ONCE = 1 << 25  # samples. It seeks after each read, which makes its MP3 decoder complain.
 _FRAME_SECONDS = 0.2
 _INSTALL = 'Reading audio needs {}. In your clone of hf-slu, run: pip install ".[speech]"'
 
@@ -64,8 +65,9 @@ def _decoded(file: Any, name: str) -> tuple[Samples, int]:
     file.seek(0)
     try:
         with soundfile.SoundFile(file) as sound:  # a header may promise any length, so only so much is read
-            parts, rate = [np.zeros(0, np.float32)], min(sound.samplerate, _RATES[1])
-            while len(parts) <= MAX_SECONDS + 1 and len(part := sound.read(rate, "float32", always_2d=True)):
+            parts, most = [np.zeros(0, np.float32)], MAX_SECONDS * min(sound.samplerate, _RATES[1])
+            frames = _READ_AT_ONCE // sound.channels
+            while sum(map(len, parts)) <= most and len(part := sound.read(frames, "float32", always_2d=True)):
                 parts.append(part.mean(1))
             return np.concatenate(parts), sound.samplerate
     except soundfile.SoundFileError as error:

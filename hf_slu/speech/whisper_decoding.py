@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
 
+import regex
 import torch
 from torch import Tensor
 
@@ -15,6 +16,7 @@ _LONGEST_PROMPT = 140  # tokens, each of which costs a thousandth of a transcrip
 _MOST_LED_WORDS = 5000
 _BEAMS, _BEAM_GAP = 3, 2.0  # a beam is dropped this far behind the best, so that clear speech costs one
 _UNKNOWN_TOKEN = -1.5
+_OF_A_CODE = regex.compile(r"Ġ?[0-9A-Z:-]+")
 _TOKENS_A_SECOND = 12  # faster than anyone speaks
 # Audio is silent if its probability of no speech, plus this share of the transcript's mean loss, passes the limit.
 _LOSS_SHARE, _SILENT, _SILENT_IF_ENDLESS = 0.4, 0.7, 0.2
@@ -42,6 +44,7 @@ class WhisperRecogniser:
         self._ids, self._settings = self._tokenizer.get_vocab(), model.generation_config
         self._first, self._last = model.config.decoder_start_token_id, self._tokenizer.eos_token_id
         self._no_speech = [self._ids[name] for name in ("<|nospeech|>", "<|nocaptions|>") if name in self._ids]
+        self._of_codes = [at for token, at in self._ids.items() if _OF_A_CODE.fullmatch(token)]
         self._lead = lru_cache(2)(self._new_lead)
 
     @torch.inference_mode()
@@ -131,6 +134,8 @@ class WhisperRecogniser:
             bias[
                 [self._last, *self._encoded("".join(forms)), *(at for mark in ".,?!" for at in self._encoded(mark))]
             ] = 0
+            if respeller.takes_digits:  # or `1042` would be heard as `1040 to`
+                bias[[at for at in self._of_codes if at < len(bias)]] = 0
         special = [at for at in self._tokenizer.added_tokens_decoder if self._last < at < len(bias)]
         bias[[*special, *(at for at in self._settings.suppress_tokens or () if at < len(bias))]] = -torch.inf
         return _Lead(start, bias)

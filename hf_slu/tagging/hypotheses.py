@@ -18,6 +18,7 @@ MAX_HYPOTHESES, MAX_SPOKEN_CHARACTERS = 1000, 10_000
 # In the units of log-probability.
 _KNOWN_VALUE, _NO_VALUE, _UNKNOWN_WORD, _GUESS = 1.0, -2.0, -0.5, -0.7
 _LEAST_SCORE = 1e-3
+_LEAST_INTENT_SCORE = 1 / 3  # people do speak off topic, and that must not make a command of a worse guess
 
 Tag = Callable[[list[str]], list[Result]]
 
@@ -35,7 +36,7 @@ def read_hypotheses(given: Mapping[str, Any]) -> list[tuple[str, float]]:
         parts = guess if isinstance(guess, Mapping) else {"text": guess}
         text, score = parts.get("text"), parts.get("score", -rank / 2)
         if not isinstance(text, str):
-            raise TypeError(f"Hypothesis {rank + 1} must have a text; got {type(text).__name__}.")
+            raise TypeError(f'Hypothesis {rank + 1} must have a text, as in {{"text": "..."}}.')
         if isinstance(score, bool) or not isinstance(score, Real) or not -math.inf <= float(score) < math.inf:
             raise ValueError(f"The score of hypothesis {rank + 1} must be a log-probability; got {score!r:.40}.")
         check_length(len(text), MAX_SPOKEN_CHARACTERS, "characters")
@@ -71,7 +72,8 @@ class Chooser:
 
     def _fit(self, version: "_Version", result: Result) -> float:
         slots = result["slots"]
-        scores = [one["score"] for one in (result["intent"], *slots) if one]
+        scores = [one["score"] for one in slots]
+        scores += [max(result["intent"]["score"], _LEAST_INTENT_SCORE)] if result["intent"] else []
         known = sum(one["value"] is not None and self._respeller.is_value(one["label"], one["text"]) for one in slots)
         return (
             sum(math.log(max(score, _LEAST_SCORE)) for score in scores)
@@ -89,8 +91,8 @@ class Chooser:
             label, heard, value = slot["label"], text[start:end], slot["value"]
             if label in self._schema.typed:  # its reader knows written forms and spoken ones
                 value = value if (own := self._schema.value(label, heard, now)) is None else own
-            elif value == slot["text"] and not self._respeller.is_value(label, value) and value == heard.lower():
-                value = heard
+            elif value == slot["text"] and not self._respeller.is_value(label, value):
+                value = heard if value == heard.lower() or self._respeller.breaks_patterns(label, value) else value
             return {**slot, "text": heard, "start": start, "end": end, "value": value}
 
         for path in (result, *result.get("alternatives", ())):

@@ -57,6 +57,7 @@ class Respeller:
                 self._by_letters.setdefault("".join(said[1:]), text)
         self._ordinary = set(phrases.words)
         self.known_words = self._ordinary.union(*self._said.values())
+        self.takes_digits = bool(phrases.has_digits or schema.typed or schema.patterns)
 
     def edits(self, text: str) -> list[Edit]:
         """In order, and apart. Longer values go first, and of those, the surer."""
@@ -88,6 +89,11 @@ class Respeller:
 
     def is_value(self, label: str, text: str) -> bool:
         return label in self.schema.typed or (label, text) in self._said
+
+    def breaks_patterns(self, label: str, text: str) -> bool:
+        """Whether the label has patterns, and none takes the whole text."""
+        has_one = any(name == label for name, _ in self.schema.patterns)
+        return has_one and (0, len(text)) not in self._pattern_matches(text)
 
     def snapped(self, label: str, text: str) -> str | None:
         """For a slot that is none of its closed list's texts, the one that it may have been misheard for."""

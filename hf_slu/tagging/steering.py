@@ -13,7 +13,7 @@ from hf_slu.tagging.tagged_text import TaggedText
 from hf_slu.text.labels import OUTSIDE, LabelScheme, Span
 
 # In the units of log-probability, for each word.
-_LISTED = 3.0
+LISTED = 3.0
 _EXPECTED_IN_A_SENTENCE = 2.0
 _EXPECTED_ALONE = 4.0
 _EXPECTED_NUMBER = 8.0
@@ -59,7 +59,7 @@ class Steering:
             for start, end, label in sorted(text.matches, key=lambda span: span.start - span.end):
                 if label in labels and favoured.isdisjoint(places := {(at, label) for at in range(start, end)}):
                     favoured |= places
-                    self.favour(row, Span(start, end, label), _LISTED)
+                    self.favour(row, Span(start, end, label), LISTED)
 
     def favour(self, row: int, span: Span, amount: float = _KNOWN) -> None:
         """Toward just these words being one slot."""

@@ -12,9 +12,9 @@ from hf_slu.tagging.intents import describe_intents
 from hf_slu.tagging.non_answers import is_non_answer
 from hf_slu.tagging.options import Options
 from hf_slu.tagging.preprocessor import Preprocessor
-from hf_slu.tagging.steering import Steering
+from hf_slu.tagging.steering import LISTED, Steering
 from hf_slu.tagging.tagged_text import TaggedText, Tagging, slots_by_rule
-from hf_slu.tagging.typed_phrases import completed_phrases, phrase_in_answer
+from hf_slu.tagging.typed_phrases import completed_phrases, other_readings, phrase_in_answer
 from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme, Span, spans_of
 from hf_slu.text.semtags import META_TAGS, are_semtags
 from hf_slu.values.hints import expected_hint, match_hint
@@ -125,8 +125,12 @@ class TaggedBatch:
     def _complete_phrases(self, steering: Steering, typed: list[str], paths: Ints) -> None:
         for row, (text, path) in enumerate(zip(self._texts, paths.tolist(), strict=True)):
             tags = text.all_tags([self._scheme.labels[label] for label in path if label != IGNORED])
-            for span in completed_phrases(spans_of(tags), len(tags), typed, partial(self._value, text)):
+            spans, read = spans_of(tags), partial(self._value, text)
+            completed = list(completed_phrases(spans, len(tags), typed, read))
+            for span in completed:
                 steering.favour(row, span)
+            for span in () if completed else other_readings(spans, typed, read):
+                steering.favour(row, span, LISTED)
 
     def _declines(self, text: TaggedText) -> bool:
         """Whether a reply gives no value, though one was asked for."""

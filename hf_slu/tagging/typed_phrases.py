@@ -22,6 +22,16 @@ def phrase_in_answer(label: str, length: int, read: Read) -> Span | None:
     return Span(start, end, label)
 
 
+def other_readings(spans: Sequence[Span], typed: Sequence[str], read: Read) -> Iterator[Span]:
+    """Typed slots that cannot be read, under each label that can read them: the "time" `4 July` as a date.
+
+    A number is no evidence, since its reader takes any other word for what is counted.
+    """
+    for start, end, label in spans:
+        if label in typed and read(label, start, end) is None:
+            yield from (Span(start, end, other) for other in typed if isinstance(read(other, start, end), str | dict))
+
+
 def completed_phrases(spans: Sequence[Span], length: int, typed: Sequence[str], read: Read) -> Iterator[Span]:
     """Typed slots that are only a part of their phrase, made whole: `five` of `twenty five`, `friday` of `next friday`.
 

@@ -15,6 +15,7 @@ from hf_slu.text.word_settings import WordSettings
 from hf_slu.text.words import WordSplitter
 from hf_slu.training.settings import Settings, model_flags
 from hf_slu.training.splitting import with_slot_edges
+from hf_slu.training.swapping import typed_texts
 from hf_slu.values.hints import expected_hint, match_hint
 from hf_slu.values.schema import Schema
 
@@ -47,6 +48,9 @@ def build(settings: Settings, utterances: Sequence[Utterance], schema: Schema, o
     splitter = WordSplitter(words.joiners, words.whole_words, words.signs or "", words.cuts)
     split = [one.split_by(splitter) for one in utterances]
     sentences = [list(map(splitter.unsigned, one.tokens)) for one in split]
+    if settings.training.slot_swap_probability:
+        swapped_in = (texts for label, texts in typed_texts(schema).items() if label in scheme.slot_names)
+        sentences += [splitter.sentence(text).words for texts in swapped_in for text in texts]
     tokenizer = start._changed(sentences, words, schema, _hints(split, schema, scheme))
 
     facts = {**chosen, **_facts(split, tokenizer, scheme, old), "format_version": settings.format_version}

@@ -1,19 +1,29 @@
-"""Slot swapping: a training sentence with other values in its slots, from the data or from the schema's lists."""
+"""Slot swapping: a training sentence with other values in its slots, from the data or from the schema."""
 
 import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from hf_slu.data.system_types import stand_ins
 from hf_slu.data.utterance import Slot, Utterance
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.text.alignment import character_spans
 from hf_slu.text.labels import Span, tags_of
 from hf_slu.text.words import WordSplitter
+from hf_slu.values.schema import Schema
 
 Words = tuple[str, ...]
 Values = dict[Words, str]  # the words of each, and its text
-_FROM_THE_LIST = 0.5  # of the swaps, for a label that has one
+_FROM_THE_LIST = 0.5  # of the swaps, for a label that has one, or a type
+
+
+def typed_texts(schema: Schema) -> dict[str, list[str]]:
+    """Other ways to write each typed label's values, since a small file may have `July 4` and never `4 July`."""
+    entries = schema.entries.items()
+    return {
+        label: stand_ins(entry.type, schema.language) for label, entry in entries if entry.type and not entry.closed
+    }
 
 
 class Swapper:
@@ -25,8 +35,9 @@ class Swapper:
             for (start, end, label), text in _slots(utterance):
                 values[label].setdefault(tuple(utterance.tokens[start:end]), text)
         self._values = {label: _pool(own, values.values()) for label, own in values.items()}
-        entries = preprocessor.schema.entries if preprocessor else {}
-        self._listed = {label: list(entries[label].texts()) for label in values if label in entries}
+        schema = preprocessor.schema if preprocessor else Schema()
+        entries, typed = schema.entries, typed_texts(schema)
+        self._listed = {label: [*entries[label].texts(), *typed.get(label, ())] for label in values if label in entries}
 
     def __call__(self, utterance: Utterance, dice: random.Random) -> Utterance:
         slots = _slots(utterance) if self._values else []

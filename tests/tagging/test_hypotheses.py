@@ -78,6 +78,16 @@ def test_the_choice_weighs_both_scores(shop):
     assert chosen[0] == shop["words"](good) == shop["words"]({"hypotheses": [bad, good]})
 
 
+def test_speech_about_something_else_does_not_become_a_command(shop):
+    assert shop["words"](heard(("qzx", -0.1), ("track my order", -2.5)))["text"] == "qzx"
+
+
+def test_an_id_that_fits_no_pattern_stays_as_it_was_heard(shop):
+    schema = {"name": {"pattern": r"X\d+"}}
+    result = shop["words"](heard(("send two tins of two litre primer to 7", 0)), schema=schema)
+    assert [slot["value"] for slot in result["slots"] if slot["label"] == "name"] == ["7"]
+
+
 def test_a_typed_slot_is_read_and_an_input_keeps_its_own_options(trained):
     nlu = hf_slu.load(trained("lstm-crf"), schema={"day": {"type": "date"}})
     assert nlu({**heard(("Is it cold Tomorrow?", 0)), "now": "2022-03-15"})["slots"][0]["value"] == "2022-03-16"
