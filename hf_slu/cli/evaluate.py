@@ -52,9 +52,7 @@ def run(flags: Namespace) -> None:
     for kind, names in assessment.unknown.items():
         if names:
             logger.warning(f"The model lacks these {kind}, which count as errors: {printable(', '.join(names))}")
-    scores = assessment.scores()
-    if warning := caveat(taggers[0].backend.config, utterances):
-        scores["caveat"] = warning
+    scores = assessment.scores() | caveat(taggers[0].backend.config, utterances)
     if others:
         scores["comparison"] = assessment.compare(others[0])
     data = Path(flags.test_file).name if flags.test_file else f"{Path(flags.dataset).name} {flags.split}"

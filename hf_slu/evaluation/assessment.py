@@ -11,6 +11,7 @@ import numpy as np
 from hf_slu.data.utterance import Utterance, labels_of, to_utterances
 from hf_slu.evaluation.intent_scores import intent_scores, off_topic_scores
 from hf_slu.evaluation.outcomes import REFUSED, Outcome, tagged_batches
+from hf_slu.evaluation.provenance import caveat
 from hf_slu.evaluation.scores import Scores, joint_scores, precision_recall, ratio
 from hf_slu.evaluation.slot_values import values_right
 from hf_slu.evaluation.statistics import (
@@ -169,4 +170,5 @@ def evaluate_model(model: Any, dataset: Any, *, strict: bool = False, **decoding
     tagger = load(model) if isinstance(model, str | os.PathLike) else getattr(model, "tagger", model)
     if not hasattr(tagger, "batches"):
         raise TypeError('A model needs its tokenizer: pass pipeline("slot-filling", model=model, tokenizer=tokenizer).')
-    return Assessment.of(tagger, to_utterances(dataset), strict, **decoding).scores()
+    utterances = to_utterances(dataset)
+    return Assessment.of(tagger, utterances, strict, **decoding).scores() | caveat(tagger.backend.config, utterances)

@@ -20,13 +20,13 @@ def fingerprint(utterances: Sequence[Utterance]) -> str:
     return digest.hexdigest()[:16]
 
 
-def caveat(config: Any, utterances: Sequence[Utterance]) -> str | None:
+def caveat(config: Any, utterances: Sequence[Utterance]) -> Scores:
     """Why a model's scores on these utterances are too high, if they are its training or validation data."""
     known = {
         getattr(config, "validation_fingerprint", None): FLATTERED,
         getattr(config, "data_fingerprint", None): "the model was trained on this data, so its scores mean little",
     }
-    return known.get(fingerprint(utterances))
+    return {"caveat": cause} if (cause := known.get(fingerprint(utterances))) else {}
 
 
 def figures(scores: Scores) -> dict[str, float]:
