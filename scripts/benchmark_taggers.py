@@ -121,7 +121,7 @@ def memory_over_time(tagger: Any, texts: list[str], count: int) -> str:
 def against_stock(ours: str, stock: str, texts: list[str]) -> str:
     tagger = pipeline("slot-filling", model=ours, device="cpu")
     peer = pipeline("token-classification", model=stock, aggregation_strategy="first", device="cpu")
-    some = texts[:100]
+    texts, some = texts[:128], texts[:32]
     times = timing.seconds(
         lambda: tagger(texts),
         lambda: peer(texts, batch_size=32),

@@ -50,10 +50,11 @@ def beside_exports(model: Path, rows: Any, scratch: Path, peer: Any = None) -> s
         for python, folder in zip(pythons, folders.values(), strict=True)
     ]
     first_answers, peaks = zip(*(map(statistics.median, zip(*one, strict=True)) for one in starts), strict=True)
-    some, repeats = texts[:_ONE_AT_A_TIME], {"budget": 3, "rounds": 9 if peer else 3}
+    some, repeats = texts[: _ONE_AT_A_TIME if peer else _ONE_AT_A_TIME // 2], {"budget": 3, "rounds": 9 if peer else 3}
     singly = timing.seconds(*(lambda tagger=tagger: list(map(tagger, some)) for tagger in taggers), **repeats)
+    many = texts if peer else some  # an encoder is slow
     peers = [lambda: [peer.tag(text.split()) for text in texts]] if peer else []
-    listed = timing.seconds(*(partial(tagger, texts) for tagger in taggers), *peers, **repeats)
+    listed = timing.seconds(*(partial(tagger, many) for tagger in taggers), *peers, **repeats)
 
     def sooner(times: Any, scale: float) -> list[str]:
         return [f"{scale * times[0]:.3g}", *(f"{scale * one:.3g} ({times[0] / one:.1f}×)" for one in times[1:3])]
@@ -70,7 +71,7 @@ def beside_exports(model: Path, rows: Any, scratch: Path, peer: Any = None) -> s
         "Peak memory, MB": [f"{peak:.0f}" for peak in peaks],
         "From the command to the first answer, s": sooner(first_answers, 1),
         "One sentence, ms": sooner(singly, 1e3 / len(some)),
-        "A list, ms a sentence": sooner(listed, 1e3 / len(texts)),
+        "A list, ms a sentence": sooner(listed, 1e3 / len(many)),
         **({"A list, over CRFsuite's rate": [f"{listed[-1] / one:.2f}×" for one in listed[:-1]]} if peer else {}),
     }
     return table(("In brackets: speed over torch's", *folders), [(title, *cells) for title, cells in lines.items()])

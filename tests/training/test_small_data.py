@@ -132,6 +132,7 @@ def test_few_shot_tunes_the_top_of_its_encoder_and_tags_the_same_once_saved(kind
     changed = {name for name, tensor in after.items() if not torch.equal(tensor, before[name])}
     assert changed and all(".layer." in name for name in changed)
     nlu = hf_slu.load(tmp_path)
-    assert hf_slu.evaluate_model(nlu, travel_corpus()["validation"]) == trainer.record.scores["validation"]
+    scores = hf_slu.evaluate_model(nlu, travel_corpus()["validation"])
+    assert "chose the checkpoint" in scores.pop("caveat") and scores == trainer.record.scores["validation"]
     assert trainer.record.scores["validation"]["sentence_accuracy"] > 0.8
     assert len(nlu("please " * 90 + "fly to lima")["tags"]) == 93
