@@ -20,6 +20,7 @@ _SEPARATOR, _BETWEEN_DIGITS = re.compile(_SEPARATORS), re.compile(rf"(?<=\d){_SE
 _DIGITS_APART = "\x01"  # `1 2` is not `12`
 _NUMBER = re.compile(r"(?:(?<!\w)-)?(?:(?<!\w)\.)?\d+(?:[.,]\d+)*")
 _FEW_CANDIDATES = 12
+_REMEMBERED = 50_000  # keys
 
 
 class Listing(NamedTuple):
@@ -33,21 +34,22 @@ def _folded(text: str) -> str:
     return _SEPARATOR.sub("", _BETWEEN_DIGITS.sub(_DIGITS_APART, plain))
 
 
-_key = lru_cache(maxsize=50_000)(_folded)
+_key = lru_cache(maxsize=_REMEMBERED)(_folded)
 
 
 class Lexicon:
     def __init__(self, lists: Mapping[str, Values]) -> None:
         self._lists = lists
+        self._looked_up: dict[str, tuple[str, ...] | None] = {}  # an `lru_cache` could not be copied with a tokenizer
 
     def search(self, words: Sequence[str]) -> Iterator[tuple[int, int, str]]:
         """The first word, the end and the list's name of every run of words that is listed."""
-        listings, ordered, keys = self._listings, self._ordered, list(map(_key, words))
+        keys, known = list(map(_key, words)), self._looked_up
         for first, key in enumerate(keys):
             end = first + 1
-            while key and (at := bisect_left(ordered, key)) < len(ordered) and ordered[at].startswith(key):
-                if ordered[at] == key:
-                    yield from ((first, end, name) for name in dict.fromkeys(one.name for one in listings[key]))
+            while key and (names := known[key] if key in known else self._look_up(key)) is not None:
+                for name in names:
+                    yield first, end, name
                 while end < len(keys) and not keys[end]:
                     end += 1
                 if end == len(keys):
@@ -93,6 +95,16 @@ class Lexicon:
         """A few listings, among which are all that are one slip from the text."""
         key = _key(text)
         return [one for other in self._neighbours(key) for one in self._listings[other]] if key else []
+
+    def _look_up(self, key: str) -> tuple[str, ...] | None:
+        """The lists that have the key, or None if nothing even begins with it. Most words of a text are common ones."""
+        at, names = bisect_left(self._ordered, key), None
+        if at < len(self._ordered) and self._ordered[at].startswith(key):
+            names = tuple(dict.fromkeys(one.name for one in self._listings.get(key, ())))
+        if len(self._looked_up) >= _REMEMBERED:
+            self._looked_up = {}  # a new one, since another thread may be reading this
+        self._looked_up[key] = names
+        return names
 
     def _neighbours(self, key: str) -> list[str]:
         """One slip leaves the key's beginning whole, or else its end. The beginning is as short as keeps these few."""

@@ -60,7 +60,13 @@ def test_the_recipes_are_measured_beside_their_peers(corpus, encoders, tmp_path)
 def test_a_built_wheel_trains_from_outside_the_checkout(tmp_path):
     python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert {"hf_slu/py.typed", "hf_slu/evaluation/report_template.html"} <= set(wheel.namelist())
+        assets = (
+            "py.typed",
+            "evaluation/report_template.html",
+            "server/page.html",
+            "exporting/templates/Dockerfile.jinja",
+        )
+        assert {f"hf_slu/{name}" for name in assets} <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")
     program = "import hf_slu; hf_slu.train(output_dir='out', max_steps=1); print(hf_slu.__file__)"
     assert str(tmp_path) in python(

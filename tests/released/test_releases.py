@@ -1,4 +1,4 @@
-"""Programs and files of release 1 keep working. `release_1.json` was recorded from its code, and must never change."""
+"""Programs and files of the releases keep working. Each `release_N.json` is from its code, and must never change."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from transformers import pipeline
 
 import hf_slu
 
-RECORD = json.loads(Path(__file__).with_name("release_1.json").read_text(encoding="utf-8"))
+RECORDS = {path.stem: json.loads(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("release_*.json"))}
 COMMIT = "acf7fe8"
 pytestmark = pytest.mark.xdist_group("released")
 TRAIN_AS_RELEASED = """
@@ -35,9 +35,10 @@ def released_part(now, then):
     return now
 
 
-def test_every_public_name_takes_what_it_took():
+@pytest.mark.parametrize("release", RECORDS)
+def test_every_public_name_takes_what_it_took(release):
     current = surface.signatures()
-    for name, before in RECORD["signatures"].items():
+    for name, before in RECORDS[release]["signatures"].items():
         now = current[name]
         assert [one for one in before if one not in now and one[0] != "format_version"] == [], name
         positional = [one for one in before if one[1].startswith("POSITIONAL")]
@@ -45,9 +46,10 @@ def test_every_public_name_takes_what_it_took():
         assert all(one[2] != "required" or one[1].startswith("VAR") for one in now if one not in before), name
 
 
-def test_every_flag_takes_what_it_took():
+@pytest.mark.parametrize("release", RECORDS)
+def test_every_flag_takes_what_it_took(release):
     current = surface.flags()
-    for command, flags in RECORD["flags"].items():
+    for command, flags in RECORDS[release]["flags"].items():
         for flag, (count, choices) in flags.items():
             now, now_choices = current[command][flag]
             assert now == count or (flag[0] != "-" and (count, now) == ("None", "?")), (command, flag)
@@ -56,8 +58,9 @@ def test_every_flag_takes_what_it_took():
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_a_released_model_answers_as_it_did(kind, tmp_path):
-    expected = RECORD["answers"][kind]
-    assert released_part(surface.answers(kind, tmp_path), expected) == approximately(expected, 1e-4)
+    answers = surface.answers(kind, tmp_path)
+    for expected in (record["answers"][kind] for record in RECORDS.values()):
+        assert released_part(answers, expected) == approximately(expected, 1e-4)
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
