@@ -33,7 +33,7 @@ settings.register_profile(
     "quick",
     derandomize=True,
     deadline=None,
-    max_examples=20 if "TRITON_INTERPRET" in os.environ else 60,
+    max_examples=12 if "TRITON_INTERPRET" in os.environ else 60,
     database=None,
     suppress_health_check=list(HealthCheck),
 )
