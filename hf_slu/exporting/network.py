@@ -1,16 +1,19 @@
 """A model's own layers as an ONNX graph: all of `SluModel._read` that comes after the encoder.
 
-It is written out and not traced, since the torch code branches on its data. Its inputs are words, padded on the right.
+It is written out and not traced, since the torch code branches on its data. `word_ids`, padded on the right, pick
+rows from the inputs that describe each distinct word.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
 
-from hf_slu.exporting.graph import FLOAT, INT32, INT64, Graph
+from hf_slu.exporting.graph import FLOAT, INT64, Graph
+from hf_slu.exporting.lstm import Words, lstm_states
 from hf_slu.modeling import intent_kernel, spelling
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification, LabelFeedbackRnnForTokenClassification
 from hf_slu.text.word_encoder import SPELLING_WIDTH
@@ -18,13 +21,12 @@ from hf_slu.values.hints import HINTS_PER_WORD
 
 _WORDS = ("batch", "words")
 _LOWEST = -1e30
-_GATE_ORDER = [0, 3, 1, 2]  # torch has input, forget, cell, output; ONNX has input, output, forget, cell
 
 
 @torch.no_grad()
 def network_of(model: Any) -> onnx.ModelProto:
     g = Graph()
-    lengths, vectors = g.input("lengths", INT64, "batch"), _word_features(g, model)
+    lengths, (vectors, distinct) = g.input("lengths", INT64, "batch"), _word_features(g, model)
     places = g.Range(0, g.Squeeze(g.Shape(vectors, start=1, end=2)), 1)
     mask = g.Cast(g.Less(g.Unsqueeze(places, [1]), g.Unsqueeze(lengths, [1, 2])), to=FLOAT)  # (batch, words, 1)
     if isinstance(model, LabelFeedbackRnnForTokenClassification):
@@ -32,43 +34,54 @@ def network_of(model: Any) -> onnx.ModelProto:
         features = g.linear(windows, model.input_projection)
         states = g.Sigmoid(features)
     else:
-        states = _lstm(g, vectors, lengths, list(model.lstm.children()))
+        states = lstm_states(g, Words(vectors, lengths, mask, distinct), list(model.lstm.children()))
         features = g.linear(states, model.decoder.emissions)
     g.output("features", features, *_WORDS, "size")
     if getattr(model.config, "word_prior", 0):
         priors = model.words.prior(torch.arange(model.config.vocab_size))
-        g.output("word_prior", g.Gather(priors, "input_ids"), *_WORDS, "labels")
+        g.output("word_prior", g.Gather(priors, g.Gather("input_ids", "word_ids")), *_WORDS, "labels")
     if model.intent_head is not None:
         _intents(g, model, g.Concat(vectors, states, axis=2), mask)
     return g.model()
 
 
-def _word_features(g: Graph, model: Any) -> str:
+def _word_features(g: Graph, model: Any) -> tuple[str, str | None]:
+    """The vectors of the batch's words, and those of its distinct words, which are computed once."""
+
+    def spread(distinct: str) -> str:
+        return g.Gather(distinct, g.input("word_ids", INT64, *_WORDS))
+
     if isinstance(model, BertLstmCrfForTokenClassification):
-        vectors = g.input("word_states", FLOAT, *_WORDS, model._encoder_words.width)
-        if (projection := model.projection) is not None:
-            hidden = model.config.encoder_config.hidden_size
-            layers = g.LayerNormalization(g.Reshape(vectors, [0, 0, -1, hidden]), np.ones(hidden), epsilon=1e-5)
-            standard = g.Mul(g.Sub(g.Reshape(layers, [0, 0, -1]), projection.mean), projection.scale)
-            vectors = g.linear(standard, projection.linear)
-    else:
-        vectors = g.Gather(model.words.embeddings.weight, g.input("input_ids", INT64, *_WORDS))
+        return _with_spellings_and_hints(g, model, _encoder_vectors(g, model), spread), None
+    embedded = g.Gather(model.words.embeddings.weight, g.input("input_ids", INT64, "distinct"))
+    distinct = _with_spellings_and_hints(g, model, embedded, lambda part: part)
+    return spread(distinct), distinct
+
+
+def _encoder_vectors(g: Graph, model: Any) -> str:
+    vectors = g.input("word_states", FLOAT, *_WORDS, model._encoder_words.width)
+    if (projection := model.projection) is None:
+        return vectors
+    hidden = model.config.encoder_config.hidden_size
+    layers = g.LayerNormalization(g.Reshape(vectors, [0, 0, -1, hidden]), np.ones(hidden), epsilon=1e-5)
+    standard = g.Mul(g.Sub(g.Reshape(layers, [0, 0, -1]), projection.mean), projection.scale)
+    return g.linear(standard, projection.linear)
+
+
+def _with_spellings_and_hints(g: Graph, model: Any, vectors: str, lined_up: Callable[[str], str]) -> str:
+    """`lined_up` takes a row for each distinct word to the shape of `vectors`."""
     if model.characters is not None or model.shapes is not None:
-        # Each distinct spelling is read once.
-        spellings, ids = (
-            g.input("spellings", INT64, "distinct", SPELLING_WIDTH),
-            g.input("spelling_ids", INT64, *_WORDS),
-        )
+        spellings = g.input("char_ids", INT64, "distinct", SPELLING_WIDTH)
         if model.characters is not None:
-            vectors = g.Concat(vectors, g.Gather(_characters(g, spellings, model.characters), ids), axis=2)
+            vectors = g.Concat(vectors, lined_up(_characters(g, spellings, model.characters)), axis=-1)
         if model.shapes is not None:
             table = model._added_vector_scale * model.shapes.embeddings.weight
-            vectors = g.Add(vectors, g.Gather(table, g.Gather(_shape_ids(g, spellings), ids)))
+            vectors = g.Add(vectors, lined_up(g.Gather(table, _shape_ids(g, spellings))))
     if model.hints is not None:
         table = model._added_vector_scale * model.hints.embeddings.weight
         table[0] = 0
-        hints = g.Gather(table, g.input("hint_ids", INT64, *_WORDS, HINTS_PER_WORD))
-        vectors = g.Add(vectors, g.ReduceSum(hints, [2], keepdims=0))
+        hints = g.Gather(table, g.input("hint_ids", INT64, "distinct", HINTS_PER_WORD))
+        vectors = g.Add(vectors, lined_up(g.ReduceSum(hints, [1], keepdims=0)))
     return vectors
 
 
@@ -97,22 +110,6 @@ def _context_windows(g: Graph, vectors: str, reach: int) -> str:
     padded = g.Pad(vectors, [0, reach, 0, 0, reach, 0])
     shifted = (g.Slice(padded, [shift], [shift - 2 * reach or 2**62], [1]) for shift in range(2 * reach + 1))
     return g.Concat(*shifted, axis=2)
-
-
-def _lstm(g: Graph, vectors: str, lengths: str, directions: list[Any]) -> str:
-    def stacked(name: str) -> torch.Tensor:
-        return torch.stack([getattr(one, name).unflatten(0, (4, -1))[_GATE_ORDER].flatten(0, 1) for one in directions])
-
-    states = g.LSTM(
-        g.Transpose(vectors, perm=[1, 0, 2]),
-        stacked("weight_ih_l0"),
-        stacked("weight_hh_l0"),
-        torch.cat([stacked("bias_ih_l0"), stacked("bias_hh_l0")], 1),
-        g.Cast(g.Max(lengths, 1), to=INT32),
-        hidden_size=directions[0].hidden_size,
-        direction="bidirectional" if len(directions) == 2 else "forward",
-    )
-    return g.Reshape(g.Transpose(states, perm=[2, 0, 1, 3]), [0, 0, -1])
 
 
 def _intents(g: Graph, model: Any, features: str, mask: str) -> None:

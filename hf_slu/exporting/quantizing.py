@@ -4,6 +4,7 @@ No scale is shared between texts, as ONNX Runtime's usual dynamic quantization h
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,14 @@ def quantize(model: onnx.ModelProto, products: bool) -> None:
     """With `products`, matrices are also multiplied in 8 bits. Otherwise they are widened again as they load."""
     graph = model.graph
     uses = Counter(name for node in graph.node for name in node.input)
+    shared = {name for node in graph.node for name in _used_in_bodies(node)}
     large = {
         one.name: one
         for one in graph.initializer
-        if one.data_type == one.FLOAT and len(one.dims) > 1 and np.prod(one.dims) >= _SMALLEST and uses[one.name] == 1
+        if one.data_type == one.FLOAT
+        and len(one.dims) > 1
+        and np.prod(one.dims) >= _SMALLEST
+        and uses[one.name] + (one.name in shared) == 1
     }
     nodes: list[onnx.NodeProto] = []
     added: list[onnx.TensorProto] = []
@@ -35,6 +40,9 @@ def quantize(model: onnx.ModelProto, products: bool) -> None:
         cast = helper.make_node("Cast", [integers], [f"{result}.float"], to=onnx.TensorProto.FLOAT)
         return [cast, helper.make_node("Mul", [cast.output[0], scales], [result])]
 
+    for name in sorted(shared & large.keys()):
+        integers_name, scales_name = stored(name, *_in_8_bits(numpy_helper.to_array(large[name])))
+        nodes += widened(integers_name, scales_name, name)
     for node in graph.node:
         replacement = [node]
         for place, name in enumerate(node.input):
@@ -63,6 +71,11 @@ def quantize(model: onnx.ModelProto, products: bool) -> None:
     graph.initializer.extend(kept + added)
     if products:
         model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+
+
+def _used_in_bodies(node: onnx.NodeProto) -> Iterator[str]:
+    for inner in (inner for attribute in node.attribute for inner in attribute.g.node):
+        yield from (*inner.input, *_used_in_bodies(inner))
 
 
 def _in_8_bits(weights: NDArray[Any]) -> tuple[NDArray[np.int8], NDArray[Any]]:

@@ -19,6 +19,7 @@ _RESCALED_EVERY = 4  # words
 # With every scale and weight within this factor of 1, what underflows cannot matter.
 _WIDEST: dict[type[np.floating], float] = {np.float32: 1e13, np.float64: 1e130}
 _MOST_DOUBT = 0.499
+_UNLIKELY = 0.01
 _MOST_CELLS = 1 << 18  # of any (sentences, labels, labels) temporary
 
 
@@ -68,7 +69,7 @@ class Chain:
         marginals = self._sums.marginals
         path = marginals.argmax(-1)
         if len(unsure := (marginals.max(2).sum(0, float) <= len(path) - _MOST_DOUBT).nonzero()[0]):
-            path[:, unsure] = _viterbi(self._words[:, unsure], self._steps.scores)[:-1]
+            path[:, unsure] = self._searched(unsure)[:-1]
         path[path == marginals.shape[2] - 1] = IGNORED
         return np.asarray(path.T)
 
@@ -96,6 +97,17 @@ class Chain:
                 probability *= 1 - given(end, row, label, inside)
             found.append(min(1.0, max(0.0, probability)))
         return np.array(found)
+
+    def _searched(self, rows: Ints) -> Ints:
+        """First among the likely labels alone. No path is likelier than any one of its labels."""
+        words, transitions = self._words[:, rows], self._steps.scores
+        is_likely = self._sums.marginals[:, rows].max((0, 1)) > _UNLIKELY / 2
+        likely = np.append(is_likely[:_EDGE].nonzero()[0], len(transitions) - 1)
+        among, scores = _viterbi(words[..., likely], transitions[likely[:, None], likely])
+        paths = likely[among]
+        if (is_open := scores - self._sums.log_partition()[rows] < np.log(_UNLIKELY)).any():
+            paths[:, is_open] = _viterbi(words[:, is_open], transitions)[0]
+        return paths
 
     @cached_property
     def _sums(self) -> _Sums:
@@ -153,12 +165,12 @@ def _log_sums(words: Floats, transitions: Floats) -> _Sums:
     return _Sums(lambda: log_partition, np.exp(alpha + beta - log_partition[:, None])[:-1], given)
 
 
-def _viterbi(words: Floats, transitions: Floats) -> Ints:
-    """Noravesh, eq. 2.4 and 2.5, from the last word to the first, so that the path is read off forwards."""
+def _viterbi(words: Floats, transitions: Floats) -> tuple[Ints, Floats]:
+    """The best paths and their scores (Noravesh, eq. 2.4 and 2.5). It runs backwards, so they are read off forwards."""
     best, labels = words + _backward(words, transitions, np.maximum), [np.full(words.shape[1], _EDGE)]
     for scores in best:
         labels.append((transitions[labels[-1]] + scores).argmax(1))
-    return np.array(labels[1:])
+    return np.array(labels[1:]), (transitions[_EDGE] + best[0]).max(1)
 
 
 def _backward(words: Floats, transitions: Floats, combine: np.ufunc) -> Floats:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from itertools import chain
 from operator import mul
 from typing import Any
 
@@ -36,17 +35,14 @@ class NgramCosines:
         self._counts, self._centres, self._centre_weights = counts * ~is_common, centres[rare], weights[rare]
         self._ends = self._counts.cumsum()
 
-    def __call__(self, spellings: list[bytes], spelling_ids: Ints) -> Floats:
-        """(sentences, centres), given each token's spelling, which is empty unless it begins a word."""
-        words = list(map(self._word, spellings))
-        found = [self._buckets(list(filter(None, map(words.__getitem__, ids)))) for ids in spelling_ids.tolist()]
-        rows = np.arange(len(found)).repeat(list(map(len, found)))
-        buckets = np.fromiter(chain.from_iterable(found), np.intp, len(rows))
-        weights = self._weights(rows, buckets, len(found))
-        if len(found) == 1:
+    def __call__(self, spellings: Ints, ids: Ints, word_starts: Ints) -> Floats:
+        """(sentences, centres). `ids`, (sentences, tokens), are rows of `spellings`."""
+        rows, buckets = self._buckets(spellings, ids, word_starts)
+        weights = self._weights(rows, buckets, len(ids))
+        if len(ids) == 1:
             cosines = (weights @ self._common.take(self._common_rows[buckets], 0))[None]
         else:
-            queries = np.zeros((len(found), len(self._common)), np.float32)
+            queries = np.zeros((len(ids), len(self._common)), np.float32)
             queries[rows, self._common_rows[buckets]] = weights
             cosines = queries @ self._common
         counts = self._counts[buckets]
@@ -61,21 +57,31 @@ class NgramCosines:
         squares = np.bincount(blocks, rarity * rarity, 2 * num_rows).reshape(-1, 2)
         return np.asarray(rarity * np.sqrt(self._shares / np.maximum(squares, 1e-9), dtype=np.float32).take(blocks))
 
-    def _buckets(self, words: list[tuple[int, frozenset[int]]]) -> set[int]:
-        if not words:
-            return set()
-        hashes, ngrams = zip(*words, strict=True)
-        block, factor = self._block, self._multipliers[1]
-        pairs = zip((0, *hashes), (*hashes, 0), strict=True)
-        return {(before * factor + after) % block + block for before, after in pairs}.union(*ngrams)
+    def _buckets(self, spellings: Ints, ids: Ints, word_starts: Ints) -> tuple[Ints, Ints]:
+        """The distinct buckets of each sentence, in a row, and the sentence of each."""
+        hashes, ngrams = zip(*map(self._word, spellings.view(f"V{spellings[0].nbytes}").ravel().tolist()), strict=True)
+        has_ngrams = np.array(list(map(bool, ngrams)))
+        rows, tokens = (word_starts * has_ngrams[ids]).nonzero()
+        words = ids[rows, tokens]
+        # Each sentence's hashes stand between zeros, and each two neighbours but two zeros make a pair.
+        line = np.zeros(len(words) + len(ids) + 1, np.int64)
+        line[places := rows + np.arange(1, len(rows) + 1)] = np.array(hashes)[words]
+        pairs = (line[:-1] * self._multipliers[1] + line[1:]) % self._block + self._block
+        found = np.frombuffer(b"".join(map(ngrams.__getitem__, words.tolist())), np.uint16)
+        sizes, rows = np.array(list(map(len, ngrams)))[words] // 2, rows << 16
+        parts = rows.repeat(sizes) + found, rows + pairs[places - 1], rows + pairs[places]
+        keys = np.concatenate(parts, dtype=np.int32 if len(ids) < 1 << 15 else np.int64)  # the narrower sorts faster
+        keys.sort()
+        keys = np.concatenate([keys[:1], keys[1:][keys[1:] != keys[:-1]]], dtype=np.int64)
+        return keys >> 16, keys & 0xFFFF
 
-    def _hashed(self, spelling: bytes) -> tuple[int, frozenset[int]] | None:
-        """A word's own hash, and the buckets of its character 2- to 4-grams. None for punctuation."""
-        points, last = np.frombuffer(spelling, "<u4").tolist(), len(self._shifts) - 1
+    def _hashed(self, spelling: bytes) -> tuple[int, bytes]:
+        """A word's own hash, and the buckets of its character 2- to 4-grams in 16 bits each. Punctuation has none."""
+        points, last = np.frombuffer(spelling, np.int64).tolist(), len(self._shifts) - 1
         if not self._is_letter[min(points[0], last)]:
-            return None
+            return 0, b""
         letters = [point + self._shifts[min(point, last)] for point in points[: [*points, 0].index(0)]]
         spaced, multipliers = [_EDGE, *letters, _EDGE], self._multipliers
         ngrams = (spaced[start : start + size] for start in range(len(spaced) - 1) for size in (2, 3, 4))
-        buckets = frozenset(sum(map(mul, ngram, multipliers)) % self._block for ngram in ngrams)
-        return sum(map(mul, letters, multipliers)) % _HASH_PRIME, buckets
+        buckets = {sum(map(mul, ngram, multipliers)) % self._block for ngram in ngrams}
+        return sum(map(mul, letters, multipliers)) % _HASH_PRIME, np.fromiter(buckets, np.uint16).tobytes()

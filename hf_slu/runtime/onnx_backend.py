@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -54,6 +55,8 @@ class OnnxBackend:
         self._network = Session(folder / NETWORK_FILE, threads=1)
         self._encoder = EncoderStates(folder / ENCODER_FILE, config) if "word_states" in self._network.inputs else None
         self._cosines = NgramCosines(tables) if "cosines" in self._network.inputs else None
+        needed = {*self._network.inputs, *(["char_ids"] if self._cosines else [])}
+        self._word_inputs = [name for name in ("input_ids", "char_ids", "hint_ids") if name in needed]
         recurrence = Recurrence(tables) if "rnn.output" in tables else None
         self._decoder: ChainDecoder | BeamDecoder
         if recurrence is None or "crf.transitions" in tables:
@@ -69,29 +72,30 @@ class OnnxBackend:
         kept = inputs["word_starts"] > inputs["skip_mask"]
         lengths = kept.sum(1)
         given: dict[str, Any] = {"lengths": lengths}
-        by_token = {name: inputs[name] for name in ("input_ids", "hint_ids") if name in self._network.inputs}
-        if "char_ids" in inputs:
-            spellings, given["spellings"], by_token["spelling_ids"] = _distinct_spellings(inputs["char_ids"])
+        if self._word_inputs:
+            distinct, ids = _distinct_words([inputs[name] for name in self._word_inputs])
+            given.update(zip(self._word_inputs, distinct, strict=True), word_ids=packed(kept, lengths, ids)[0])
             if self._cosines is not None:
-                given["cosines"] = self._cosines(spellings, inputs["word_starts"] * by_token["spelling_ids"])
+                given["cosines"] = self._cosines(given["char_ids"], ids, inputs["word_starts"])
         if self._encoder is not None:
             tokens = inputs["attention_mask"] > inputs["skip_mask"]
             given["word_states"], given["summaries"] = self._encoder(inputs["input_ids"], tokens, kept)
-        given.update(zip(by_token, packed(kept, lengths, *by_token.values()), strict=True))
         found = self._network(given)
         return _Reading(
             self._decoder, found["features"], lengths, *map(found.get, ("word_prior", "intent_logits", "slot_prior"))
         )
 
 
-def _distinct_spellings(char_ids: Ints) -> tuple[list[bytes], Ints, Ints]:
-    """Each spelling once, as bytes and as code points, and each token's place among them. The empty one is first."""
-    width = char_ids.shape[2]
-    places = {bytes(4 * width): 0}
-    tokens = char_ids.astype("<u4").view(f"V{4 * width}").ravel().tolist()
-    ids = np.array([places.setdefault(token, len(places)) for token in tokens], np.int64)
-    table = np.frombuffer(b"".join(places), "<u4").reshape(-1, width)
-    return list(places), table.astype(np.int64), ids.reshape(char_ids.shape[:2])
+def _distinct_words(inputs: list[Ints]) -> tuple[list[Ints], Ints]:
+    """Each of the inputs with one row for all the tokens that are alike in every one, and each token's row."""
+    shape = inputs[0].shape[:2]
+    rows = np.concatenate([one.reshape(*shape, -1) for one in inputs], 2, dtype=np.int32)
+    places: dict[bytes, int] = {}
+    firsts = np.array(list(map(places.setdefault, rows.view(f"V{rows[0, 0].nbytes}").ravel().tolist(), count())))
+    chosen = np.array(list(places.values()))
+    return [one.reshape(-1, *one.shape[2:]).take(chosen, 0) for one in inputs], chosen.searchsorted(firsts).reshape(
+        shape
+    )
 
 
 class _Reading(NamedTuple):

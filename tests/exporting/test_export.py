@@ -44,6 +44,11 @@ def assert_alike(model, export, calls=CALLS):
     for options in calls:
         texts = TEXTS[:4] if "n_best" in options else TEXTS  # a long text has paths that tie
         assert new(texts, **options) == approximately(old(texts, **options), 1e-3)
+    many = [
+        *TEXTS[:4],
+        *(" ".join(LONG.split()[at : at + at % 9]) for at in range(30)),
+    ]  # a large batch has its own LSTM
+    assert new(many) == approximately(old(many), 1e-3)
     words = ["to", "San Remo", "", "?"]
     assert new(words, is_split_into_words=True) == approximately(old(words, is_split_into_words=True), 1e-3)
 
@@ -138,7 +143,7 @@ def test_quantizing_shrinks_it_reports_changes_and_leaves_batches_apart(cli, tmp
 
 
 def test_an_export_that_differs_is_not_written(trained, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_slu.exporting.network._GATE_ORDER", [0, 1, 2, 3])
+    monkeypatch.setattr("hf_slu.exporting.lstm._GATE_ORDER", [0, 1, 2, 3])
     status, _, error = cli("export", trained("lstm-crf"), "--output_dir", tmp_path / "export")
     assert status == 2 and "differs from the model" in error and not list(tmp_path.rglob("*.*"))
 
@@ -199,8 +204,8 @@ def test_the_format_is_as_it_was_released(exported, tmp_path):
     config, graph = json.loads((folder / "config.json").read_text()), onnx.load(folder / "network.onnx").graph
     keys = "version labels words pad_id unknown_id encoder_size hints language schema_entries checksums"
     assert config["export"]["version"] == 1 and set(config["export"]) >= set(keys.split())
-    ends = "lengths input_ids spellings spelling_ids cosines features word_prior intent_logits slot_prior"
-    assert [one.name for one in (*graph.input, *graph.output)] == ends.split()
+    ends = "lengths word_ids input_ids char_ids cosines features word_prior intent_logits slot_prior"
+    assert {one.name for one in (*graph.input, *graph.output)} == set(ends.split())
     kernel = {
         f"kernel.{name}" for name in ("buckets", "is_letter", "multipliers", "rarity", "shares", "shifts", "sizes")
     }

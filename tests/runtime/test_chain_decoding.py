@@ -44,6 +44,13 @@ def test_paths_and_span_probabilities_are_those_of_enumeration(seed, lengths, sc
             assert found[0] == pytest.approx(np.exp(expected) @ holds, abs=1e-5)
 
 
+def test_the_best_path_may_be_made_of_labels_that_are_each_unlikely():
+    transitions = np.zeros((5, 5))
+    transitions[0, 1:4] = transitions[1:4, 0] = -np.inf
+    emissions = np.tile([0.1, 0, 0, 0], (1, 8, 1))  # one path of zeros, against 3 ** 8 that are a little worse
+    assert ChainDecoder(transitions, 1.0, None).decode(emissions, np.array([8]), None).best().tolist() == [[0] * 8]
+
+
 def test_a_long_sentence_neither_overflows_nor_underflows():
     chain = ChainDecoder(np.zeros((4, 4)), 1.0, None).decode(np.full((1, 2000, 3), -3.0), np.array([2000]), None)
     assert chain.top_k(1)[1][0, 0] == pytest.approx(-2000 * np.log(3))
