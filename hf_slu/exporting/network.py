@@ -16,7 +16,7 @@ from hf_slu.exporting.graph import FLOAT, INT64, Graph
 from hf_slu.exporting.lstm import Words, lstm_states
 from hf_slu.modeling import intent_kernel, spelling
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification, LabelFeedbackRnnForTokenClassification
-from hf_slu.text.word_encoder import SPELLING_WIDTH
+from hf_slu.text.word_encoder import PAD_ID, SPELLING_WIDTH
 from hf_slu.values.hints import HINTS_PER_WORD
 
 _WORDS = ("batch", "words")
@@ -38,8 +38,12 @@ def network_of(model: Any) -> onnx.ModelProto:
         features = g.linear(states, model.decoder.emissions)
     g.output("features", features, *_WORDS, "size")
     if getattr(model.config, "word_prior", 0):
-        priors = model.words.prior(torch.arange(model.config.vocab_size))
-        g.output("word_prior", g.Gather(priors, g.Gather("input_ids", "word_ids")), *_WORDS, "labels")
+        every, ids = torch.arange(model.config.vocab_size), g.Gather("input_ids", "word_ids")
+        before = g.Pad(g.Slice(ids, [0], [-1], [1]), [0, 1, 0, 0], PAD_ID)
+        prior = g.Add(
+            g.Gather(model.word_prior.of_words(every), ids), g.Gather(model.word_prior.after_words(every), before)
+        )
+        g.output("word_prior", prior, *_WORDS, "labels")
     if model.intent_head is not None:
         _intents(g, model, g.Concat(vectors, states, axis=2), mask)
     return g.model()

@@ -42,6 +42,7 @@ class SluConfig(PreTrainedConfig):
         intent_threshold: The automatic threshold. A model that has one keeps some probability for "none of these".
         hints: The lists, patterns and expected slots that the model is told about, as in its tokenizer.
         closed_hints: Those that training never hides, because nothing else is a value.
+        patterned_slots: The labels that have a pattern, and whose every example was a whole match.
         slot_temperature: Divides path scores. It changes probabilities, and never the best path.
         intent_temperature: Divides intent scores.
         num_seen_values: How many hashes of training slot values the model stores, for scores on unseen values.
@@ -58,6 +59,7 @@ class SluConfig(PreTrainedConfig):
     intent_threshold: float | None = None
     hints: list[str] = field(default_factory=list)
     closed_hints: list[str] = field(default_factory=list)
+    patterned_slots: list[str] = field(default_factory=list)
     slot_temperature: float = field(default=1.0, metadata={"low": 1e-3})
     intent_temperature: float = field(default=1.0, metadata={"low": 1e-3})
     num_seen_values: int = 0
@@ -137,7 +139,9 @@ class WordLevelConfig(SluConfig):
     vocab_size: int = 2
     embedding_size: int = _flag(100, "The width of word vectors.", 1)
     word_dropout: float = _flag(0.0, "How often training replaces a word by the unknown word.", 0, 1, adjustable=True)
-    word_prior: float = _flag(0.0, "Favour the tags that a word had in training, by up to this much.", 0)
+    word_prior: float = _flag(
+        0.0, "How much to favour the tags that training had on a word and after its neighbour.", 0
+    )
     rare_word_dropout: float = _flag(
         0.0, "With a value a, also replace a word seen n times a / (a + n) of the time.", 0, adjustable=True
     )

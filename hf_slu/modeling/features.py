@@ -18,16 +18,12 @@ class WordVectors(nn.Module):
     """A vector for each word. Training swaps some words for the unknown word, so that its vector means something."""
 
     counts: Tensor
-    tag_counts: Tensor | None
 
     def __init__(self, config: WordLevelConfig) -> None:
         super().__init__()
         self.config = config
         self.embeddings = nn.Embedding(config.vocab_size, config.embedding_size)
         self.register_buffer("counts", torch.zeros(config.vocab_size, dtype=torch.long))  # in the training data
-        self.register_buffer(
-            "tag_counts", torch.zeros(config.vocab_size, config.num_labels) if config.word_prior else None
-        )
 
     def forward(self, word_ids: Tensor) -> Tensor:
         uniform, rare = self.config.word_dropout, self.config.rare_word_dropout
@@ -37,13 +33,6 @@ class WordVectors(nn.Module):
             word_ids = word_ids.masked_fill(torch.rand_like(kept) >= kept, UNKNOWN_ID)
         vectors: Tensor = self.embeddings(word_ids)
         return vectors
-
-    def prior(self, word_ids: Tensor) -> Tensor | None:
-        """A bias on each word's labels. Word dropout teaches the network to doubt the little that it saw of a word."""
-        if self.tag_counts is None or self.training:
-            return None
-        counts = self.tag_counts[word_ids].float()
-        return self.config.word_prior * counts / counts.sum(-1, keepdim=True).clamp(min=1)
 
 
 class CharacterFeatures(nn.Module):

@@ -1,6 +1,5 @@
 """The three taggers. They differ only in their word features and their decoder."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
@@ -19,6 +18,7 @@ from hf_slu.modeling.label_feedback import FeedbackDecoder, Recurrence
 from hf_slu.modeling.layout import Layout
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.modeling.vectors import load_vectors
+from hf_slu.modeling.word_prior import WordPrior
 from hf_slu.text.word_settings import Sentences
 
 _LONGEST_WINDOW = 512
@@ -45,6 +45,7 @@ class _WordLevelModel(SluModel):
     def __init__(self, config: WordLevelConfig) -> None:
         super().__init__(config)
         self.words = WordVectors(config)
+        self.word_prior = WordPrior(config) if config.word_prior else None
         self._vector_size = config.embedding_size + config.character_size
 
     def get_input_embeddings(self) -> nn.Embedding:
@@ -68,15 +69,18 @@ class _WordLevelModel(SluModel):
 
     def _remember(self, tokenizer: SluTokenizer, words: Sentences, tags: Sentences, values: Iterable[int]) -> None:
         super()._remember(tokenizer, words, tags, values)
-        counts = Counter(zip(chain.from_iterable(words), chain.from_iterable(tags), strict=True))
-        ids = torch.from_numpy(tokenizer._preprocessor.words.encode([[word] for word, _ in counts])["input_ids"][:, 0])
-        labels, amounts = torch.tensor([self.scheme.ids[tag] for _, tag in counts]), torch.tensor([*counts.values()])
-        self.words.counts.index_add_(0, ids, amounts)
-        if self.words.tag_counts is not None:
-            self.words.tag_counts.index_put_((ids, labels), amounts.float(), accumulate=True)
+        distinct = list(dict.fromkeys(chain.from_iterable(words)))
+        encoded = tokenizer._preprocessor.words.encode([[word] for word in distinct])["input_ids"][:, 0].tolist()
+        known = dict(zip(distinct, encoded, strict=True))
+        ids = torch.tensor([known[word] for word in chain.from_iterable(words)], dtype=torch.long)
+        self.words.counts.index_add_(0, ids, torch.ones_like(ids))
+        if self.word_prior is not None:
+            is_first = torch.tensor([at == 0 for one in words for at in range(len(one))], dtype=torch.bool)
+            labels = ids.new_tensor([self.scheme.ids[tag] for tag in chain.from_iterable(tags)])
+            self.word_prior.count(ids, is_first, labels)
 
     def _word_prior(self, input_ids: Tensor, layout: Layout) -> Tensor | None:
-        return self.words.prior(layout.words.pack(input_ids)) if self.config.word_prior else None
+        return None if self.word_prior is None or self.training else self.word_prior(layout.words.pack(input_ids))
 
     def _word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, None]:
         return self.words(layout.words.pack(input_ids)), None

@@ -21,6 +21,7 @@ class Facts(Protocol):
     intents: list[str]
     intent_slots: dict[str, list[str]]
     intent_threshold: float | None
+    patterned_slots: list[str]
 
     @property
     def model_type(self) -> str: ...

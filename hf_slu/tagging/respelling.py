@@ -132,7 +132,7 @@ class Respeller:
             written = "".join(
                 TOKEN.findall(self._forms.in_digits(heard) if numbers[0].word.isalpha() else heard.lower())
             )
-            value = self._by_letters.get(written) or self._code(run, written)
+            value = self._by_letters.get(written) or self._code(run)
         if value is not None:
             is_plain = value.lower() == heard.lower() and self._ordinary.issuperset(said)  # `may` is seldom `May`
             return 1.0, Edit(start, end, heard if is_plain else value)
@@ -156,14 +156,16 @@ class Respeller:
     def _numbers(self, said: list[str]) -> list[str]:
         return list(filter(self._is_number, said))
 
-    def _code(self, run: Sequence[_Token], written: str) -> str | None:
-        """`a b one two three` as `AB123` or `AB-123`, if a pattern takes that."""
-        if len(run) > 1 and all(
-            self._is_number(one.word) or len(one.word) <= 2 - (one.word in self._ordinary) for one in run
-        ):
-            for code in (written.upper(), regex.sub(r"(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})", "-", written.upper())):
-                if (0, len(code)) in self._pattern_matches(code):
-                    return str(code)
+    def _code(self, run: Sequence[_Token]) -> str | None:
+        """`a b one oh three` as `AB103` or `AB-103`, if a pattern takes that."""
+        for words in self._forms.dictated([one.word for one in run]) if len(run) > 1 and self.schema.patterns else ():
+            if all(self._is_number(word) or len(word) <= 2 - (word in self._ordinary) for word in words):
+                parts = (self._forms.in_digits(part) for part in " ".join(words).split("-"))
+                written = "-".join("".join(TOKEN.findall(part)) for part in parts).upper()
+                plain = written.replace("-", "")
+                for code in (written, plain, regex.sub(r"(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})", "-", plain)):
+                    if written.strip("-") == written and (0, len(code)) in self._pattern_matches(code):
+                        return str(code)
         return None
 
     def _pattern_matches(self, text: str) -> Iterator[tuple[int, int]]:

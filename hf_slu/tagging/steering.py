@@ -61,6 +61,15 @@ class Steering:
                     favoured |= places
                     self.favour(row, Span(start, end, label), LISTED)
 
+    def keep_to_matches(self, labels: Container[str]) -> None:
+        """A slot of these labels that begins or ends in one of its matches does not run on past it."""
+        for row, text in enumerate(self._texts):
+            runs = [(*text.read_range(start, end), label) for start, end, label in text.matches if label in labels]
+            edges = {(at, label) for start, end, label in runs if start < end for at in (start, end)}
+            for at, label in edges - {(at, label) for start, end, label in runs for at in range(start + 1, end)}:
+                if at < len(text.read_words):
+                    self._by_word()[row, at, self._ids(label, "I")] = -np.inf
+
     def favour(self, row: int, span: Span, amount: float = _KNOWN) -> None:
         """Toward just these words being one slot."""
         for words, prefix in ((slice(1), "B"), (slice(1, None), "I")):
@@ -101,10 +110,13 @@ class Steering:
 
     def _words(self, row: int, start: int, end: int) -> Floats:
         """A view of the bias on those of a sentence's words that are read."""
+        return self._by_word()[row, slice(*self._texts[row].read_range(start, end))]
+
+    def _by_word(self) -> Floats:
         if self.bias is None or self.bias.shape[1] < self._width:
             by_word = np.zeros((len(self._texts), self._width, len(self._scheme.labels)), np.float32)
             self.bias = by_word if self.bias is None else by_word + self.bias
-        return self.bias[row, slice(*self._texts[row].read_range(start, end))]
+        return self.bias
 
     @cached_property
     def _width(self) -> int:

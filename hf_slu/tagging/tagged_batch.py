@@ -107,6 +107,9 @@ class TaggedBatch:
             steering.limit([config.intent_slots[config.intents[index]] for index in intents])
         if self._schema.matching:
             steering.leave_to_rules()
+            entries = self._schema.entries
+            if exact := {name for name in config.patterned_slots if name in entries and not entries[name].values}:
+                steering.keep_to_matches(exact)
             untaught = {name for name in scheme.slot_names if match_hint(name) not in self._hints.first_ids}
             if config.format_version > 1 and not untaught.isdisjoint(self._schema.matching):
                 steering.favour_matches(untaught)

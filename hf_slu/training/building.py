@@ -112,4 +112,18 @@ def _facts(
         "intent_slots": {intent: sorted(names) for intent, names in slots.items()},
         "hints": hints,
         "closed_hints": [match_hint(name) for name in schema.matching if schema.entries[name].closed],
+        "patterned_slots": _patterned_slots(utterances, schema, scheme, old),
     }
+
+
+def _patterned_slots(
+    utterances: Sequence[Utterance], schema: Schema, scheme: LabelScheme, old: Trained | None
+) -> list[str]:
+    """A pattern may describe only a part of a label's values, as `\\d+` does of `5 kg`. These describe the whole."""
+    names = {name for name, _ in schema.patterns if name in scheme.slot_names}
+    if old:
+        names -= set(old.model.scheme.slot_names).difference(old.model.config.patterned_slots)
+    for one in utterances if names else ():
+        if spans := {span for span in one.spans() if span.label in names}:
+            names -= {span.label for span in spans.difference(schema.matches(one.sentence()))}
+    return sorted(names)

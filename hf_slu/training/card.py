@@ -40,6 +40,7 @@ _NOT_SETTINGS = {
     "num_centre_ngrams",
     "hints",
     "closed_hints",
+    "patterned_slots",
     "intents",
     "intent_slots",
     "encoder_config",

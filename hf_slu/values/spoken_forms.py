@@ -19,6 +19,8 @@ TOKEN = regex.compile(
 )
 _KINDS = ("mass", "volume", "length", "duration", "temperature", "speed", "digital", "concentr-percent", "angle-degree")
 _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR"}
+_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_DASHES, _REPEATS = ("dash", "hyphen"), {"double": 2, "triple": 3, "treble": 3}
 _LONGEST_QUANTITY = 7  # digits; more are said one by one
 
 
@@ -31,6 +33,18 @@ class SpokenForms:
         """The text with its number words as digits, where the language's are known."""
         is_known = self._conventions.language in SPELLED_LANGUAGES
         return to_quantities(text.lower(), self._conventions) if is_known else text.lower()
+
+    def dictated(self, words: list[str]) -> list[list[str]]:
+        """The readings of words that spell a code out: `double five`, `dash`, and `oh` as a zero or a letter."""
+        if not self._conventions.is_english:
+            return [words]
+        spelt: list[str] = []
+        for word in ("-" if word in _DASHES else word for word in words):
+            is_repeated = spelt and spelt[-1] in _REPEATS and (len(word) == 1 or word in (*_DIGITS, "oh"))
+            spelt += [word] * (_REPEATS[spelt.pop()] if is_repeated else 1)
+        if "oh" not in spelt:
+            return [spelt]
+        return [[meant if word == "oh" else word for word in spelt] for meant in ("zero", "o")]
 
     @cached_property
     def number_words(self) -> frozenset[str]:

@@ -55,6 +55,9 @@ def heard(*guesses):
         ("words", "send two tins of two litre coat of varnish to Ann", {"coat of varnish": "a coat of varnish"}),
         ("words", "send two tins of 20 oz primer to Ann", {"20 oz": "twenty ounce"}),  # and never `twelve ounce`
         ("words", "where is order a b one two three", {"a b one two three": "AB-123"}),
+        ("words", "where is order a b dash one oh three", {"a b dash one oh three": "AB-103"}),
+        ("words", "where is order double b 7 double five", {"double b 7 double five": "BB-755"}),
+        ("words", "oh where is order x oh hyphen 123", {"x oh hyphen 123": "XO-123"}),
         ("words", "where is order AB-123", {"AB-123": "AB-123"}),
     ],
 )

@@ -94,6 +94,16 @@ def test_a_label_with_no_example_is_found_by_its_matches(kind, folders):
     )
 
 
+@pytest.mark.parametrize(("example", "runs_on"), [("17", False), ("17 kg", True)])
+def test_a_slot_stops_at_the_edges_of_its_pattern_if_every_example_did(example, runs_on, tiny_flags, tmp_path):
+    data = rasa_file(tmp_path / "nlu.yml", {"regex code": [r"\d+"]}, ask=[f"take [{example}](code)", "take [5](code)"])
+    hf_slu.train(train_file=data, output_dir=tmp_path / "model", max_steps=1, **tiny_flags["lstm-crf"])
+    paths = hf_slu.load(tmp_path / "model")("take 42 kg", n_best=30)["alternatives"]
+    found = {text for path in paths for _, text in labelled(path)}
+    assert found - {"take", "42", "kg"} == ({"take 42", "42 kg", "take 42 kg"} if runs_on else set())
+    assert "42" in found and sum(path["score"] for path in paths) == pytest.approx(1)
+
+
 def test_the_tokenizer_carries_the_matches_to_the_stock_pipeline(folders):
     stock = pipeline("token-classification", model=str(folders("bert")), aggregation_strategy="simple")
     found = stock(["one laksa", "bring me ginger beer"], batch_size=2)

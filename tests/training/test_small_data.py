@@ -12,6 +12,7 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer, EarlySt
 import hf_slu
 from hf_slu.modeling.intent_kernel import Texts
 from hf_slu.modeling.spelling import hashed_ngrams
+from hf_slu.modeling.word_prior import WordPrior
 from hf_slu.training import intent_fitting
 
 BOT = {
@@ -64,6 +65,17 @@ def test_the_compiled_kernel_equals_the_plain_one(small_model, texts):
     inputs = batch["char_ids"], batch["word_starts"] == 1, None
     plain = kernel.link(kernel.similarities(Texts.of(*inputs)) @ kernel.coefficients)
     torch.testing.assert_close(kernel(*inputs), plain, atol=1e-3, rtol=0)
+
+
+def test_the_word_prior_favours_open_labels_for_new_words_and_what_followed_a_word():
+    prior = WordPrior(hf_slu.LstmCrfConfig(vocab_size=9, id2label=dict(enumerate("abc")), word_prior=1.0))
+    unknown, to, on, monday, (a, city, day) = 1, 2, 3, 4, range(3)
+    words = torch.tensor([to, 5, to, 6, to, 7, on, monday, on, monday, on, monday])
+    prior.count(words, torch.arange(12) % 2 == 0, torch.tensor([a, city] * 3 + [a, day] * 3))
+    new, known = prior.of_words(torch.tensor([unknown, monday]))
+    assert new[city] > new[day] and known.argmax() == day
+    in_context = prior(torch.tensor([[unknown, to, unknown, on, unknown]]))[0, ::2]
+    assert (in_context - new).argmax(1).tolist() == [a, city, day]
 
 
 def test_a_small_file_is_all_trained_on_and_few_shot_is_suggested(cli, tmp_path):

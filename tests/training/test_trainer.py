@@ -243,7 +243,7 @@ def test_a_trained_model_grows_and_keeps_its_rows_by_name(kind, trained, tmp_pat
     assert old.tokenizer.get_vocab().items() <= grown.processing_class.get_vocab().items()
     after = weights(tmp_path / "kept")
     for name, tensor in weights(trained(kind)).items():
-        if tensor.is_floating_point() and not name.startswith(("intent_kernel.", "words.tag_counts")):  # not learned
+        if tensor.is_floating_point() and not name.startswith(("intent_kernel.", "word_prior.")):  # not learned
             assert torch.equal(after[name][tuple(map(slice, tensor.shape))], tensor), name
     hf_slu.train(**common, output_dir=tmp_path / "taught", num_train_epochs=40, learning_rate=0.02, save_strategy="no")
     result = pipeline("slot-filling", model=str(tmp_path / "taught"))("order a pizza")

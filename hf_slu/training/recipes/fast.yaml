@@ -28,7 +28,7 @@ small_data:
   kernel_share: 1.0
   word_shapes: true
   intent_prior: true
-  word_prior: 2.5
+  word_prior: 2.0
   slot_swap_probability: 0.5
   miss_margin: 3.0
   assumed_slot_temperature: 1.5
