@@ -1,6 +1,6 @@
 """`hf-slu evaluate --cross_validate`."""
 
-from argparse import Namespace
+from argparse import SUPPRESS, Namespace
 from pathlib import Path
 
 from hf_slu.cli.flags import Parser
@@ -14,12 +14,15 @@ from hf_slu.training.cross_validation import assess_folds
 def add_flags(parser: Parser) -> None:
     parser.usage = "%(prog)s --cross_validate K --train_file FILE [--json] [--report FILE.html] [flags of train]"
     parser.add_argument("--cross_validate", type=int, required=True, metavar="K", help="The number of folds.")
+    parser.add_argument("model", nargs="?", help=SUPPRESS)
     add_scoring_flags(parser)
     add_option_flags(parser, "cross_validate")
     add_training_flags(parser)
 
 
 def run(flags: Namespace) -> None:
+    if flags.model is not None:
+        raise ValueError(f"Cross-validation trains its own models, so it takes none; got {flags.model!r}.")
     given = {name: value for name, value in vars(flags).items() if name not in ("json", "report") and value is not None}
     count, recipe, strict = given.pop("cross_validate"), given.pop("recipe", None), given.pop("strict")
     data = given.get("train_file") or given.get("dataset")

@@ -10,6 +10,7 @@ from hf_slu.cli.display import printable
 from hf_slu.data.source import ReadOptions
 from hf_slu.text.names import suggestion
 
+_OTHER_TOOLS = {"--epochs": "--num_train_epochs", "--lr": "--learning_rate"}  # whose nearest names would mislead
 _SWITCHES = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
@@ -29,7 +30,8 @@ class Parser(argparse.ArgumentParser):
         """A misspelt flag may also show as a missing one, so any error looks for it."""
         known = [action.option_strings[0] for action in self._actions if action.option_strings]
         given = (word.partition("=")[0] for word in takewhile("--".__ne__, self._given) if word.startswith("-"))
-        nearest = (suggestion(flag, known, 1) for flag in given if flag not in self._option_string_actions)
+        unknown = (_OTHER_TOOLS.get(flag, flag) for flag in given if flag not in self._option_string_actions)
+        nearest = (suggestion(flag, known, 1) for flag in unknown)
         hint = next(filter(None, nearest), "")
         self.exit(2, f"{self.prog}: error: {printable(message)}.{hint} See `{self.prog} --help`.\n")
 

@@ -15,7 +15,7 @@ from hf_slu.data.source import InvalidUtteranceError, NotDataError, ReadOptions,
 
 _NOT_DATA = re.compile(
     r"(?i)(?:readme|licen[sc]e)\b.*"
-    r"|.*\.(?:md|html|py|pyc|sh|png|jpe?g|gif|pdf|zip|gz|pkl|pickle|bin|h5|db|sqlite3?|spacy|xlsx)"
+    r"|.*\.(?:md|html|py|pyc|sh|png|jpe?g|gif|pdf|zip|gz|pkl|pickle|bin|h5|onnx|safetensors|db|sqlite3?|spacy|xlsx)"
 )
 _UNKNOWN = "it is in no known format"
 _EXPORT_SETTINGS = {"package.json", "Bot.json", "BotLocale.json"}

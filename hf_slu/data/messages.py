@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TextIO
 
 from hf_slu.data.files import read_path
-from hf_slu.data.source import ReadOptions
+from hf_slu.data.source import ENCODING_ADVICE, USUAL_ENCODINGS, ReadOptions
 from hf_slu.text.words import MAX_CHARACTERS
 
 _LINE_FILES = ("", ".txt", ".log")
@@ -34,7 +34,7 @@ def checked_encoding(name: str) -> str:
     try:
         codecs.lookup(name)
     except LookupError as error:
-        raise ValueError(f"--encoding {name} is not a known encoding.") from error
+        raise ValueError(f"--encoding {name} is not a known encoding. {USUAL_ENCODINGS}") from error
     return name
 
 
@@ -46,4 +46,4 @@ def lines_of(file: TextIO, name: str) -> Iterator[str]:
                 raise ValueError(f"{name}:{number}: the line is over the limit of {MAX_CHARACTERS:,} characters.")
             yield text.removeprefix("\ufeff") if number == 1 else text
     except UnicodeError as error:
-        raise ValueError(f"{name} is not valid {file.encoding}. Name its encoding with --encoding.") from error
+        raise ValueError(f"{name} is not valid {file.encoding}. {ENCODING_ADVICE}") from error

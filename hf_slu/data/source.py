@@ -20,6 +20,8 @@ from hf_slu.text.labels import Span, tags_of
 from hf_slu.text.words import MAX_CHARACTERS, MAX_TOKENS, WordSplitter
 from hf_slu.values.entries import SchemaError, parse_entries
 
+USUAL_ENCODINGS = "Windows saves `ANSI` as cp1252 in the West, and `Unicode` as utf-16."
+ENCODING_ADVICE = f"Save it as UTF-8, or if it is not a schema, name its encoding with --encoding. {USUAL_ENCODINGS}"
 OFFSET_UNITS = ("characters", "utf16")
 DEFAULT_SPLITTER = WordSplitter()
 _WORD = re.compile(r"[^ \t]+")
@@ -141,10 +143,10 @@ class Source:
         try:
             text = (self.path.read_bytes() if self._content is None else self._content).decode(encoding)
         except LookupError as error:
-            raise ValueError(f"--encoding {encoding} is not a known encoding.") from error
+            raise ValueError(f"--encoding {encoding} is not a known encoding. {USUAL_ENCODINGS}") from error
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
-            raise ValueError(f"{self.path}:{line}: not valid {encoding}. Name its encoding with --encoding.") from error
+            raise ValueError(f"{self.path}:{line}: not valid {encoding}. {ENCODING_ADVICE}") from error
         return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
     def lines(self) -> Iterator[tuple[int, str]]:

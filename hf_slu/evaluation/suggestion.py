@@ -32,7 +32,8 @@ def _least_certain(tagger: Tagger, messages: Iterable[str], size: int) -> list[R
     for result in tagger(iter(messages), n_best=1, top_k=2 if tagger.backend.config.intents else None):
         scores = [one["score"] for one in result.pop("intent_ranking", [{"score": 1.0}])]
         result["uncertainty"] = 1 - (scores[0] - sum(scores[1:])) * result.pop("alternatives")[0]["score"]
-        if key := "".join("0" * one.isdecimal() or one for one in result["text"].casefold() if one.isalnum()):
+        letters = "".join("0" * one.isdecimal() or one for one in result["text"].casefold() if one.isalnum())
+        if key := letters or "".join(dict.fromkeys("".join(result["words"]))):  # emoji alone are a message too
             kept.setdefault(key, result)
         if len(kept) > 2 * size:
             kept = dict(top())

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from hf_slu.tagging.backend import Facts
 from hf_slu.text.names import choices, suggestion
-from hf_slu.values.entries import SchemaError, parse_entries
+from hf_slu.values.entries import SchemaError, parse_entries, served_labels
 from hf_slu.values.schema import Schema
 
 MAX_PATHS = 10_000
@@ -77,9 +77,10 @@ def _labels(name: str, value: Any, known: Known) -> tuple[str, ...]:
 
 
 def _schema(name: str, value: Any, known: Known) -> Schema:
-    entries = parse_entries(value)
-    for label, entry in entries.items():
-        if label in known.labels:
+    given, entries = parse_entries(value), {}
+    for label, entry in given.items():
+        if served := served_labels(label, known.labels, given):
+            entries.update(dict.fromkeys(served, entry))
             continue
         if label not in known.schema.entries:
             raise SchemaError(

@@ -39,7 +39,9 @@ class SluTrainingArguments(TrainingArguments):
     )
     miss_margin: float = setting(0.0, "Train as if O scored this much more on the words of slots, for better recall.")
     min_steps: int = setting(0, "On small data, add epochs (up to max_epochs) to reach this many steps.")
-    max_epochs: int = setting(60, "See min_steps.")
+    max_epochs: int = setting(
+        60, "The most epochs that min_steps may lead to. To set the epochs, use num_train_epochs."
+    )
     calibrate: bool = setting(True, "Fit the temperatures of slot and intent scores on the validation data.")
     assumed_slot_temperature: float = setting(1.0, "The temperature of slot scores where none is fitted on data.")
     overwrite_output_dir: bool = setting(False, "Replace a model or checkpoints that are already in output_dir.")

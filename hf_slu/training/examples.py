@@ -8,6 +8,7 @@ from torch.utils.data import Dataset, Sampler
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.training.recasing import recased
 from hf_slu.training.swapping import Swapper
 
 Key = tuple[int, int]  # an epoch and an index
@@ -19,7 +20,8 @@ _BATCHES_SORTED_TOGETHER = 8
 class Examples(Dataset[Utterance]):
     """Utterances by index, or by (epoch, index) with some slot values swapped for others of the same label.
 
-    With `swapped_words`, an utterance takes turns among itself and a few fixed copies, about that many words in all.
+    With `recase`, their case changes too. With `swapped_words`, an utterance takes turns among itself and a few
+    fixed copies, about that many words in all.
     """
 
     def __init__(
@@ -29,8 +31,10 @@ class Examples(Dataset[Utterance]):
         seed: int = 0,
         preprocessor: Preprocessor | None = None,
         swapped_words: int = 0,
+        recase: bool = False,
     ) -> None:
         self.utterances, self._seed = utterances, seed
+        self._recase = recase and any(one.spans() for one in utterances)
         self._swapper = Swapper(utterances, swap_probability, preprocessor) if swap_probability else None
         words = sum(len(one.tokens) for one in utterances if one.spans()) if swapped_words else 0
         self._versions = 1 + min(max(1, swapped_words // words), _MOST_COPIES) if words else 0
@@ -45,9 +49,12 @@ class Examples(Dataset[Utterance]):
         if index == _FILLER:
             return Utterance("", [], [])
         version = (epoch + index) % self._versions if self._versions else epoch
-        if self._swapper is None or (self._versions and not version):
-            return self.utterances[index]
-        return self._swapper(self.utterances[index], random.Random(hash((self._seed, version, index))))
+        utterance = self.utterances[index]
+        if not (self._swapper or self._recase) or (self._versions and not version):
+            return utterance
+        dice = random.Random(hash((self._seed, version, index)))
+        utterance = self._swapper(utterance, dice) if self._swapper else utterance
+        return recased(utterance, dice) if self._recase else utterance
 
     def recurring(self) -> list[Utterance]:
         """The distinct utterances that come up again and again."""

@@ -11,7 +11,7 @@ from hf_slu.text.labels import LabelScheme
 from hf_slu.text.names import choices, suggestion
 from hf_slu.training.building import Trained
 from hf_slu.training.settings import DataSettings
-from hf_slu.values.entries import Entry, SchemaError, parse_entries
+from hf_slu.values.entries import Entry, SchemaError, parse_entries, served_labels
 from hf_slu.values.schema import ANY_LABEL, Schema
 from hf_slu.values.typed.value_types import check_language
 
@@ -27,8 +27,9 @@ def training_schema(
         entries[name] = _merged(entries[name], entry) if name in entries else entry
     scheme = LabelScheme([*(old.model.config.labels if old else []), *labels_of(utterances)])
     with schema_option(data.schema) as written:
-        for name, entry in parse_entries({} if written is None else written).items():
-            for label in _labels_for(name, entry, scheme, entries):
+        given = parse_entries({} if written is None else written)
+        for name, entry in given.items():
+            for label in served_labels(name, scheme.names, given) or [_new_label(name, entry, scheme, entries)]:
                 _note_replaced(label, entries.get(label), entry)
                 entries[label] = replace(entry, feature_only=label == ANY_LABEL)
     return Schema(entries, check_language(data.language or before.language))
@@ -48,12 +49,10 @@ def _merged(old: Entry, new: Entry) -> Entry:
     return replace(old, values=values, patterns=patterns, type=old.type or new.type, closed=old.closed or new.closed)
 
 
-def _labels_for(name: str, entry: Entry, scheme: LabelScheme, declared: dict[str, Entry]) -> list[str]:
-    """The label of that name, or else its roles, or else a new label that is found by its matches."""
-    if name in scheme.names or name == ANY_LABEL:
-        return [name]
-    if roles := sorted({label for label in scheme.names if label.startswith(f"{name}.")}):
-        return roles
+def _new_label(name: str, entry: Entry, scheme: LabelScheme, declared: dict[str, Entry]) -> str:
+    """One that is found by its matches."""
+    if name == ANY_LABEL:
+        return name
     if not entry.can_match or not scheme.has_spans:
         need = "with no example, a slot needs values or a pattern"
         raise SchemaError(
@@ -64,4 +63,4 @@ def _labels_for(name: str, entry: Entry, scheme: LabelScheme, declared: dict[str
             f"The data has no example of {name!r}, so every match of its list or pattern will be tagged, whatever the "
             f"context.{suggestion(name, scheme.names)}"
         )
-    return [name]
+    return name

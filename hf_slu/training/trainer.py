@@ -76,8 +76,9 @@ class SluTrainer(Publishing, Checkpointing, TrainingInParts):
             given = to_utterances(train_dataset)
             self._fingerprint = fingerprint(given)
             utterances = split_for_training(given, self._preprocessor.words.splitter, model and model.config.labels)
+            recase = bool(model and model.config.word_shapes) and processing_class.spelling == "cased"
             train_dataset = Examples(
-                utterances, args.slot_swap_probability, self._seed, self._preprocessor, args.swapped_words
+                utterances, args.slot_swap_probability, self._seed, self._preprocessor, args.swapped_words, recase
             )
         super().__init__(
             model, args, data_collator, train_dataset, self._examples(eval_dataset), processing_class, **kwargs

@@ -1,6 +1,6 @@
 """One entry of a schema, and the checks on what users write as one."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -57,6 +57,11 @@ def parse_entries(written: object, saved: bool = False) -> dict[str, Entry]:
     entries = {name: _parse_entry(name, entry, saved) for name, entry in written.items()}
     check_size(entries)
     return entries
+
+
+def served_labels(name: str, labels: Iterable[str], given: Container[str]) -> list[str]:
+    """The label of an entry's name, and its roles (`city.from`) that are not given entries of their own."""
+    return sorted({one for one in labels if one == name or (one.startswith(f"{name}.") and one not in given)})
 
 
 def check_size(entries: Mapping[str, Entry]) -> None:

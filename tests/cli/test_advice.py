@@ -133,6 +133,12 @@ def test_suggestions_are_unsure_and_distinct_and_can_be_trained_on(flags, cli, t
     assert set(picked["intent"]) <= {"flight", "weather"} and any(picked["slots"])
 
 
+def test_messages_without_letters_are_suggested_too(cli, trained, tmp_path):
+    (tmp_path / "in.txt").write_text("👍👍\n👍\n😡\n???\n", encoding="utf-8")
+    output = cli("suggest", trained("lstm-crf"), "--input_file", tmp_path / "in.txt", "--json")[1]
+    assert {json.loads(line)["text"] for line in output.splitlines()} == {"👍👍", "😡", "???"}
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [({"cross_validate": 1}, "at least 2"), ({"cross_validate": 99}, "data has 14"), ({"output_dir": "x"}, "keeps no")],

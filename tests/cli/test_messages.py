@@ -71,10 +71,15 @@ def test_running_out_of_memory(cli, tmp_path):
         ("tag model -json", "--json"),
         ("evaluate model --testfile=a", "--test_file"),
         ("train --learning_rat 1", "--learning_rate"),
+        ("train --epochs 1", "--num_train_epochs"),
     ],
 )
 def test_an_unknown_flag_gets_the_nearest_name(arguments, nearest, cli):
     assert f"Did you mean {nearest}?" in one_message(cli(*arguments.split()))
+
+
+def test_cross_validation_takes_no_model(cli):
+    assert "trains its own models" in one_message(cli("evaluate", "bot", "--cross_validate", 2, "--train_file", "a"))
 
 
 def test_escape_codes_reach_no_terminal(edited, cli):

@@ -104,6 +104,16 @@ def test_a_slot_stops_at_the_edges_of_its_pattern_if_every_example_did(example, 
     assert "42" in found and sum(path["score"] for path in paths) == pytest.approx(1)
 
 
+def test_an_entry_serves_its_roles_unless_they_have_their_own(tiny_flags, tmp_path):
+    data = rasa_file(tmp_path / "nlu.yml", go=["in [rome](city) from [rome](city.from) to [rome](city.to)"])
+    schema = {"city.to": {"values": {"CIA": ["rome"]}}, "city": {"values": {"FCO": ["rome"]}}}
+    flags = {**tiny_flags["lstm-crf"], "max_steps": 30}
+    for folder, in_training, at_the_call in ((tmp_path / "a", schema, None), (tmp_path / "b", None, schema)):
+        hf_slu.train(train_file=data, schema=in_training, output_dir=folder, **flags)
+        slots = hf_slu.load(folder)("in rome from rome to rome", schema=at_the_call)["slots"]
+        assert [slot["value"] for slot in slots] == ["FCO", "FCO", "CIA"]
+
+
 def test_the_tokenizer_carries_the_matches_to_the_stock_pipeline(folders):
     stock = pipeline("token-classification", model=str(folders("bert")), aggregation_strategy="simple")
     found = stock(["one laksa", "bring me ginger beer"], batch_size=2)

@@ -87,6 +87,15 @@ def test_a_small_file_is_all_trained_on_and_few_shot_is_suggested(cli, tmp_path)
         assert trainer.record.scores["validation"]["utterances"] == 18
 
 
+def test_capitals_that_a_file_has_only_in_names_do_not_make_slots(tmp_path):
+    names = ["Ann", "Bob", "Eve", "Sam", "Kim", "Lou", "Max", "Ida"]
+    calls = [f"{verb} now" for verb in ("call", "ring")] + [f"[{name}](name) please" for name in names[:4]]
+    data = rasa_file(tmp_path / "nlu.yml", call=[*calls, *(f"call [{name}](name) now" for name in names[4:])])
+    hf_slu.train(train_file=data, output_dir=tmp_path / "model", save_strategy="no")
+    results = hf_slu.load(tmp_path / "model")(["Call Zoe now", "Ring now", "call zoe now", "CALL ZOE NOW"])
+    assert list(map(labelled, results)) == [[("name", "Zoe")], [], [("name", "zoe")], [("name", "ZOE")]]
+
+
 def test_off_topic_examples_are_used_and_scored(cli, tmp_path):
     data, other = rasa_file(tmp_path / "nlu.yml", **BOT), tmp_path / "other.txt"
     other.write_text("what is my name\nshow my photos\nhow much sugar do i have\n")
