@@ -56,7 +56,8 @@ def run(flags: Namespace) -> None:
         for conflict in found["conflicts"]
     ]
     _list("Repeated with other labels", conflicts, _SHOWN)
-    _list("Labels that may be typos", [f"{rare} ~ {common}" for rare, common in found["similar_labels"]], _SHOWN)
+    similar = dict.fromkeys(f"{rare} ~ {common}" for rare, common in found["similar_labels"])
+    _list("Labels that may be typos", list(similar), _SHOWN)
     _list("Shared between splits", [f"{pair}: {count:,}" for pair, count in found["overlap"].items() if count])
     _list("Notes", found["notes"])
     _list("Problems", contents.problems)

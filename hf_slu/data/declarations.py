@@ -9,7 +9,7 @@ from hf_slu.data.utterance import Utterance
 from hf_slu.values.entries import Entry
 from hf_slu.values.schema import ANY_LABEL
 
-_TYPED_VALUE = re.compile(r"\d{4}-\d\d-\d\d(T.*)?|\d\d:\d\d:\d\d|PT?\d[\d.YMWDTHS]*")  # such a value has no synonyms
+_TYPED_VALUE = re.compile(r"\d{4}-\d\d-\d\d(T.*)?|\d\d:\d\d:\d\d|PT?(?:[\d.]+[YMWDHS]T?)+")
 Lists = dict[str, dict[str, None]]  # each value, with an ordered set of synonyms
 
 
@@ -65,8 +65,8 @@ class Declarations:
             by_label[label] = self._union(names)
             for name in names:
                 unused.pop(name, None)
-            if label in named and by_label[label].type is None:
-                by_label[label].add(named[label])
+            if by_label[label].type is None:
+                by_label[label].add(_named_for(label, annotated, named))
         loose = self._place_synonyms(by_label, annotated)
         for label, entity in by_label.items():
             if entity.values and entity.type is None:
@@ -112,7 +112,24 @@ def _annotations(utterances: Iterable[Utterance]) -> tuple[dict[str, dict[str, s
     for utterance in utterances:
         for text, label, value in utterance.slot_texts():
             texts[label].setdefault(text.casefold(), text)
-            is_name = isinstance(value, str) and value.strip() and not _TYPED_VALUE.fullmatch(value)
-            if is_name and value.casefold().split() != text.casefold().split():
+            if isinstance(value, str) and not needs_a_type(value) and value.split() not in ([], text.split()):
                 named[label].add_value(value, [text])
     return texts, named
+
+
+def needs_a_type(value: object) -> bool:
+    """Whether an annotated value is a number, a date or the like, which no list of synonyms can give."""
+    return _TYPED_VALUE.fullmatch(value) is not None if isinstance(value, str) else value is not None
+
+
+def _named_for(label: str, texts: dict[str, dict[str, str]], named: dict[str, Entity]) -> Entity:
+    """The label's annotated values, then those of its entity's other roles, which share some text with it."""
+    entity = Entity()
+    entity.add(named.get(label, Entity()))
+    for other, theirs in named.items():
+        if other.partition(".")[0] == label.partition(".")[0] and not texts[label].keys().isdisjoint(texts[other]):
+            taken = entity.texts()
+            for value, synonyms in theirs.values.items():
+                if free := [text for text in synonyms if text.casefold() not in taken]:
+                    entity.add_value(value, free)
+    return entity

@@ -185,6 +185,15 @@ class Source:
         """As `note`, with the first line that it is said of."""
         self.note(f"{message}; the first is on line {self._first_lines.setdefault(message, self.line)}")
 
+    def note_empty(self, intent: str) -> None:
+        self.note(f"the intent {intent!r} has no examples, and cannot be learned")
+
+    def note_unmarked(self, slots: Iterable[str]) -> None:
+        """Once the export is read: name those of its slots that no example has bound to an entity."""
+        marked = {slot.label for entry in self.entries for slot in entry.utterance.slots or ()}
+        if unmarked := sorted(set(slots).difference(marked, self.declarations.entity_of)):
+            self.note(f"no example marks {', '.join(unmarked)}; label some, or they will not be found")
+
     def add_template(self, parts: Iterable[Part], intent: str, expected_slots: tuple[str, ...] = ()) -> None:
         self.templates.append(Template(self, self.line, tuple(parts), intent, expected_slots))
 

@@ -7,7 +7,7 @@ from hf_slu.text.labels import Span
 
 Read = Callable[[str, int, int], Any]  # the value of a run of words under a label, or None
 _LONGEST_ANSWER = 12  # words
-_MORE_WORDS = ((1, 0), (0, 1), (2, 0), (0, 2), (3, 0))  # before and after
+_MORE_WORDS = ((1, 0), (0, 1), (2, 0), (0, 2), (3, 0), (0, 3))  # before and after
 
 
 def phrase_in_answer(label: str, length: int, read: Read) -> Span | None:

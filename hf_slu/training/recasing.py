@@ -1,6 +1,7 @@
 """A training sentence in the case that a phone, a recogniser or a hasty user would give it."""
 
 import random
+from collections.abc import Callable
 from dataclasses import replace
 
 from hf_slu.data.utterance import Utterance
@@ -11,7 +12,7 @@ def _first_swapped(text: str) -> str:
     return text[:first] + text[first : first + 1].swapcase() + text[first + 1 :]
 
 
-_CHANGES = {str: 0.5, _first_swapped: 0.3, str.lower: 0.15, str.upper: 0.05}
+_CHANGES: dict[Callable[[str], str], float] = {str: 0.5, _first_swapped: 0.3, str.lower: 0.15, str.upper: 0.05}
 
 
 def recased(utterance: Utterance, dice: random.Random) -> Utterance:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hf_slu.data.declarations import Declarations
+from hf_slu.data.declarations import Declarations, needs_a_type
 from hf_slu.data.schema_file import schema_option
 from hf_slu.data.utterance import Utterance, labels_of
 from hf_slu.text.labels import LabelScheme
@@ -32,6 +32,12 @@ def training_schema(
             for label in served_labels(name, scheme.names, given) or [_new_label(name, entry, scheme, entries)]:
                 _note_replaced(label, entries.get(label), entry)
                 entries[label] = replace(entry, feature_only=label == ANY_LABEL)
+    valued = {label for one in utterances for _, _, label, value in one.slots or () if needs_a_type(value)}
+    if untyped := sorted(label for label in valued if entries.get(label, Entry()).type is None):
+        logger.warning(
+            f"The data gives numbers, dates or the like as values of {', '.join(map(repr, untyped))}. "
+            "Give each a type in --schema, or its value will be its text."
+        )
     return Schema(entries, check_language(data.language or before.language))
 
 

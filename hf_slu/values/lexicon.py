@@ -60,7 +60,7 @@ class Lexicon:
     def value(self, name: str, text: str) -> str | None:
         """The value that the text is, or is a synonym of."""
         found = [one for one in self._listings.get(_key(text), ()) if one.name == name]
-        for form in (str, str.casefold, _numbers):  # a key ignores what tells `-5` from `5`, and `1.5` from `1-5`
+        for form in (str, str.casefold, _signed):  # a key ignores what tells `-5` from `5`, and `B-` from `B`
             for one in found:
                 if form(one.text) == form(text):
                     return one.value
@@ -143,3 +143,7 @@ def _beginning_with(ordered: list[str], beginning: str) -> range:
 
 def _numbers(text: str) -> list[str]:
     return _NUMBER.findall(unicodedata.normalize("NFKC", text).replace("−", "-"))
+
+
+def _signed(text: str) -> tuple[list[str], bool]:
+    return _numbers(text), text.rstrip().endswith(("-", "−", "–"))

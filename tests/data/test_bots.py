@@ -78,6 +78,45 @@ def test_one_of_a_skills_locales_is_read(load):
     assert len(load(files).utterances) == 1
 
 
+def test_only_rasas_markup_marks_slots_in_an_intents_file(load):
+    texts = ["is a[1: 3] a copy", "to [Ghent](city)"]
+    assert [
+        text for text, _ in marked(load(dumped({"intents": [{"tag": "a", "patterns": texts}]})).utterances)
+    ] == texts
+
+
+def test_slots_and_intents_that_no_example_teaches_are_named(load):
+    assert noted(load(alexa(["for {n}"], {"n": "AMAZON.NUMBER", "day": "AMAZON.DATE"})), "no example marks day;")
+    head = {"name": "a", "responses": [{"parameters": [{"name": "day", "required": True}, {"name": "constant"}]}]}
+    agent = {"intents/a.json": dumped(head), "intents/a_usersays_en.json": dumped([phrase("book")])}
+    assert noted(load(agent), "no example marks day;")
+    watson = {"intents": [{"intent": "a", "examples": [{"text": "hi"}]}, {"intent": "b", "examples": []}]}
+    luis = {"luis_schema_version": "7.0.0", "intents": [{"name": "b"}], "utterances": [{"text": "hi", "intent": "a"}]}
+    assert all(noted(load(dumped(one)), "'b' has no examples") for one in (watson, luis))
+
+
+def test_a_luis_composite_of_one_entity_has_its_list(load):
+    app = {
+        "luis_schema_version": "3.2.0",
+        "closedLists": [{"name": "city", "subLists": [{"canonicalForm": "Ghent", "list": ["gent"]}]}],
+        "composites": [{"name": "to", "children": ["city"]}],
+        "utterances": [{"text": "gent", "intent": "go", "entities": [{"entity": "to", "startPos": 0, "endPos": 3}]}],
+    }
+    assert schema(load(dumped(app)))["to"]["values"] == {"Ghent": ("gent",)}
+
+
+def test_annotated_values_are_kept_whatever_they_look_like_and_serve_other_roles(load):
+    examples = ["[premium](plan:P1)", "[sms](way:SMS)", "[nyc](city.to:New York)", "[nyc](city.from)"]
+    contents = load("## intent:a\n---\n**bold**\n" + "".join(f"- {one}\n" for one in examples))
+    assert len(contents.utterances) == 4 and noted(contents, "no list item")
+    assert {label: entry["values"] for label, entry in schema(contents).items()} == {
+        "plan": {"P1": ("premium",)},
+        "way": {"SMS": ("sms",)},
+        "city.to": {"New York": ("nyc",)},
+        "city.from": {"New York": ("nyc",)},
+    }
+
+
 def test_dialogflows_types_patterns_and_templates(load):
     said = [phrase(("K-12", "code", "@Code"), " ", ("ten", "n", "@sys.number"), " ", ("red", "paint", "@Paint"))]
     contents = load(

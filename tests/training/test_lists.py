@@ -114,6 +114,12 @@ def test_an_entry_serves_its_roles_unless_they_have_their_own(tiny_flags, tmp_pa
         assert [slot["value"] for slot in slots] == ["FCO", "FCO", "CIA"]
 
 
+def test_annotated_numbers_ask_for_a_type(cli, tmp_path):
+    data = rasa_file(tmp_path / "nlu.yml", book=['for [two]{"entity": "people", "value": 2}'])
+    log = cli("train", "--train_file", data, "--output_dir", tmp_path / "model", "--max_steps", 1)[2]
+    assert "values of 'people'. Give each a type" in log
+
+
 def test_the_tokenizer_carries_the_matches_to_the_stock_pipeline(folders):
     stock = pipeline("token-classification", model=str(folders("bert")), aggregation_strategy="simple")
     found = stock(["one laksa", "bring me ginger beer"], batch_size=2)

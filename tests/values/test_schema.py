@@ -63,6 +63,10 @@ def test_short_words_numbers_ids_and_ties_are_never_corrected(text):
     assert (value(text, values=SHOES), value(text, values=SHOES, closed=True)) == (text, None)
 
 
+def test_a_sign_after_a_value_belongs_to_it():
+    assert [value(text, values=["B-", "B+"], closed=True) for text in ("b -", "B+", "B")] == ["B-", "B+", None]
+
+
 def test_a_type_reads_the_listed_value_and_a_pattern_opens_a_closed_list():
     assert value("a brace", type="number", values={2: ["a brace"]}) == 2
     assert [value("friday", type="date", **more) for more in ({}, {"prefer": "past"})] == ["2022-03-18", "2022-03-11"]

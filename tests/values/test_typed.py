@@ -61,7 +61,7 @@ READABLE = {
         ("a dollar|a $1 bill", money(1, "USD")),
         ("a tenner|a ten pound note", money(10, "GBP")),
         ("-$5|$-5|minus five dollars", money(-5, "USD")),
-        ("20 Canadian dollars|$20 CAD|CA$20", money(20, "CAD")),
+        ("20 Canadian dollars|$20 CAD|CA$20|C$20|$20 canadian", money(20, "CAD")),
         ("two grand|2000|2000 pesos", money(2000, None)),
     ],
     "date": [
@@ -142,7 +142,8 @@ UNREADABLE = {
     "time": "25:00|7:60|17am|3-5|3 to 5 pm|from 5 to 8|7 or 8|after 7pm|7pm EST|evening|tomorrow|in 3 days|7am pm"
     "|9 am in the evening|20 minutes|-7",
     "datetime": "tomorrow evening|friday 13|tomorrow at 6 or 7|31 February at noon|9999-12-31 at midnight",
-    "duration": "3|days|a few days|2-3 days|3 days ago|-3 days|half a month|2 hours 3 hours|1e999 days|every 2 days",
+    "duration": "3|two and|2 am|days|a few days|2-3 days|3 days ago|-3 days|half a month"
+    "|2 hours 3 hours|1e999 days|every 2 days",
 }
 
 

@@ -35,9 +35,11 @@ def read_alexa(source: Source) -> None:
         for row in kind["values"]:
             with row.declaring():
                 source.declare_value(kind["name"].text, row["name"]["value"].text, row["name"]["synonyms"].texts())
+    declared: list[str] = []
     for intent in model["intents"]:
         slots = [_Slot(slot["name"].text, slot["type"].text, slot["samples"]) for slot in intent["slots"]]
-        _read_intent(source, intent["name"].text, intent["samples"], slots)
+        declared += _read_intent(source, intent["name"].text, intent["samples"], slots)
+    source.note_unmarked(declared)
     whole.note_unused("dialog", "prompts")
 
 
@@ -60,9 +62,11 @@ def read_lex(source: Source) -> None:
         _declare_lex_v1(kind)
     if bot["enumerationValues"]:
         _declare_lex_v1(bot)
+    declared: list[str] = []
     for intent in [bot] if bot["sampleUtterances"] else bot["intents"]:
         slots = [_Slot(one["name"].text, one["slotType"].text, one["sampleUtterances"]) for one in intent["slots"]]
-        _read_intent(source, intent["name"].text, intent["sampleUtterances"], slots)
+        declared += _read_intent(source, intent["name"].text, intent["sampleUtterances"], slots)
+    source.note_unmarked(declared)
     return source.note("prompts and fulfilment are not used")
 
 
@@ -91,12 +95,14 @@ def _read_lex_v2(source: Source) -> None:
     locale = locales[choose_language(source, locales)]
     for _, kind in trees(locale / "SlotTypes", "SlotType.json"):
         _declare_lex_v2(kind)
+    declared: list[str] = []
     for folder, intent in trees(locale / "Intents", "Intent.json"):
         slots = [
             _Slot(slot["name"].text, slot["slotTypeName"].text, _utterances(slot["valueElicitationSetting"]))
             for _, slot in trees(folder / "Slots", "Slot.json")
         ]
-        _read_intent(source, intent["name"].text, _utterances(intent), slots)
+        declared += _read_intent(source, intent["name"].text, _utterances(intent), slots)
+    source.note_unmarked(declared)
     source.note("prompts and fulfilment are not used")
 
 
@@ -116,7 +122,8 @@ def _declare_lex_v2(kind: Node) -> None:
             source.declare(name, {"pattern": setting["regexFilter"]["pattern"].text})
 
 
-def _read_intent(source: Source, intent: str, samples: Iterable[Node], slots: list[_Slot]) -> None:
+def _read_intent(source: Source, intent: str, samples: Iterable[Node], slots: list[_Slot]) -> list[str]:
+    """Gives the names of its slots."""
     types = {slot.name: slot.type for slot in slots}
 
     def placeholder(match: re.Match[str]) -> Part:
@@ -129,7 +136,8 @@ def _read_intent(source: Source, intent: str, samples: Iterable[Node], slots: li
     asked: list[tuple[Node, tuple[str, ...]]] = [(sample, ()) for sample in samples]
     asked += [(answer, (slot.name,)) for slot in slots for answer in slot.answers]
     if not asked:
-        source.note(f"the intent {intent!r} has no examples, and cannot be learned")
+        source.note_empty(intent)
     for sample, expected in asked:
         with sample.reading():
             sample.source.add_template(template_parts(sample.text, _PLACEHOLDER, placeholder, "{}"), intent, expected)
+    return list(types)

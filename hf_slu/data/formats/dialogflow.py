@@ -8,7 +8,7 @@ from hf_slu.data.formats.markup import template_parts
 from hf_slu.data.languages import choose_language
 from hf_slu.data.source import Source
 from hf_slu.data.system_types import bind
-from hf_slu.data.trees import Node, json_tree
+from hf_slu.data.trees import Node, json_tree, objects_in
 from hf_slu.data.utterance import Blank, Piece, joined
 
 _IN_LANGUAGE = re.compile(r"(.+)_(?:usersays|entries)_([a-zA-Z]{2,3}(?:-\w+)*)\.json")
@@ -32,12 +32,20 @@ def read_dialogflow(source: Source) -> None:
     if available := {language for files in intents.values() for language in files if language}:
         chosen = choose_language(source, available, source.language).lower()
         languages = list(dict.fromkeys([chosen.partition("-")[0], chosen]))  # a locale adds to its root language
+    asked_for: list[str] = []
     for kind, read, inline in ((entities, _declare_entity, "entries"), (intents, _read_intent, "userSays")):
         for name, files in kind.items():
             head = json_tree(source.part(files[None])) if None in files else Node(source, 1, "", None)
             lists = [json_tree(source.part(files[language])) for language in languages if language in files]
             rows = [row for rows in (head[inline], *lists) for row in rows]
             read(source, head["name"].text if head["name"] else name, head, rows)
+            parameters = (
+                one
+                for response in objects_in(head["responses"].plain())
+                for one in objects_in(response.get("parameters"))
+            )
+            asked_for += [str(one.get("name")) for one in parameters if one.get("required")]
+    source.note_unmarked(asked_for)
     source.note("responses, contexts and events are not used")
 
 
@@ -71,7 +79,7 @@ def _read_intent(source: Source, intent: str, head: Node, phrases: list[Node]) -
         return Blank(_label(source, match[1], match[2]), match[1])
 
     if not phrases and not head["fallbackIntent"]:
-        source.note(f"the intent {intent!r} has no examples, and cannot be learned")
+        source.note_empty(intent)
     for phrase in phrases:
         with phrase.reading():
             text, slots = joined(_piece(source, chunk) for chunk in phrase["data"])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from hf_slu.data.formats.markup import parse_markup
+from hf_slu.data.formats.markup import RASA, parse_rasa
 from hf_slu.data.formats.records import (
     MARKUP_NAMES,
     RECORD_LISTS,
@@ -81,11 +81,12 @@ def _read_groups(groups: Node) -> None:
                     if isinstance(example.value, dict):
                         read_record(source, {**example.plain(), "intent": intent})
                     elif example.text.strip():
-                        source.add_spans(*parse_markup(source, example.text), intent)
+                        text = example.text  # other brackets are text, as in `a[1: 3]`
+                        source.add_spans(*(parse_rasa(source, text) if RASA.search(text) else (text, [])), intent)
                     else:
                         source.note_first("empty examples are not used")
             if not examples:
-                source.note(f"the intent {intent!r} has no examples, and cannot be learned")
+                source.note_empty(intent)
 
 
 def _name_and_examples(key: str | None, group: Node) -> tuple[str, Node]:

@@ -34,6 +34,10 @@ def read_luis(source: Source) -> None:
         with pattern.reading():
             source.add_template(app.pattern_parts((pattern["pattern"] or pattern["text"]).text), pattern["intent"].text)
     top.note_unused("regex_features")
+    learned = {"None", *(one.utterance.intent for one in source.entries), *(one.intent for one in source.templates)}
+    for name in (one.get("name") for one in objects_in(top["intents"].plain())):
+        if isinstance(name, str) and name not in learned:
+            source.note_empty(name)
     prebuilt = set(app.types.values()) - {name for names in source.declarations.entity_of.values() for name in names}
     if unmarked := sorted(name.removeprefix("builtin.") for name in prebuilt if name.startswith("builtin.")):
         source.note(f"no example marks the prebuilt {', '.join(unmarked)}; label some, or they will not be found")
@@ -47,6 +51,10 @@ class _App:
         self.matcher = ListMatcher(self.source, list(self._declare_lists(top)))
         for entity in top["entities"]:
             self._find_types(entity, "")
+        for composite in top["composites"]:
+            if len(children := list(composite["children"])) == 1:  # as `From` holds an `Airport`
+                child = (children[0] if isinstance(children[0].value, str) else children[0]["name"]).text
+                self.types[composite["name"].text] = self.types.get(child, child)
         for phrases in (*top["phraselists"], *top["model_features"]):
             with phrases.declaring():
                 words = [word.strip() for word in phrases["words"].text.split(",") if word.strip()]

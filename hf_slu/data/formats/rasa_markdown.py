@@ -7,6 +7,7 @@ from hf_slu.data.source import InvalidUtteranceError, Source
 
 _SECTION = re.compile(r"^[ \t]*+#{2,}+[ \t]*+(intent|synonym|regex|lookup)[ \t]*+:(.*)", re.MULTILINE | re.IGNORECASE)
 _FIRST_ITEM = re.compile(r"\s*+(?:[-*+<#]|\S+\.txt\b)")
+_RULE_OR_BOLD = re.compile(r"-{3,}|\*{2}.*")
 _COMMENT = re.compile(r"<!--(?:.*?--!?>|.*)", re.DOTALL)
 
 
@@ -38,7 +39,7 @@ def read_rasa_markdown(source: Source) -> None:
             source.note(
                 f"the section {line!r}, on line {number}, is no intent, synonym, regex or lookup, and is not used"
             )
-        elif kind is not None and line[0] in "-*+":
+        elif kind is not None and line[0] in "-*+" and not _RULE_OR_BOLD.fullmatch(line):
             with source.at(number) if kind == "intent" else source.declaring(number):
                 if not name:
                     raise InvalidUtteranceError(f"the {kind} has no name")

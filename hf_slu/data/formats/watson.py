@@ -39,10 +39,9 @@ def read_watson(source: Source) -> None:
             else:
                 source.add_template(_parts(source, text, names, matcher), intent)
     workspace.note_unused("counterexamples", "dialog_nodes", "actions")
-    if unmarked := [
-        name for name in names if name.startswith("sys-") and name[4:] not in source.declarations.entity_of
-    ]:
-        source.note(f"no example marks {', '.join(unmarked)}; label some, or they will not be found")
+    source.note_unmarked(name[4:] for name in names if name.startswith("sys-"))
+    for empty in (one for one in workspace["intents"] if not one["examples"]):
+        source.note_empty(empty["intent"].text)
 
 
 def _mentions(example: Node) -> list[dict[str, str]]:

@@ -26,7 +26,7 @@ _UNITS = [
 _HOLDS = (12, None, 7, 24, 60, 60)
 _UNIT = "|".join(spelling for spelling, _, _ in _UNITS)
 _TERM = (
-    rf"(?P<count>{NUMBER}|\d/[1-9])(?: an?| of an?| more| full| whole)?[ -]?(?P<unit>{_UNIT})(?!\p{{L}})\.?"
+    rf"(?P<count>{NUMBER}|\d/[1-9])(?: (?:an?|of an?|more|full|whole)\b)?[ -]?(?P<unit>{_UNIT})(?!\p{{L}})\.?"
     r"(?P<extra>(?: and (?:a |1 )?(?:half|quarter))?)"
 )
 _LENGTH = regex.compile(rf"{_TERM}(?:,? ?(?:and )?{_TERM})*(?: ?(?P<minutes>[0-5]?\d))?")
