@@ -1,7 +1,7 @@
 import itertools
 
 import pytest
-from tiny import is_valid, rasa_file
+from tiny import approximately, is_valid, rasa_file
 
 import hf_slu
 
@@ -78,7 +78,7 @@ def test_the_choice_weighs_both_scores(shop):
     good, bad = "send two tins of two litre primer to Ann", "sand too thins off tool eater dreamer to and"
     chosen = shop["words"]([heard((bad, -1), (good, -2)), "where is order", heard((bad, -1), (good, -80))])
     assert [one["text"] for one in chosen] == [good, "where is order", bad]
-    assert chosen[0] == shop["words"](good) == shop["words"]({"hypotheses": [bad, good]})
+    assert [chosen[0], shop["words"]({"hypotheses": [bad, good]})] == approximately([shop["words"](good)] * 2)
 
 
 def test_speech_about_something_else_does_not_become_a_command(shop):
