@@ -95,7 +95,7 @@ def test_two_processes_and_accumulation_equal_one_process(kind, jobs, ranks, tmp
         found, wanted = weights(other), weights(tmp_path / "alone")
         solved = [one.pop("intent_kernel.coefficients") for one in (found, wanted)]
         torch.testing.assert_close(*solved, atol=2e-4, rtol=0)  # solving magnifies rounding
-        torch.testing.assert_close(found, wanted, atol=1e-5, rtol=0)
+        torch.testing.assert_close(found, wanted, atol=2e-6, rtol=0)
     first, second = (rank[kind] for rank in ranks)
     assert (alone["world_size"], first["world_size"], second["world_size"]) == (1, 2, 2)
     assert first["coins"] != second["coins"]
