@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ from transformers import pipeline
 import hf_slu
 
 RECORDS = {path.stem: json.loads(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("release_*.json"))}
+FORMAT_2 = Path(__file__).with_name("format_2")  # by `make_models.py`, at 57d97e2
+FORMAT_2_ANSWERS = json.loads((FORMAT_2 / "answers.json").read_bytes())
 COMMIT = "acf7fe8"
 pytestmark = pytest.mark.xdist_group("released")
 TRAIN_AS_RELEASED = """
@@ -61,6 +64,19 @@ def test_a_released_model_answers_as_it_did(kind, tmp_path):
     answers = surface.answers(kind, tmp_path)
     for expected in (record["answers"][kind] for record in RECORDS.values()):
         assert released_part(answers, expected) == approximately(expected, 1e-4)
+
+
+def unpacked(name, folder):
+    with zipfile.ZipFile(FORMAT_2 / f"{name}.zip") as archive:
+        archive.extractall(folder / name)
+    return folder / name
+
+
+@pytest.mark.parametrize("name", FORMAT_2_ANSWERS)
+def test_a_model_or_export_of_the_second_release_answers_as_it_did(name, tmp_path):
+    nlu = hf_slu.load(unpacked(name, tmp_path), now="2022-03-15T09:00")
+    for call, expected in FORMAT_2_ANSWERS[name]:
+        assert released_part(nlu(**call), expected) == approximately(expected, 1e-3), call
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
