@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from hf_slu.modeling.models import LstmCrfForTokenClassification as LstmCrfForTokenClassification
     from hf_slu.modeling.tokenization import SluTokenizer as SluTokenizer
     from hf_slu.training.arguments import SluTrainingArguments as SluTrainingArguments
-    from hf_slu.training.collator import SluCollator as SluCollator
     from hf_slu.training.cross_validation import cross_validate as cross_validate
+    from hf_slu.training.loop.trainer import SluTrainer as SluTrainer
+    from hf_slu.training.rows.collator import SluCollator as SluCollator
     from hf_slu.training.run import train as train
-    from hf_slu.training.trainer import SluTrainer as SluTrainer
 
 __version__ = "0.1.0"
 
@@ -37,9 +37,9 @@ _HOMES = {
     "LabelFeedbackRnnForTokenClassification": "modeling.models",
     "LstmCrfConfig": "modeling.configuration",
     "LstmCrfForTokenClassification": "modeling.models",
-    "SluCollator": "training.collator",
+    "SluCollator": "training.rows.collator",
     "SluTokenizer": "modeling.tokenization",
-    "SluTrainer": "training.trainer",
+    "SluTrainer": "training.loop.trainer",
     "SluTrainingArguments": "training.arguments",
     "TaggingMetric": "evaluation.metrics",
     "cross_validate": "training.cross_validation",

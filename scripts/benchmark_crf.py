@@ -1,6 +1,6 @@
 """The CRF against pytorch-crf and torch-struct, and label feedback against a plain loop, all in one run."""
 
-import timing  # isort: skip
+from support import timing  # isort: skip
 
 import argparse
 import os
@@ -16,8 +16,8 @@ import matplotlib.pyplot as plt
 import torch
 import torch_struct
 import torchcrf
-from benchmark_feedback import feedback_table
-from experiments import table, write_tables
+from support.experiments import table, write_tables
+from support.feedback_costs import feedback_table
 from torch import Tensor
 from transformers import pipeline
 

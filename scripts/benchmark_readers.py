@@ -1,6 +1,6 @@
 """Time and memory of `load_corpus` at 100,000 and a million utterances, beside a bare pass over the same file."""
 
-import timing  # isort: skip
+from support import timing  # isort: skip
 
 import argparse
 import json
@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from experiments import table, write_tables
+from support.experiments import table, write_tables
 
 import hf_slu
 

@@ -1,6 +1,6 @@
 """`hf-slu serve` on loopback: one client beside many, their answers, and its memory over many requests."""
 
-import timing  # isort: skip
+from support import timing  # isort: skip
 
 import argparse
 import asyncio
@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from experiments import table, write_tables
+from support.experiments import table, write_tables
 
 import hf_slu
 

@@ -1,6 +1,6 @@
 """What a long list adds to tagging and loading, and what each given model costs. One thread, in one run."""
 
-import timing  # isort: skip
+from support import timing  # isort: skip
 
 import argparse
 import random
@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import transformers
-from experiments import table, write_tables
+from support.experiments import table, write_tables
 
 import hf_slu
 

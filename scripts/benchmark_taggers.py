@@ -1,6 +1,6 @@
 """The recipe `fast` on ATIS against CRFsuite, Flair and its own exports, end to end, one thread each, in one run."""
 
-import timing  # isort: skip
+from support import timing  # isort: skip
 
 import argparse
 import json
@@ -14,9 +14,9 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from crfsuite_tagger import CrfsuiteTagger
-from experiments import table, write_tables
-from export_costs import beside_exports
+from peers.crfsuite_tagger import CrfsuiteTagger
+from support.experiments import table, write_tables
+from support.export_costs import beside_exports
 from transformers import TrainerCallback, pipeline
 
 import hf_slu

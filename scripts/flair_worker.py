@@ -1,6 +1,6 @@
 """Flair's half of benchmark_taggers.py. It runs in an environment of its own, and prints one JSON object."""
 
-import timing  # isort: skip
+from support import timing  # isort: skip
 
 import json
 import logging

@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from experiments import Experiments, Record, Run, command_line, mean_and_spread, table, values, write_tables
+from support.experiments import Experiments, Record, Run, command_line, mean_and_spread, table, values, write_tables
 
 import hf_slu
 from hf_slu.evaluation.suggestion import suggest

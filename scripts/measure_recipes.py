@@ -4,8 +4,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from crfsuite_tagger import CrfsuiteTagger, tag_names
-from experiments import (
+from peers.crfsuite_tagger import CrfsuiteTagger, tag_names
+from peers.stock_tagger import train_stock
+from support.experiments import (
     Experiments,
     Record,
     Run,
@@ -16,7 +17,6 @@ from experiments import (
     without_labels,
     write_tables,
 )
-from stock_tagger import train_stock
 
 import hf_slu
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from experiments import (
+from support.experiments import (
     Experiments,
     Record,
     Run,

@@ -1,6 +1,6 @@
 """Spoken coffee orders in kitchen noise: how many are accepted, what each step adds, and what understanding costs."""
 
-import timing  # isort: skip
+from support import timing  # isort: skip
 
 import json
 from argparse import Namespace
@@ -11,7 +11,7 @@ from statistics import mean
 from typing import Any
 
 import numpy as np
-from experiments import Experiments, Record, Run, command_line, mean_and_spread, table, write_tables
+from support.experiments import Experiments, Record, Run, command_line, mean_and_spread, table, write_tables
 
 import hf_slu
 from hf_slu.speech.audio import Samples, read_audio

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
-from crfsuite_tagger import CrfsuiteTagger, tag_names
-from experiments import (
+from peers.crfsuite_tagger import CrfsuiteTagger, tag_names
+from scipy.stats import ttest_ind
+from support.experiments import (
     Experiments,
     Record,
     Run,
@@ -20,7 +21,6 @@ from experiments import (
     without_labels,
     write_tables,
 )
-from scipy.stats import ttest_ind
 from transformers import pipeline
 
 import hf_slu

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
-from crfsuite_tagger import tag_names
-from experiments import (
+from peers.crfsuite_tagger import tag_names
+from support.experiments import (
     Experiments,
     Record,
     Run,

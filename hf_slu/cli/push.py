@@ -7,7 +7,7 @@ from hf_slu.exporting.uploading import push_export
 from hf_slu.modeling.opening import open_model
 from hf_slu.runtime.export_folder import find_export
 from hf_slu.runtime.onnx_backend import open_export
-from hf_slu.training.publishing import require_token, uploading
+from hf_slu.training.loop.publishing import require_token, uploading
 
 
 def add_flags(parser: Parser) -> None:

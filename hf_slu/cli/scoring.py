@@ -6,7 +6,7 @@ from typing import Any
 
 from hf_slu.cli.display import print_json, print_scores, print_table, printable
 from hf_slu.cli.flags import Parser
-from hf_slu.data.replacing import replace_file
+from hf_slu.data.writing.replacing import replace_file
 from hf_slu.evaluation.assessment import Assessment
 from hf_slu.evaluation.provenance import figures
 from hf_slu.evaluation.report import html_report

@@ -13,7 +13,7 @@ from hf_slu.data.files import Contents, counted
 from hf_slu.data.messages import read_messages
 from hf_slu.data.source import ReadOptions
 from hf_slu.data.utterance import Slot, Utterance
-from hf_slu.data.writers import written
+from hf_slu.data.writing.writers import written
 from hf_slu.evaluation.suggestion import suggest
 from hf_slu.tagging.tagged_batch import Result
 

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hf_slu.data.demo import demo_corpus
+from hf_slu.data.corpora.addresses import ORIGINS
+from hf_slu.data.corpora.demo import demo_corpus
 from hf_slu.data.files import Contents, read_path
 from hf_slu.data.formats.arrow import read_datasets
-from hf_slu.data.origins import ORIGINS
 from hf_slu.data.source import ReadOptions, Source
 from hf_slu.data.utterance import Corpus, Utterance, to_datasets, to_utterances
 
@@ -94,7 +94,7 @@ def _read_datasets(name: str, datasets: Any, options: ReadOptions) -> Contents:
 
 
 def _build(name: str, data_dir: Any, mirror: str | None = None) -> "DatasetDict":
-    from hf_slu.data.builders import BUILDERS
+    from hf_slu.data.corpora.builders import BUILDERS
 
     folder = None if data_dir is None else str(Path(data_dir).expanduser())
     builder = BUILDERS[name](config_name=name, data_dir=folder, mirror=mirror or os.environ.get("HF_SLU_MIRROR"))

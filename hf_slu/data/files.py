@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from hf_slu.data.archives import open_zip, starts_with
 from hf_slu.data.declarations import Declarations
 from hf_slu.data.folders import Folder, why_passed_over
-from hf_slu.data.offsets import note_unclear_offsets
+from hf_slu.data.parsing.archives import open_zip, starts_with
+from hf_slu.data.parsing.offsets import note_unclear_offsets
 from hf_slu.data.source import OFFSET_UNITS, Problem, ReadOptions, Source
 from hf_slu.data.templates import fill_templates
 from hf_slu.data.utterance import SPLITS, Corpus, Utterance

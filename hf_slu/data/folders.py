@@ -4,13 +4,13 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from hf_slu.data.archives import AnyPath, children
 from hf_slu.data.formats.grid import Grid
-from hf_slu.data.formats.rasa_markdown import is_rasa_markdown
 from hf_slu.data.formats.records import SPLIT_NAMES
 from hf_slu.data.formats.table import FORMATS, format_of
 from hf_slu.data.languages import choose_language
-from hf_slu.data.offsets import counts_utf16
+from hf_slu.data.parsing.archives import AnyPath, children
+from hf_slu.data.parsing.offsets import counts_utf16
+from hf_slu.data.platforms.rasa_markdown import is_rasa_markdown
 from hf_slu.data.source import InvalidUtteranceError, NotDataError, ReadOptions, Source
 
 _NOT_DATA = re.compile(
@@ -24,7 +24,7 @@ _NOT_RASA_DATA = {"tests", "results", "models", "actions", "train_test_split", "
 
 
 @dataclass
-class Reading:
+class FileRead:
     source: Source
     format: str
     split: str
@@ -58,10 +58,10 @@ class Folder:
     """The readings of a file, or of everything in a folder, and a note on each file that was left."""
 
     def __init__(self, path: AnyPath, options: ReadOptions) -> None:
-        self.readings: list[Reading] = []
+        self.readings: list[FileRead] = []
         self._top = Source(path, options)
         self._left: dict[str, str] = {}
-        self._guesses: list[Reading] = []
+        self._guesses: list[FileRead] = []
         if not self._walk(self._top, "train"):
             raise ValueError(f"{path}: cannot tell its format. Name it with --format: {', '.join(FORMATS)}.")
         self._settle_guesses()
@@ -74,7 +74,7 @@ class Folder:
 
     def _walk(self, source: Source, split: str) -> bool:
         if name := format_of(source):
-            reading = Reading(source, name, split)
+            reading = FileRead(source, name, split)
             if source.is_in_folder and name in ("conll", "csv") and source.once(Grid).is_guess():
                 self._guesses.append(reading)
             else:

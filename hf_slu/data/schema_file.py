@@ -8,8 +8,8 @@ from typing import Any
 
 import yaml
 
+from hf_slu.data.parsing.yaml_nodes import yaml_documents
 from hf_slu.data.source import ReadOptions, Source
-from hf_slu.data.yaml_nodes import yaml_documents
 from hf_slu.values.entries import SchemaError
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

@@ -12,9 +12,9 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from hf_slu.data.archives import MAX_FILE_BYTES, AnyPath
 from hf_slu.data.declarations import Declarations, Entity
-from hf_slu.data.schemes import is_span_tag, marks_spans, to_iob2
+from hf_slu.data.parsing.archives import MAX_FILE_BYTES, AnyPath
+from hf_slu.data.parsing.schemes import is_span_tag, marks_spans, to_iob2
 from hf_slu.data.utterance import Part, Slot, Utterance
 from hf_slu.text.labels import Span, tags_of
 from hf_slu.text.words import MAX_CHARACTERS, MAX_TOKENS, WordSplitter

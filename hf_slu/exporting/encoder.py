@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_slu.exporting.graph import OPSET
-from hf_slu.modeling.windows import layer_states
+from hf_slu.modeling.layers.windows import layer_states
 
 
 class _States(nn.Module):

@@ -16,11 +16,11 @@ from hf_slu.exporting.network import network_of
 from hf_slu.exporting.quantizing import quantize
 from hf_slu.exporting.standalone import write_standalone
 from hf_slu.exporting.tables import tables_of
+from hf_slu.model_folder import CONFIG_FILE, replacing_model, whole_model
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification
 from hf_slu.modeling.opening import open_model, tagger_of
 from hf_slu.runtime import export_folder as files
 from hf_slu.runtime.onnx_backend import open_export
-from hf_slu.tagging.model_folder import CONFIG_FILE, replacing_model, whole_model
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.values.schema import SCHEMA_FILE
 

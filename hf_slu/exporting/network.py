@@ -14,7 +14,8 @@ import torch
 
 from hf_slu.exporting.graph import FLOAT, INT64, Graph
 from hf_slu.exporting.lstm import Words, lstm_states
-from hf_slu.modeling import intent_kernel, spelling
+from hf_slu.modeling import intent_kernel
+from hf_slu.modeling.layers import spelling
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification, LabelFeedbackRnnForTokenClassification
 from hf_slu.text.word_encoder import PAD_ID, SPELLING_WIDTH
 from hf_slu.values.hints import HINTS_PER_WORD

@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hf_slu.modeling import spelling
-from hf_slu.modeling.decoder import CrfDecoder
 from hf_slu.modeling.intent_kernel import BLOCK_SHARES
-from hf_slu.modeling.label_feedback import Recurrence
+from hf_slu.modeling.layers import spelling
+from hf_slu.modeling.layers.decoder import CrfDecoder
+from hf_slu.modeling.layers.label_feedback import Recurrence
 
 
 @torch.no_grad()

@@ -5,7 +5,7 @@ from pathlib import Path
 from huggingface_hub import HfApi
 
 from hf_slu.exporting.standalone import STANDALONE_FILES
-from hf_slu.modeling.hub import warn_of_lists
+from hf_slu.modeling.saving.hub import warn_of_lists
 from hf_slu.runtime.export_folder import model_files
 from hf_slu.values.schema import Schema
 

@@ -13,16 +13,16 @@ from transformers.utils import ModelOutput
 from hf_slu.crf.beam_search import Paths
 from hf_slu.crf.layer import CRF
 from hf_slu.modeling.configuration import SluConfig
-from hf_slu.modeling.decoder import Decoder, Decoding, LossOptions
-from hf_slu.modeling.features import CharacterFeatures, Dropout, IntentHead, WordVectors
-from hf_slu.modeling.hint_vectors import HintVectors
-from hf_slu.modeling.hub import push_model
 from hf_slu.modeling.intent_kernel import IntentKernel, Texts, blend
 from hf_slu.modeling.intent_prior import IntentPrior
-from hf_slu.modeling.layout import Layout
+from hf_slu.modeling.layers.decoder import Decoder, Decoding, LossOptions
+from hf_slu.modeling.layers.features import CharacterFeatures, Dropout, IntentHead, WordVectors
+from hf_slu.modeling.layers.hint_vectors import HintVectors
+from hf_slu.modeling.layers.layout import Layout
+from hf_slu.modeling.layers.spelling import WordShapes
 from hf_slu.modeling.pipeline import REMOTE_PIPELINES
-from hf_slu.modeling.saved_model import SavedModel
-from hf_slu.modeling.spelling import WordShapes
+from hf_slu.modeling.saving.hub import push_model
+from hf_slu.modeling.saving.saved_model import SavedModel
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.text.labels import IGNORED, LabelScheme
 from hf_slu.text.word_settings import Sentences

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, get_args, get_origin
 
 from transformers import AutoConfig, PreTrainedConfig
 
-from hf_slu.modeling.remote_code import flatten_saved_code
+from hf_slu.modeling.saving.remote_code import flatten_saved_code
 
 FORMAT_VERSION = 2
 FEEDBACKS = ("label", "none", "jordan", "hybrid")

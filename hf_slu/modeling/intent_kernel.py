@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from hf_slu.crf.chain import full_precision
 from hf_slu.modeling.configuration import SluConfig
-from hf_slu.modeling.spelling import BLOCK, hashed_ngrams, tables
+from hf_slu.modeling.layers.spelling import BLOCK, hashed_ngrams, tables
 
 BLOCK_SHARES = (0.8, 0.2)  # of character n-grams and of word pairs
 LAYER_SHARES = (0.3, 0.7)  # of an encoder's middle layer and of its last

@@ -11,14 +11,14 @@ from transformers import AutoModel, AutoTokenizer, PreTrainedModel
 
 from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.configuration import BertLstmCrfConfig, LabelFeedbackRnnConfig, LstmCrfConfig, WordLevelConfig
-from hf_slu.modeling.decoder import CrfDecoder
-from hf_slu.modeling.encoder_words import EncoderWords, Memory, Projection
-from hf_slu.modeling.features import Lstm, WordVectors, context_windows
-from hf_slu.modeling.label_feedback import FeedbackDecoder, Recurrence
-from hf_slu.modeling.layout import Layout
+from hf_slu.modeling.layers.decoder import CrfDecoder
+from hf_slu.modeling.layers.encoder_words import EncoderWords, Memory, Projection
+from hf_slu.modeling.layers.features import Lstm, WordVectors, context_windows
+from hf_slu.modeling.layers.label_feedback import FeedbackDecoder, Recurrence
+from hf_slu.modeling.layers.layout import Layout
+from hf_slu.modeling.layers.word_prior import WordPrior
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.modeling.vectors import load_vectors
-from hf_slu.modeling.word_prior import WordPrior
 from hf_slu.text.word_settings import Sentences
 
 _LONGEST_WINDOW = 512

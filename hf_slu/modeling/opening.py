@@ -10,10 +10,10 @@ import torch
 from transformers import AutoConfig
 from transformers.utils.logging import set_tqdm_hook
 
+from hf_slu.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note
 from hf_slu.modeling.models import MODEL_CLASSES
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.modeling.torch_backend import TorchBackend
-from hf_slu.tagging.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note
 from hf_slu.tagging.tagger import Tagger
 
 

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, cast
 import numpy as np
 from transformers import AutoTokenizer, BatchEncoding, TokenizersBackend
 
-from hf_slu.modeling.remote_code import flatten_saved_code
-from hf_slu.tagging.model_folder import CONFIG_FILE, check_same_model, content_id, whole_model
+from hf_slu.model_folder import CONFIG_FILE, check_same_model, content_id, whole_model
+from hf_slu.modeling.saving.remote_code import flatten_saved_code
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.text.word_encoder import Array, WordEncoder, empty_vocabulary, with_words
 from hf_slu.text.word_settings import Sentences, WordSettings

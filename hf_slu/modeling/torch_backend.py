@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_slu.modeling.decoder import Decoding
+from hf_slu.modeling.layers.decoder import Decoding
 from hf_slu.tagging.backend import Floats, Ints
 
 

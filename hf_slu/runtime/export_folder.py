@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hf_slu.tagging.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note, whole_model
+from hf_slu.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note, whole_model
 from hf_slu.values.schema import SCHEMA_FILE
 
 EXPORT_VERSION = 1

@@ -11,6 +11,7 @@ import numpy as np
 from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
+from hf_slu.model_folder import CONFIG_FILE
 from hf_slu.runtime.chain_decoding import ChainDecoder
 from hf_slu.runtime.encoder_states import EncoderStates
 from hf_slu.runtime.export_folder import (
@@ -25,7 +26,6 @@ from hf_slu.runtime.feedback_decoding import BeamDecoder, Recurrence
 from hf_slu.runtime.ngram_cosines import NgramCosines
 from hf_slu.runtime.sessions import Session, packed
 from hf_slu.tagging.backend import Decoding, Floats, Ints
-from hf_slu.tagging.model_folder import CONFIG_FILE
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.text.labels import LabelScheme
 from hf_slu.text.word_encoder import WordEncoder

@@ -13,9 +13,9 @@ from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.text.labels import OUTSIDE, LabelScheme, is_bio, sorted_labels
 from hf_slu.text.word_settings import WordSettings
 from hf_slu.text.words import WordSplitter
+from hf_slu.training.rows.swapping import typed_texts
+from hf_slu.training.rows.word_edges import with_slot_edges
 from hf_slu.training.settings import Settings, model_flags
-from hf_slu.training.splitting import with_slot_edges
-from hf_slu.training.swapping import typed_texts
 from hf_slu.values.hints import expected_hint, match_hint
 from hf_slu.values.schema import Schema
 

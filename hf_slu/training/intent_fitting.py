@@ -13,7 +13,7 @@ from torch import Tensor
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.modeling.intent_kernel import IntentKernel, Texts
-from hf_slu.modeling.spelling import BLOCK
+from hf_slu.modeling.layers.spelling import BLOCK
 from hf_slu.tagging.inputs import length_batches
 
 _MOST_CENTRES = 3000  # up to here every sentence is one, and the fit is exact

@@ -13,12 +13,18 @@ from hf_slu.evaluation.provenance import fingerprint
 from hf_slu.modeling.configuration import FORMAT_VERSION
 from hf_slu.modeling.opening import open_model
 from hf_slu.training.building import Trained, build
-from hf_slu.training.checkpoints import check_output_dir, chosen_checkpoint, format_of, resume_request, saved_names
-from hf_slu.training.publishing import require_token
+from hf_slu.training.loop.checkpoint_files import (
+    check_output_dir,
+    chosen_checkpoint,
+    format_of,
+    resume_request,
+    saved_names,
+)
+from hf_slu.training.loop.publishing import require_token
+from hf_slu.training.loop.trainer import SluTrainer
 from hf_slu.training.schemas import training_schema
 from hf_slu.training.settings import RECIPES, SMALL_DATA, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
-from hf_slu.training.trainer import SluTrainer
 from hf_slu.values.schema import Schema
 
 

@@ -9,14 +9,14 @@ from transformers import EarlyStoppingCallback, TrainerCallback
 from hf_slu.data.corpus import CORPORA
 from hf_slu.data.files import counted
 from hf_slu.evaluation.assessment import Assessment
-from hf_slu.modeling.hub import warn_of_lists
 from hf_slu.modeling.opening import tagger_of
+from hf_slu.modeling.saving.hub import warn_of_lists
 from hf_slu.tagging.tagged_batch import rule_labels
 from hf_slu.text.labels import OUTSIDE
-from hf_slu.training.card import RunRecord
+from hf_slu.training.loop.card import RunRecord
+from hf_slu.training.loop.trainer import SluTrainer
 from hf_slu.training.plan import Plan
 from hf_slu.training.settings import Settings
-from hf_slu.training.trainer import SluTrainer
 
 logger = logging.getLogger(__name__)
 _FEW_STEPS = 50

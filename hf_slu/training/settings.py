@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 import yaml
 
+from hf_slu.data.parsing.yaml_nodes import yaml_documents
 from hf_slu.data.source import ReadOptions, Source
-from hf_slu.data.yaml_nodes import yaml_documents
 from hf_slu.modeling.configuration import FORMAT_VERSION
 from hf_slu.modeling.models import MODEL_CLASSES
 from hf_slu.text.names import suggestion

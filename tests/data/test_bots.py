@@ -255,7 +255,7 @@ def test_a_zip_is_refused_in_one_message(tmp_path, monkeypatch):
     (tmp_path / "cut.zip").write_bytes(path.read_bytes()[:60])
     with pytest.raises(ValueError, match=r"cut\.zip is not a whole zip file"):
         read(tmp_path / "cut.zip")
-    monkeypatch.setattr("hf_slu.data.archives.MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr("hf_slu.data.parsing.archives.MAX_FILE_BYTES", 1000)
     monkeypatch.setattr(zipfile.ZipFile, "open", None)
     with pytest.raises(ValueError, match="unpacks to 1,812 bytes, over the limit of 1,000"):
         read(path)

@@ -11,8 +11,8 @@ from transformers import AutoModelForTokenClassification, AutoTokenizer, EarlySt
 
 import hf_slu
 from hf_slu.modeling.intent_kernel import Texts
-from hf_slu.modeling.spelling import hashed_ngrams
-from hf_slu.modeling.word_prior import WordPrior
+from hf_slu.modeling.layers.spelling import hashed_ngrams
+from hf_slu.modeling.layers.word_prior import WordPrior
 from hf_slu.training import intent_fitting
 
 BOT = {

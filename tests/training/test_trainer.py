@@ -17,7 +17,7 @@ from transformers import (
 
 import hf_slu
 from hf_slu.data.utterance import to_utterances
-from hf_slu.training.examples import Examples
+from hf_slu.training.rows.examples import Examples
 
 
 @pytest.fixture

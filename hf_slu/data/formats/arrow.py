@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from hf_slu.data.archives import starts_with
 from hf_slu.data.formats.records import SPLIT_NAMES, read_record
+from hf_slu.data.parsing.archives import starts_with
 from hf_slu.data.source import Source
 from hf_slu.data.utterance import named_columns
 

@@ -16,9 +16,9 @@ from hf_slu.data.formats.records import (
     holds_text,
     read_record,
 )
-from hf_slu.data.schemes import is_span_tag
+from hf_slu.data.parsing.schemes import is_span_tag
+from hf_slu.data.parsing.trees import Node, json_tree, json_value, objects_in
 from hf_slu.data.source import InvalidUtteranceError, Source
-from hf_slu.data.trees import Node, json_tree, json_value, objects_in
 
 _NAMES = ("tag", "intent", "intentname", "name", "label", "tags", "category", "class", "title", "id")
 _EXAMPLES = (

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from hf_slu.data.formats.rasa import declare_lookup_file, declare_rasa
 from hf_slu.data.formats.records import RECORD_LISTS, holds_text, read_record
-from hf_slu.data.formats.snips import is_snips_json, read_snips_json
+from hf_slu.data.parsing.trees import TOO_DEEP, not_json, parse_json
+from hf_slu.data.platforms.rasa import declare_lookup_file, declare_rasa
+from hf_slu.data.platforms.snips import is_snips_json, read_snips_json
 from hf_slu.data.source import InvalidUtteranceError, NotDataError, Source
-from hf_slu.data.trees import TOO_DEEP, not_json, parse_json
 
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
 _RASA_SECTIONS = {

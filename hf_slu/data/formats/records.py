@@ -9,8 +9,8 @@ from typing import Any
 
 from hf_slu.data.formats.annotation_tools import categories, drop_model_words, label_studio_labels, list_spans
 from hf_slu.data.formats.markup import SEVERAL_ENTITIES, parse_markup, rasa_label
-from hf_slu.data.offsets import Marked, placed
-from hf_slu.data.schemes import is_span_tag
+from hf_slu.data.parsing.offsets import Marked, placed
+from hf_slu.data.parsing.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
 from hf_slu.data.utterance import Slot, Utterance
 

@@ -3,25 +3,11 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hf_slu.data.formats import (
-    amazon,
-    arrow,
-    columns,
-    dialogflow,
-    intent_lists,
-    json_files,
-    lines,
-    luis,
-    rasa,
-    rasa_markdown,
-    snips,
-    utterance_rows,
-    watson,
-    wit,
-)
+from hf_slu.data.formats import arrow, columns, intent_lists, json_files, lines, utterance_rows
 from hf_slu.data.formats.refused import refuse_by_name
+from hf_slu.data.parsing.trees import is_json
+from hf_slu.data.platforms import amazon, dialogflow, luis, rasa, rasa_markdown, snips, watson, wit
 from hf_slu.data.source import Source
-from hf_slu.data.trees import is_json
 
 
 class Format(NamedTuple):

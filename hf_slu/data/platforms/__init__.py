@@ -1,0 +1,1 @@
+"""A reader for each bot platform's export. `formats/table.py` lists them."""

@@ -1,0 +1,1 @@
+"""Writing utterances in a form that the readers take back."""

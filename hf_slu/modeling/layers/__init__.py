@@ -1,0 +1,1 @@
+"""What the three models are built of: word features, and decoders over words."""

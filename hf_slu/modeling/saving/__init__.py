@@ -1,0 +1,1 @@
+"""Saving, loading and uploading a model, with the code that it carries."""

@@ -1,0 +1,41 @@
+"""The code that a saved model carries. transformers follows only imports of siblings, so the package is flattened."""
+
+import re
+from functools import cache
+from os import PathLike
+from pathlib import Path
+
+_IMPORT = re.compile(r"^( *)from hf_slu\.((?:\w+\.)*)(\w+) import", re.MULTILINE)
+_ENTRY_POINTS = ("configuration", "models", "pipeline", "tokenization")  # saved configs name these files
+
+
+@cache
+def flat_sources() -> dict[str, str]:
+    """Each file that the entry points need, by its base name, with its imports rewritten."""
+    root = Path(__file__).parents[2]
+    paths = {name: root / "modeling" / f"{name}.py" for name in _ENTRY_POINTS}
+    waiting, sources = list(paths), {}
+    while waiting:
+        name = waiting.pop()
+        source = paths[name].read_text(encoding="utf-8")
+        sources[f"{name}.py"] = _IMPORT.sub(r"\1from .\3 import", source)
+        for _, package, module in _IMPORT.findall(source):
+            path = root.joinpath(*package.split("."), f"{module}.py")
+            waiting += [] if module in paths else [module]
+            if paths.setdefault(module, path) != path:
+                raise ImportError(f"{path} and {paths[module]} share a name, so they cannot be saved side by side.")
+    return sources
+
+
+def flatten_saved_code(folder: str | PathLike[str]) -> None:
+    """Complete the copies that transformers has just made in `folder`. Code that is itself a copy is flat already."""
+    copies = (Path(folder, f"{name}.py") for name in _ENTRY_POINTS)
+    originals = Path(__file__).parents[1]
+    if __name__.startswith("hf_slu.") and any(
+        copy.is_file()
+        and copy.read_bytes() == (originals / copy.name).read_bytes()
+        and not copy.parent.samefile(originals)
+        for copy in copies
+    ):
+        for name, source in flat_sources().items():
+            Path(folder, name).write_text(source, encoding="utf-8")

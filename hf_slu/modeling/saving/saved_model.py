@@ -1,0 +1,73 @@
+"""Saving and loading a model's config and weights, which must belong together."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from safetensors import SafetensorError
+from transformers import PreTrainedModel
+
+from hf_slu.model_folder import CONFIG_FILE, content_id, whole_model
+from hf_slu.modeling.saving.loaded_from import LoadedFrom
+from hf_slu.modeling.saving.weight_files import check_weights, mark_weights
+
+
+class SavedModel(PreTrainedModel):
+    config: Any
+
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        self._loaded_from = LoadedFrom(config.name_or_path, self._model_id)
+
+    @property
+    def _model_id(self) -> str | None:
+        return getattr(self.config, "model_id", None)
+
+    def _save_with(self, tokenizer: Any, folder: str | Path, **options: Any) -> None:
+        self.config.tokenizer_id = tokenizer._id
+        self.save_pretrained(folder, **options)
+        tokenizer.save_pretrained(folder)
+
+    def _freeze(self) -> None:
+        """Fix the weights that the config says are fixed."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
+        """As in transformers, but for safetensors alone, and a missing weight is an error instead of a random layer."""
+        name = pretrained_model_name_or_path
+        wants_report, may_differ = kwargs.get("output_loading_info"), kwargs.get("ignore_mismatched_sizes")
+        source, subfolder = whole_model(name, kwargs.get("subfolder"))
+        kwargs.update(subfolder=subfolder, output_loading_info=True, use_safetensors=True, ignore_mismatched_sizes=True)
+        loaded: Any
+        try:
+            loaded = super().from_pretrained(source, *args, **kwargs)
+        except SafetensorError as error:
+            raise OSError(f"The weights of {name} are truncated or damaged: {error}") from error
+        model, report = loaded
+        if source is not None:  # or the caller gave a state dict
+            model.name_or_path = model.config.name_or_path = str(name)
+            model._loaded_from = LoadedFrom.pinned(source, model._model_id, kwargs)
+            if folder := model._loaded_from.local_folder():
+                check_weights(name, folder, kwargs.get("variant"), model._model_id)
+        if report["mismatched_keys"] and not may_differ:
+            key, saved, expected = min(report["mismatched_keys"])
+            raise OSError(
+                f"The {CONFIG_FILE} of {name} does not fit its weights: "
+                f"it makes {key} {tuple(expected)}, and the saved one is {tuple(saved)}."
+            )
+        if missing := sorted(report["missing_keys"]):
+            raise OSError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}.")
+        model._freeze()  # loading makes every parameter trainable
+        return loaded if wants_report else model
+
+    def save_pretrained(self, save_directory: Any, is_main_process: bool = True, *args: Any, **kwargs: Any) -> None:
+        """As in transformers. The config and the weights both get the model's id."""
+        if self._model_id is None:  # `SluTrainer` gives one to each run
+            sums = [weight.detach().sum().item() for weight in self.parameters() if not weight.is_meta]
+            self.config.model_id = content_id(self.config.labels, sums)
+        try:
+            super().save_pretrained(save_directory, is_main_process, *args, **kwargs)
+        except SafetensorError as error:  # such as a full disk
+            raise OSError(f"Cannot write the weights: {error}") from error
+        if self.should_save_on_this_rank(is_main_process):
+            mark_weights(Path(save_directory), kwargs.get("variant"), self.config.model_id)

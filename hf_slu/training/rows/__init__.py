@@ -1,0 +1,1 @@
+"""What each training step sees: the user's rows, variations of them, and their tensors."""

@@ -1,0 +1,98 @@
+"""What each training step sees. All of it follows from the seed and the epoch, so a resumed run sees the same."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from torch.utils.data import Dataset, Sampler
+
+from hf_slu.data.utterance import Utterance
+from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.training.rows.recasing import recased
+from hf_slu.training.rows.swapping import Swapper
+
+Key = tuple[int, int]  # an epoch and an index
+_FILLER = -1
+_MOST_COPIES = 8
+_BATCHES_SORTED_TOGETHER = 8
+
+
+class Examples(Dataset[Utterance]):
+    """Utterances by index, or by (epoch, index) with some slot values swapped for others of the same label.
+
+    With `recase`, their case changes too. With `swapped_words`, an utterance takes turns among itself and a few
+    fixed copies, about that many words in all.
+    """
+
+    def __init__(
+        self,
+        utterances: Sequence[Utterance],
+        swap_probability: float = 0.0,
+        seed: int = 0,
+        preprocessor: Preprocessor | None = None,
+        swapped_words: int = 0,
+        recase: bool = False,
+    ) -> None:
+        self.utterances, self._seed = utterances, seed
+        self._recase = recase and any(one.spans() for one in utterances)
+        self._swapper = Swapper(utterances, swap_probability, preprocessor) if swap_probability else None
+        words = sum(len(one.tokens) for one in utterances if one.spans()) if swapped_words else 0
+        self._versions = 1 + min(max(1, swapped_words // words), _MOST_COPIES) if words else 0
+
+    def __len__(self) -> int:
+        return len(self.utterances)
+
+    def __getitem__(self, key: int | Key) -> Utterance:
+        if not isinstance(key, tuple):
+            return self.utterances[key]
+        epoch, index = key
+        if index == _FILLER:
+            return Utterance("", [], [])
+        version = (epoch + index) % self._versions if self._versions else epoch
+        utterance = self.utterances[index]
+        if not (self._swapper or self._recase) or (self._versions and not version):
+            return utterance
+        dice = random.Random(hash((self._seed, version, index)))
+        utterance = self._swapper(utterance, dice) if self._swapper else utterance
+        return recased(utterance, dice) if self._recase else utterance
+
+    def recurring(self) -> list[Utterance]:
+        """The distinct utterances that come up again and again."""
+        every = (self[epoch, index] for epoch in range(self._versions) for index in range(len(self)))
+        return list({tuple(one.tokens): one for one in (*self.utterances, *every)}.values())
+
+
+class EpochSampler(Sampler[Key]):
+    """Each step gets the same utterances however it is divided among processes and accumulated batches.
+
+    Args:
+        step_size: The utterances in one optimiser step.
+        multiple: The epoch is filled up to a multiple of this with empty utterances, so that accelerate need not
+            repeat real ones to even out the processes.
+    """
+
+    def __init__(
+        self, lengths: Sequence[int], strategy: str, step_size: int, multiple: int, seed: int, drop_last: bool
+    ) -> None:
+        self._lengths, self._strategy = np.array(lengths), strategy
+        self._step_size, self._multiple, self._seed = step_size, multiple, seed
+        self._count = (drop_last and len(lengths) - len(lengths) % step_size) or len(lengths)
+        self.epoch = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return -(-self._count // self._multiple) * self._multiple
+
+    def __iter__(self) -> Iterator[Key]:
+        dice, count = np.random.default_rng([self._seed, self.epoch]), len(self._lengths)
+        order = np.arange(count) if self._strategy == "sequential" else dice.permutation(count)
+        if self._strategy in ("group_by_length", "batch_rebalance"):
+            whole = count - count % self._step_size
+            pools = np.arange(whole) // (self._step_size * _BATCHES_SORTED_TOGETHER)
+            grouped = order[np.lexsort((self._lengths[order[:whole]], pools))]
+            order[:whole] = dice.permutation(grouped.reshape(-1, self._step_size)).ravel()
+        return (
+            (self.epoch, index) for index in [*order[: self._count].tolist(), *[_FILLER] * (len(self) - self._count)]
+        )
