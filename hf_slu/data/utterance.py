@@ -25,6 +25,21 @@ class Slot(NamedTuple):
     value: Any = None
 
 
+class Command(NamedTuple):
+    """The characters of a text that ask for one thing. With no intent, they ask for nothing, as a negated one does."""
+
+    start: int
+    end: int
+    intent: str | None
+
+
+class Call(NamedTuple):
+    """A tool's name and its arguments, as values with no spans."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
 class Piece(NamedTuple):
     """A stretch of text, which is a slot if it has a label."""
 
@@ -85,6 +100,11 @@ class Utterance:
     file: str = field(default="", compare=False)
     line: int = field(default=0, compare=False)  # or the row's number, in files that have no lines
     template: tuple[Part, ...] = field(default=(), compare=False, repr=False)  # if the text is one filling of it
+    commands: tuple[Command, ...] | None = None  # in order; `intent` is then the first one's that has any
+    intents: tuple[str, ...] | None = None  # a list of commands with no spans; `intent` is them joined by `#`
+    calls: tuple[Call, ...] | None = None  # none at all is a text that must call nothing
+    now: str | None = None  # in ISO 8601: what its `tomorrow` counts from
+    language: str | None = None
 
     def spans(self) -> list[Span]:
         """Slots over words. Plain tags have none."""
