@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hf_slu.evaluation.assessment import evaluate_model as evaluate_model
     from hf_slu.evaluation.metrics import IntentAccuracy as IntentAccuracy
     from hf_slu.evaluation.metrics import TaggingMetric as TaggingMetric
+    from hf_slu.grammar.typed_text import read_value as read_value
     from hf_slu.loading import load as load
     from hf_slu.modeling.configuration import BertLstmCrfConfig as BertLstmCrfConfig
     from hf_slu.modeling.configuration import LabelFeedbackRnnConfig as LabelFeedbackRnnConfig
@@ -46,6 +47,7 @@ _HOMES = {
     "evaluate_model": "evaluation.assessment",
     "load": "loading",
     "load_corpus": "data.corpus",
+    "read_value": "grammar.typed_text",
     "train": "training.run",
 }
 __all__ = list(_HOMES)

@@ -11,7 +11,7 @@ from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
-from hf_slu.values.typed.value_types import TypedValue, read_typed
+from hf_slu.grammar.value_types import TypedValue, read_typed
 
 NOW = datetime(2022, 3, 15, 9)  # the moment that the corpus counts from
 # The schema entry of each label, chosen on the tuning split.

@@ -12,8 +12,8 @@ from hf_slu.data.parsing.offsets import note_unclear_offsets
 from hf_slu.data.source import OFFSET_UNITS, Problem, ReadOptions, Source
 from hf_slu.data.templates import fill_templates
 from hf_slu.data.utterance import SPLITS, Corpus, Utterance
+from hf_slu.languages.language_conventions import check_language
 from hf_slu.values.entries import Entry
-from hf_slu.values.typed.value_types import check_language
 
 logger = logging.getLogger(__name__)
 _PROBLEMS_SHOWN = 5

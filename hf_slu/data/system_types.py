@@ -5,7 +5,7 @@ import re
 import string
 
 from hf_slu.data.source import Source
-from hf_slu.values.typed.value_types import TYPES
+from hf_slu.grammar.typed_text import TYPES
 
 _PREFIX = re.compile(r"AMAZON\.|sys[.-]|snips/|wit[$/]|builtin\.")
 _OTHER_NAMES = {

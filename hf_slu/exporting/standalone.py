@@ -9,9 +9,20 @@ from jinja2 import Template
 
 import hf_slu
 
-STANDALONE_FILES = ("README.md", "Dockerfile", "requirements.txt", "hf_slu/*.py", "hf_slu/*.html")
+STANDALONE_FILES = ("README.md", "Dockerfile", "requirements.txt", "hf_slu/*.py", "hf_slu/*.html", "hf_slu/*.toml")
 _PACKAGE = Path(hf_slu.__file__).parent
-_CODE = ("*.py", "text/**/*", "values/**/*", "tagging/*", "runtime/*", "server/*", "data/**/*")
+_CODE = ("*.py", "text/**/*", "languages/*", "grammar/*", "values/*", "tagging/*", "runtime/*", "server/*", "data/**/*")
+    "*.py",
+    "text/**/*",
+    "languages/*",
+    "grammar/*",
+    "values/**/*",
+    "tagging/*",
+    "runtime/*",
+    "server/*",
+    "data/**/*",
+)
+_KINDS = (".py", ".html", ".toml")
 _COMMAND_LINE = ("__init__", "main", "flags", "display", "tagger_flags", "tag", "serve")
 # At the versions that the export was checked with.
 _REQUIREMENTS = """
@@ -22,7 +33,7 @@ _REQUIREMENTS = """
 
 def write_standalone(folder: Path, config: dict[str, Any]) -> None:
     patterns = (*_CODE, *(f"cli/{name}.py" for name in _COMMAND_LINE))
-    for path in (path for pattern in patterns for path in _PACKAGE.glob(pattern) if path.suffix in (".py", ".html")):
+    for path in (path for pattern in patterns for path in _PACKAGE.glob(pattern) if path.suffix in _KINDS):
         copy = folder / _PACKAGE.name / path.relative_to(_PACKAGE)
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, copy)

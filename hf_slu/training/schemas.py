@@ -7,13 +7,13 @@ from dataclasses import replace
 from hf_slu.data.declarations import Declarations, needs_a_type
 from hf_slu.data.schema_file import schema_option
 from hf_slu.data.utterance import Utterance, labels_of
+from hf_slu.languages.language_conventions import check_language
 from hf_slu.text.labels import LabelScheme
 from hf_slu.text.names import choices, suggestion
 from hf_slu.training.building import Trained
 from hf_slu.training.settings import DataSettings
 from hf_slu.values.entries import Entry, SchemaError, parse_entries, served_labels
 from hf_slu.values.schema import ANY_LABEL, Schema
-from hf_slu.values.typed.value_types import check_language
 
 logger = logging.getLogger(__name__)
 

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
+from hf_slu.grammar.typed_text import TYPES, check_hours
 from hf_slu.text.names import suggestion
 from hf_slu.values.lexicon import Values
 from hf_slu.values.patterns import compiled
-from hf_slu.values.typed.value_types import TYPES
 
 MAX_VALUES = 2_000_000  # in a whole schema, synonyms included
 MAX_VALUE_LENGTH = 1000
-_KEYS = ("values", "closed", "pattern", "type", "prefer")
+_KEYS = ("values", "closed", "pattern", "type", "prefer", "hours")
+_PREFERRING = ("date", "datetime", "period")
+_WITH_HOURS = ("time", "datetime", "period")
 
 
 class SchemaError(ValueError):
@@ -31,6 +33,7 @@ class Entry:
     type: str | None = None
     prefer: str = "future"
     feature_only: bool = False  # its matches help to find other slots, and are none themselves
+    hours: tuple[int, int] | None = None  # where a clock time with no am or pm falls
 
     @property
     def can_match(self) -> bool:
@@ -47,6 +50,7 @@ class Entry:
         values = dict(self.values) if any(self.values.values()) else list(self.values)
         fields = {"values": values, "closed": self.closed, "pattern": list(self.patterns), "type": self.type}
         fields.update(prefer=self.prefer == "past" and "past", feature_only=self.feature_only)
+        fields.update(hours=list(self.hours or ()))
         return {key: value for key, value in fields.items() if value}
 
 
@@ -84,8 +88,14 @@ def _parse_entry(name: object, written: object, saved: bool) -> Entry:
         raise SchemaError(f"there is no type {kind!r}.{suggestion(kind, TYPES)} Use {', '.join(TYPES)}.", name, "type")
     if not isinstance(closed, bool):
         raise SchemaError(f"closed must be true or false; got {closed!r}.", name, "closed")
-    if prefer not in ("future", "past") or ("prefer" in written and kind not in ("date", "datetime")):
-        raise SchemaError("prefer is past or future, and goes with the type date or datetime.", name, "prefer")
+    if prefer not in ("future", "past") or ("prefer" in written and kind not in _PREFERRING):
+        raise SchemaError("prefer is past or future, and goes with the type date, datetime or period.", name, "prefer")
+    try:
+        hours = check_hours(written.get("hours"))
+    except ValueError as error:
+        raise SchemaError(str(error), name, "hours") from error
+    if hours and kind not in _WITH_HOURS:
+        raise SchemaError("hours goes with the type time, datetime or period.", name, "hours")
     patterns = tuple(_texts(written.get("pattern"), name, "pattern"))
     for place, pattern in enumerate(patterns):
         try:
@@ -95,7 +105,7 @@ def _parse_entry(name: object, written: object, saved: bool) -> Entry:
     if closed and "values" not in written and not patterns and not saved:
         raise SchemaError("a closed entry needs values or a pattern.", name, "closed")
     values = _values(written.get("values"), name)
-    return Entry(values, closed, patterns, kind, prefer, bool(written.get("feature_only")))
+    return Entry(values, closed, patterns, kind, prefer, bool(written.get("feature_only")), hours)
 
 
 def _values(written: object, name: str) -> Values:

@@ -8,12 +8,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from hf_slu.grammar.typed_text import read_value
 from hf_slu.text.labels import Span
 from hf_slu.text.words import Sentence
 from hf_slu.values.entries import Entry, check_size, parse_entries
 from hf_slu.values.lexicon import Lexicon
 from hf_slu.values.patterns import find_pattern
-from hf_slu.values.typed.value_types import read_typed
 
 SCHEMA_FILE = "schema.json"
 ANY_LABEL = "*"  # the entry for synonyms that belong to no one label, as Rasa's may
@@ -85,7 +85,7 @@ class Schema:
         return False
 
     def _read(self, kind: str, text: str, now: datetime, prefer_past: bool = False) -> Any:
-        return read_typed(kind, text, now=now, language=self.language, prefer_past=prefer_past)
+        return read_value(text, kind, language=self.language, now=now, prefer="past" if prefer_past else "future")
 
     def save(self, path: str | Path) -> None:
         entries = {name: entry.to_json() for name, entry in self.entries.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hf_slu.values.typed.typed_libraries import library
+from hf_slu.languages.typed_libraries import library
 
 _CONFUSED = str.maketrans("X0BJMAEIOU", "KTPKNAAAAA")  # Metaphone's sounds that noise and accents blur
 _SHORTEST = 4  # letters, for a phrase that has no word right

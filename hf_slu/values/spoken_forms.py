@@ -7,10 +7,10 @@ from typing import Any
 
 import regex
 
+from hf_slu.grammar.spelled_numbers import SPELLED_LANGUAGES, to_quantities
+from hf_slu.languages.language_conventions import conventions_of
+from hf_slu.languages.typed_libraries import library
 from hf_slu.text.words import UNSPACED
-from hf_slu.values.typed.language_conventions import conventions_of
-from hf_slu.values.typed.spelled_numbers import SPELLED_LANGUAGES, to_quantities
-from hf_slu.values.typed.typed_libraries import library
 
 _LETTER = rf"[[\p{{L}}\p{{M}}]--{UNSPACED}]"
 TOKEN = regex.compile(

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from hf_slu.values.typed.typed_libraries import library
-from hf_slu.values.typed.value_types import TYPES, check_language, read_typed
+from hf_slu.grammar.value_types import TYPES, check_language, read_typed
+from hf_slu.languages.typed_libraries import library
 
 NOW = datetime(2024, 5, 15, 10, 30)  # a Wednesday
 
@@ -263,7 +263,7 @@ def test_a_missing_library_names_its_install_command(monkeypatch):
 
 def test_everyday_english_loads_neither_babel_nor_dateparser():
     program = (
-        "import sys, datetime; from hf_slu.values.typed.value_types import TYPES, read_typed\n"
+        "import sys, datetime; from hf_slu.grammar.value_types import TYPES, read_typed\n"
         "for kind in TYPES: read_typed(kind, 'five dollars', now=datetime.datetime.now())\n"
         "assert not {'babel', 'dateparser'} & sys.modules.keys()"
     )

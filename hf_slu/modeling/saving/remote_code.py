@@ -24,7 +24,8 @@ def flat_sources() -> dict[str, str]:
             waiting += [] if module in paths else [module]
             if paths.setdefault(module, path) != path:
                 raise ImportError(f"{path} and {paths[module]} share a name, so they cannot be saved side by side.")
-    return sources
+    texts = {path.stem: path.read_text(encoding="utf-8") for path in sorted(root.glob("languages/*.toml"))}
+    return sources | {"language_texts.py": f"def language_text(name):\n    return {texts!r}.get(name, '')\n"}
 
 
 def flatten_saved_code(folder: str | PathLike[str]) -> None:

@@ -9,10 +9,10 @@ from typing import Any
 
 import regex
 
-from hf_slu.values.typed.calendar_dates import MONTHS
-from hf_slu.values.typed.language_conventions import Conventions
-from hf_slu.values.typed.spelled_numbers import to_digits
-from hf_slu.values.typed.typed_libraries import library
+from hf_slu.grammar.calendar_dates import MONTHS
+from hf_slu.grammar.spelled_numbers import to_digits
+from hf_slu.languages.language_conventions import Conventions
+from hf_slu.languages.typed_libraries import library
 
 # Articles and prepositions that its dictionaries lack or misread (German `am` is not a.m.).
 _HARMLESS = {

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 
 import regex
 
-from hf_slu.values.typed.time_lengths import parse_length, parse_offset
+from hf_slu.grammar.time_lengths import parse_length, parse_offset
 
 # Not from `calendar`, whose names follow the process's locale.
 MONTHS = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october"]

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import regex
 
-from hf_slu.values.typed.language_conventions import Conventions
-from hf_slu.values.typed.typed_libraries import library
+from hf_slu.languages.language_conventions import Conventions
+from hf_slu.languages.typed_libraries import library
 
 NUMBER = r"[0-9]+(?:\.[0-9]+)?"
 SPELLED_LANGUAGES = frozenset({"da", "de", "en", "es", "fr", "it", "nl", "pt"})

@@ -5,9 +5,9 @@ from datetime import date, datetime, time, timedelta
 
 import regex
 
-from hf_slu.values.typed.calendar_dates import Today, parse_date
-from hf_slu.values.typed.clock_times import PART_OF_DAY, parse_clock
-from hf_slu.values.typed.time_lengths import parse_offset
+from hf_slu.grammar.calendar_dates import Today, parse_date
+from hf_slu.grammar.clock_times import PART_OF_DAY, parse_clock
+from hf_slu.grammar.time_lengths import parse_offset
 
 _DAY = timedelta(days=1)
 _NOW = regex.compile(r"(?:(?:for|from|right) )*(?:now|immediately|right away|straight away|at the moment)")

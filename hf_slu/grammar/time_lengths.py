@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import regex
 
-from hf_slu.values.typed.spelled_numbers import NUMBER
+from hf_slu.grammar.spelled_numbers import NUMBER
 
 # Each spelling, the field of `Length` that it counts, and how many of those it is.
 _UNITS = [

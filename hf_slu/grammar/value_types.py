@@ -8,15 +8,15 @@ from typing import Any
 
 import regex
 
-from hf_slu.values.typed.calendar_dates import Today
-from hf_slu.values.typed.date_translation import to_english
-from hf_slu.values.typed.language_conventions import Conventions, check_language, conventions_of
-from hf_slu.values.typed.money_amounts import read_money
-from hf_slu.values.typed.named_moments import Moment, parse_moment
-from hf_slu.values.typed.plain_numbers import read_number, read_ordinal
-from hf_slu.values.typed.span_cleaning import MAX_SPAN_LENGTH, clean_span
-from hf_slu.values.typed.spelled_numbers import to_digits, to_quantities
-from hf_slu.values.typed.time_lengths import parse_duration
+from hf_slu.grammar.calendar_dates import Today
+from hf_slu.grammar.date_translation import to_english
+from hf_slu.grammar.money_amounts import read_money
+from hf_slu.grammar.named_moments import Moment, parse_moment
+from hf_slu.grammar.plain_numbers import read_number, read_ordinal
+from hf_slu.grammar.span_cleaning import MAX_SPAN_LENGTH, clean_span
+from hf_slu.grammar.spelled_numbers import to_digits, to_quantities
+from hf_slu.grammar.time_lengths import parse_duration
+from hf_slu.languages.language_conventions import Conventions, check_language, conventions_of
 
 __all__ = ["TYPES", "TypedValue", "check_language", "read_typed"]
 

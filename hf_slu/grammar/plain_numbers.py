@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import regex
 
-from hf_slu.values.typed.language_conventions import Conventions
-from hf_slu.values.typed.spelled_numbers import NUMBER, SPELLED_LANGUAGES, to_digits, to_quantities
+from hf_slu.grammar.spelled_numbers import NUMBER, SPELLED_LANGUAGES, to_digits, to_quantities
+from hf_slu.languages.language_conventions import Conventions
 
 MINUS = r"-|(?:minus|negative|moins|menos|meno|минус|eksi) "
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import regex
 
-from hf_slu.values.typed.language_conventions import Conventions
-from hf_slu.values.typed.plain_numbers import MINUS, json_number
-from hf_slu.values.typed.span_cleaning import HEDGES
-from hf_slu.values.typed.spelled_numbers import NUMBER, to_quantities
-from hf_slu.values.typed.typed_libraries import library
+from hf_slu.grammar.plain_numbers import MINUS, json_number
+from hf_slu.grammar.span_cleaning import HEDGES
+from hf_slu.grammar.spelled_numbers import NUMBER, to_quantities
+from hf_slu.languages.language_conventions import Conventions
+from hf_slu.languages.typed_libraries import library
 
 # Names that several currencies share mean the region's own. Elsewhere they mean the first, which may be "not known".
 _SHARED_NAMES: dict[str, tuple[str | None, ...]] = {

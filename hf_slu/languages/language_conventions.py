@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from hf_slu.values.typed.typed_libraries import library
+from hf_slu.languages.typed_libraries import library
 
 _CODE = regex.compile(r"(?P<language>[a-z]{2,3})(?:-(?P<script>[a-z]{4}))?(?:-(?P<region>[a-z]{2}|[0-9]{3}))?")
 

@@ -1,0 +1,1 @@
+"""One grammar for numbers, amounts, dates, times and periods. The words are in `languages`."""

@@ -1,0 +1,1 @@
+"""What is known of each language: its code, CLDR's conventions, and its data file."""
