@@ -31,6 +31,13 @@ def run(flags: Namespace) -> None:
     print(f"Format {found['format']}: {utterances} ({splits}), {tags}, {intents}")
     if found["language"]:
         print(f"Language: {printable(found['language'])}")
+    if "languages" in found:
+        print("Utterances by language: " + ", ".join(f"{code} {count:,}" for code, count in found["languages"].items()))
+    for name in filter(found.__contains__, ("commands", "calls")):
+        counts = "{count:,} in {utterances:,} utterances, of which {several:,} have several and {none:,} have none"
+        print(f"{name.title()}: {counts.format(**found[name])}")
+    if "with_now" in found:
+        print(f"Utterances with their own time: {found['with_now']:,}")
     if found["templates"]:
         print(f"Templates: {found['templates']:,}, counted once each; training fills them with more values")
     print(

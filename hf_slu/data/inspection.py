@@ -44,7 +44,8 @@ def inspect_contents(contents: Contents) -> dict[str, Any]:
         "lengths": {"shortest": int(lengths.min()), "median": float(np.median(lengths)), "longest": int(lengths.max())},
         "labels": {label: {"count": count, "examples": list(examples[label])} for label, count in labels.most_common()},
         "intent_counts": dict(intents.most_common()),
-        "without_intent": len(utterances) - intents.total() if intents else 0,
+        "without_intent": sum(utterance.lacks_intent for utterance in utterances) if intents else 0,
+        **_requests(utterances),
         "schema": {
             name: {
                 **entry.to_json(),
@@ -60,6 +61,20 @@ def inspect_contents(contents: Contents) -> dict[str, Any]:
         "problems": [problem._asdict() for problem in contents.problems],
         "notes": contents.notes,
     }
+
+
+def _requests(utterances: list[Utterance]) -> dict[str, Any]:
+    """Counts of commands, calls, times and languages, each only where some row has them."""
+    commands = [one.intents if one.commands is None else [part.intent for part in one.commands] for one in utterances]
+    calls = [one.calls and [call.name for call in one.calls] for one in utterances]
+    found: dict[str, Any] = {}
+    for name, rows in (("commands", commands), ("calls", calls)):
+        if sizes := [sum(map(bool, row)) for row in rows if row is not None]:
+            several, none = sum(size > 1 for size in sizes), sizes.count(0)
+            found[name] = {"count": sum(sizes), "utterances": len(sizes), "several": several, "none": none}
+    languages = Counter(one.language for one in utterances if one.language)
+    others = {"with_now": sum(one.now is not None for one in utterances), "languages": dict(languages.most_common())}
+    return found | {name: value for name, value in others.items() if value}
 
 
 def _key(utterance: Utterance) -> str:

@@ -278,7 +278,7 @@ class Source:
     def settle_tags(self) -> None:
         """Once the whole file is read: convert span tags to IOB2, and set aside utterances with mistyped ones."""
         counts = Counter(chain.from_iterable(entry.utterance.tags for entry in self.entries))
-        lacking = [entry.utterance.line for entry in self.entries if entry.utterance.intent is None]
+        lacking = [entry.utterance.line for entry in self.entries if entry.utterance.lacks_intent]
         if 0 < len(lacking) < len(self.entries):
             self.note(f"utterances with no intent: {len(lacking):,}; the first is on line {lacking[0]}")
         if not marks_spans(counts):

@@ -1,11 +1,12 @@
 """The one type that every reader produces, and its form as a `datasets.Dataset`."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from hf_slu.data.parsing.cells import language_of, moment_of
 from hf_slu.text.alignment import character_spans, find_words, word_tags
 from hf_slu.text.labels import Span, is_bio, sorted_labels, spans_of
 from hf_slu.text.words import Sentence, WordSplitter
@@ -145,6 +146,22 @@ class Utterance:
         return replace(self, tokens=words, tags=word_tags(self.character_spans() or [], offsets))
 
     @property
+    def lacks_intent(self) -> bool:
+        """Whether the data leaves open what it asks for, as against saying that it asks for nothing."""
+        return self.intent is None and self.commands is None and self.calls is None and self.intents is None
+
+    def request(self) -> dict[str, Any]:
+        """Its commands, intents, calls, time and language, where it has them, as a record writes them."""
+        fields = {
+            "commands": self.commands and [command._asdict() for command in self.commands],
+            "intents": self.intents,
+            "calls": self.calls and [call._asdict() for call in self.calls],
+            "now": self.now,
+            "language": self.language,
+        }
+        return {name: value for name, value in fields.items() if value is not None}
+
+    @property
     def place(self) -> str:
         return f"{self.file}:{self.line}" if self.file else repr(self.text[:60])
 
@@ -171,6 +188,15 @@ def features_of(corpus: Mapping[str, Sequence[Utterance]]) -> "Features":
         features["slots"] = List({"start": Value("int64"), "end": Value("int64"), "label": text, "value_json": text})
     if any(one.expected_slots for one in utterances):
         features["expected_slots"] = List(text)
+    optional = {
+        "commands": List({"start": Value("int64"), "end": Value("int64"), "intent": text}),
+        "intents": List(text),
+        "calls": List({"name": text, "arguments": text}),
+        "now": text,
+        "language": text,
+    }
+    present = {name for one in utterances for name in one.request()}
+    features.update({name: feature for name, feature in optional.items() if name in present})
     return features
 
 
@@ -178,9 +204,14 @@ def columns_of(utterances: Sequence[Utterance], features: "Features") -> dict[st
     ids = {name: index for index, name in enumerate(features["tags"].feature.names)}
     columns = {name: [getattr(utterance, name) for utterance in utterances] for name in features}
     columns["tags"] = [[ids[tag] for tag in tags] for tags in columns["tags"]]
-    if "slots" in columns:
-        columns["slots"] = [slots and list(map(_slot_cell, slots)) for slots in columns["slots"]]
+    cells: dict[str, Callable[[Any], Any]] = {"slots": _slot_cell, "commands": Command._asdict, "calls": _call_cell}
+    for name in cells.keys() & columns.keys():
+        columns[name] = [items and list(map(cells[name], items)) for items in columns[name]]
     return columns
+
+
+def _call_cell(call: Call) -> dict[str, Any]:
+    return {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
 
 
 def _slot_cell(slot: Slot) -> dict[str, Any]:
@@ -233,8 +264,27 @@ def row_utterance(row: Mapping[str, Any]) -> Utterance:
     tokens, tags, cells = list(row["tokens"]), list(row["tags"]), row.get("slots")
     utterance = Utterance(row.get("text") or " ".join(tokens), tokens, tags, row.get("intent"))
     utterance.expected_slots = tuple(row.get("expected_slots") or ())
+    if (commands := _cells(row, "commands", Command._fields)) is not None:
+        utterance.commands = tuple(Command(**one) for one in commands)
+    if (calls := _cells(row, "calls", Call._fields)) is not None:
+        utterance.calls = tuple(Call(one["name"], _arguments(one["arguments"])) for one in calls)
+    if isinstance(intents := row.get("intents"), list):
+        utterance.intents = tuple(intents)
+    utterance.now, utterance.language = moment_of(row.get("now")), language_of(row.get("language"))
     is_raw = isinstance(cells, list) and all(isinstance(one, Mapping) and "value_json" in one for one in cells)
     if is_raw and is_bio(tags) and "".join(tokens) == "".join(utterance.text.split()):
         values = {(one["start"], one["end"]): json.loads(one["value_json"] or "null") for one in cells or ()}
         utterance.slots = [Slot(*span, values.get(span[:2])) for span in utterance.character_spans() or ()]
     return utterance
+
+
+def _cells(row: Mapping[str, Any], name: str, keys: Sequence[str]) -> list[Any] | None:
+    """A column's objects, unless it is one of the user's own with the same name."""
+    cells = row.get(name)
+    fits = isinstance(cells, list) and all(isinstance(one, Mapping) and one.keys() == set(keys) for one in cells)
+    return cells if fits else None
+
+
+def _arguments(cell: str | Mapping[str, Any] | None) -> dict[str, Any]:
+    arguments = json.loads(cell) if isinstance(cell, str) else cell or {}
+    return {name: value for name, value in arguments.items() if value is not None}

@@ -1,6 +1,5 @@
 """One utterance as a mapping: a JSON object, or a row of a table or dataset. Its fields say how it is labelled."""
 
-import ast
 import json
 import re
 from collections.abc import Mapping
@@ -8,7 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from hf_slu.data.formats.annotation_tools import categories, drop_model_words, label_studio_labels, list_spans
+from hf_slu.data.formats.chats import CHAT_NAMES, chat_messages, chat_records
 from hf_slu.data.formats.markup import SEVERAL_ENTITIES, parse_markup, rasa_label
+from hf_slu.data.formats.requests import apply_request, take_request
+from hf_slu.data.parsing.cells import as_list
 from hf_slu.data.parsing.offsets import Marked, placed
 from hf_slu.data.parsing.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
@@ -31,7 +33,6 @@ SPLIT_NAMES = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _TAGS_WITH_COMMAS = re.compile(r"(?:O|[BI]-[^ ,]+)(?:, ?(?:O|[BI]-[^ ,]+))+")
-_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 
 
 def column_name(name: object) -> str:
@@ -48,7 +49,7 @@ def holds_text(source: Source, record: object) -> bool:
     if isinstance(fields.get("data"), Mapping | list):
         return isinstance(fields["data"], Mapping) and not fields.keys().isdisjoint(("annotations", "completions"))
     names = TEXT_NAMES + MARKUP_NAMES + (() if fields.keys().isdisjoint(TAG_NAMES + INTENT_NAMES) else TOKEN_NAMES)
-    return any(isinstance(fields.get(name), str | list) for name in names)
+    return any(isinstance(fields.get(name), str | list) for name in names) or bool(chat_messages(fields))
 
 
 def read_record(source: Source, record: object) -> None:
@@ -58,21 +59,42 @@ def read_record(source: Source, record: object) -> None:
     if fields.pop("answer", "accept") in ("reject", "ignore"):
         source.note("examples that were rejected or ignored in Prodigy are not used")
         return
+    options = source.options
+    columns = (options.text_column, options.tokens_column, options.tags_column, options.intent_column)
+    chosen = {column_name(name) for name in columns if name}
+    if not chosen and not any(map(fields.get, TEXT_NAMES + TOKEN_NAMES)) and (messages := chat_messages(fields)):
+        shared = {name: value for name, value in fields.items() if name not in CHAT_NAMES}
+        for turn in chat_records(source, messages):
+            read_record(source, shared | turn)
+        return
     if isinstance(fields.get("data"), Mapping):
         fields = _flatten_label_studio(source, fields)
-    if source.options.tags_column is None and source.options.tokens_column is None and "words" in fields:
+    if options.tags_column is None and options.tokens_column is None and "words" in fields:
         drop_model_words(source, fields)
     list_spans(source, fields)
-    expected = _as_list(fields.pop("expected_slots", None)) or []
+    expected = as_list(fields.pop("expected_slots", None)) or []
     expected = expected.replace(",", " ").split() if isinstance(expected, str) else expected
     if not isinstance(expected, list) or not all(isinstance(label, str) for label in expected):
         raise InvalidUtteranceError("expected_slots must be a list of slot labels")
-    _read_fields(source, fields).expected_slots = tuple(expected)
+    request = take_request(fields, chosen)
+    if isinstance(listed := as_list(fields.get("intents")), list):
+        fields["intents"] = listed
+    utterance = _read_fields(source, fields, has_markup="calls" not in request)
+    utterance.expected_slots = tuple(expected)
+    if isinstance(listed, list) and "#".join(map(str, listed)).strip() == (utterance.intent or ""):
+        utterance.intents = tuple(str(name).strip() for name in listed if name)
+    if utterance.intents is not None or listed is None:
+        fields.pop("intents", None)
+    try:
+        apply_request(source, utterance, request)
+    except InvalidUtteranceError:
+        source.entries.pop()
+        raise
     for name in fields:
         source.note(f"the field {name!r} is not used")
 
 
-def _read_fields(source: Source, fields: dict[str, Any]) -> Utterance:
+def _read_fields(source: Source, fields: dict[str, Any], has_markup: bool) -> Utterance:
     """Add the utterance, removing from `fields` each one that it uses."""
     options = source.options
 
@@ -88,7 +110,7 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> Utterance:
     if split is None and partition not in (None, ""):
         source.note(f"the partition {partition!r} is read as training data")
     intent = take(options.intent_column, INTENT_NAMES)
-    tokens, text = _as_list(take(options.tokens_column, TOKEN_NAMES)), take(options.text_column, TEXT_NAMES)
+    tokens, text = as_list(take(options.tokens_column, TOKEN_NAMES)), take(options.text_column, TEXT_NAMES)
     marked = None if options.tags_column else take(None, MARKUP_NAMES)
     if marked and isinstance(marked, str):
         return source.add_spans(*parse_markup(source, marked), _intent(source, intent), split)
@@ -96,9 +118,9 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> Utterance:
         raise InvalidUtteranceError(f"the text must be a string; got {type(text).__name__}")
 
     if intent is None and options.tags_column is None and tokens is None and _is_intent(fields, text):
-        intent = _as_list(fields.pop("label"))
+        intent = as_list(fields.pop("label"))
     needs_tags = options.tags_column is None and not fields.keys().isdisjoint(_WORD_TAG_NAMES)
-    labels = _as_list(take(options.tags_column, TAG_NAMES + _span_fields(fields)))
+    labels = as_list(take(options.tags_column, TAG_NAMES + _span_fields(fields)))
     if intent is None and isinstance(fields.get("label"), str | int):
         intent = fields.pop("label")
     if intent is None and labels is None and tokens is None:
@@ -115,7 +137,7 @@ def _read_fields(source: Source, fields: dict[str, Any]) -> Utterance:
         return utterance
     if text is None:
         raise InvalidUtteranceError(f"no text or tokens among the fields {', '.join(fields)}; use --text_column")
-    if labels in (None, ""):
+    if labels in (None, "") and has_markup:
         return source.add_spans(*parse_markup(source, text), intent, split)
     spans = [span for item in _first_entities(source, items) for span in _spans(source, item)]
     return source.add_spans(text, placed(source, text, spans), intent, split)
@@ -157,7 +179,7 @@ def _tags_or_spans(source: Source, labels: Any) -> list[Any]:
 
 def _is_intent(fields: Mapping[str, Any], text: str | None) -> bool:
     """A text's `label` is its intent, unless it holds spans, span tags or marked text."""
-    label = _as_list(fields.get("label"))
+    label = as_list(fields.get("label"))
     names = (
         label.replace(",", " ").split() if isinstance(label, str) else [str(label)] if isinstance(label, int) else label
     )
@@ -187,19 +209,6 @@ def _intent(source: Source, value: Any) -> str | None:
     if value is not None and not isinstance(value, str | int):
         raise InvalidUtteranceError(f"the intent must be a name; got {type(value).__name__}")
     return None if value is None else str(value)
-
-
-def _as_list(value: Any) -> Any:
-    """A table's cell may hold a list, written as JSON or as Python or NumPy print it."""
-    if not isinstance(value, str) or not re.match(r"""\s*\[(?:["'\[\]{(]|[\d\s,]+\]\s*$)""", value):
-        return value
-    bare = _STRING.sub("", value)
-    if re.fullmatch(r"\s*\[[\d\s]*\]\s*", bare):  # NumPy writes no commas
-        value = f"[{', '.join(_STRING.findall(value) or bare.strip()[1:-1].split())}]"
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
-            return parse(value.strip())
-    return value
 
 
 def _tokens(tokens: Any, text: str | None) -> list[str]:

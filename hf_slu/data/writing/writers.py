@@ -21,6 +21,8 @@ def written(contents: Contents, target: str) -> str:
     else:
         text = "".join(WRITERS[target](contents.corpus))
         notes = [f"{target} cannot hold {part}" for part in _left_out(contents, target)]
+    if target != "jsonl" and (fields := {name: None for one in contents.utterances for name in one.request()}):
+        notes.append(f"{target} cannot hold the rows' {', '.join(fields)}; --to jsonl keeps them")
     if count := sum(bool(one.template) for one in contents.utterances):
         notes.append(f"{target} cannot hold templates, so {counted(count, 'template is', 'templates are')} filled once")
     for note in notes:
@@ -55,6 +57,7 @@ def json_lines(corpus: Corpus) -> Iterator[str]:
                 ]
             if utterance.expected_slots:
                 record["expected_slots"] = utterance.expected_slots
+            record |= utterance.request()
             if list(corpus) != ["train"]:
                 record["partition"] = split
             yield json.dumps(record, ensure_ascii=False) + "\n"
