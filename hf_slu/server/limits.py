@@ -1,9 +1,10 @@
 """What one request may ask for, and the refusal of anything else."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
-from hf_slu.values.patterns import unrolled_size
+from hf_slu.values.pattern_bounds import PATTERN_ERRORS, LargePatternError, check_pattern
 
 LIMITS = {
     "body_bytes": 1_000_000,
@@ -14,7 +15,8 @@ LIMITS = {
     "characters_times_paths": 2_000_000,
     "schema_values": 10_000,
     "schema_patterns": 20,
-    "pattern_size": 1000,  # its characters and its counted repeats
+    "pattern_size": 1000,  # characters
+    "unrolled_pattern_size": 10_000,  # its parts, with its counted repeats written out
     "waiting_requests": 512,
     "waiting_costly_requests": 16,
     "seconds": 30,  # for a body to arrive, and again for a costly request to be tagged
@@ -28,7 +30,7 @@ class RefusalError(Exception):
         self.status = status
 
 
-def check_limit(name: str, amount: int) -> None:
+def check_limit(name: str, amount: float) -> None:
     if amount > LIMITS[name]:
         raise RefusalError(413, f"The request is over the limit on {name.replace('_', ' ')}, {LIMITS[name]:,}.")
 
@@ -58,7 +60,12 @@ def _check_schema(entries: list[dict[str, Any]]) -> None:
     check_limit("schema_patterns", len(patterns))
     for pattern in patterns:
         check_limit("pattern_size", len(pattern))
-        check_limit("pattern_size", unrolled_size(pattern))
+        try:
+            check_pattern(pattern, LIMITS["unrolled_pattern_size"])
+        except LargePatternError:
+            check_limit("unrolled_pattern_size", math.inf)
+        except PATTERN_ERRORS:
+            continue
 
 
 def _listed(value: Any) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, models, normalizers
 
+from hf_slu.text.memo import Memo
 from hf_slu.text.word_settings import Sentences, WordSettings
 from hf_slu.text.words import (
     MAX_CHARACTERS,
@@ -26,7 +27,6 @@ from hf_slu.text.words import (
 PAD_ID, UNKNOWN_ID = 0, 1  # in word-level vocabularies
 SPELLING_WIDTH = 20  # a longer word is spelled by its two ends
 _STAND_IN = "\u25a1"  # encoded in place of an empty or invisible word, which would otherwise vanish
-_RECENT_WORDS = 20_000  # whose tokens are remembered
 
 Array = NDArray[np.int64]
 
@@ -35,7 +35,7 @@ class WordEncoder:
     def __init__(self, backend: Tokenizer, settings: WordSettings, pad_id: int, unknown_id: int | None) -> None:
         self.backend, self.settings = backend, settings
         self._pad_id, self._unknown_id = pad_id, unknown_id
-        self._recent_words: dict[str, tuple[int, ...]] = {}
+        self._recent_words = Memo(self._encode_one)
 
     @cached_property
     def splitter(self) -> WordSplitter:
@@ -120,12 +120,16 @@ class WordEncoder:
         return set(self._encode_each([word])[0]) <= {self._unknown_id}
 
     def _encode_distinct(self, words: list[str]) -> list[tuple[int, ...]]:
-        known = self._recent_words
-        if new := [word for word in words if word not in known]:
-            known.update(zip(new, self._encode_each(list(map(self.splitter.unsigned, new))), strict=True))
-            if len(known) > _RECENT_WORDS:
-                self._recent_words = {}  # not `clear`: another thread may be reading the old one
-        return [known[word] or self._encode_each([_STAND_IN])[0] for word in words]
+        known, fresh = self._recent_words, {}
+        if new := [word for word in words if word not in known]:  # at once, which is far quicker
+            fresh = dict(zip(new, self._encode_each(list(map(self.splitter.unsigned, new))), strict=True))
+        tokens = [fresh.get(word) or known[word] for word in words]
+        for word in filter(fresh.get, fresh):
+            known.keep(word, fresh[word])
+        return tokens
+
+    def _encode_one(self, word: str) -> tuple[int, ...]:
+        return self._encode_each([self.splitter.unsigned(word)])[0] or self._encode_each([_STAND_IN])[0]
 
     def _encode_each(self, words: list[str]) -> list[tuple[int, ...]]:
         try:

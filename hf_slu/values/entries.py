@@ -8,7 +8,7 @@ from typing import Any
 from hf_slu.grammar.typed_text import TYPES, check_hours
 from hf_slu.text.names import suggestion
 from hf_slu.values.lexicon import Values
-from hf_slu.values.patterns import compiled
+from hf_slu.values.pattern_bounds import compiled
 
 MAX_VALUES = 2_000_000  # in a whole schema, synonyms included
 MAX_VALUE_LENGTH = 1000

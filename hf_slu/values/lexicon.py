@@ -8,9 +8,10 @@ import re
 import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
+from hf_slu.text.memo import Memo
 from hf_slu.values.misspelling import differs_in_ordinary_words, slips_allowed, within
 
 Values = Mapping[str, Sequence[str]]  # each value, with its synonyms
@@ -20,7 +21,6 @@ _SEPARATOR, _BETWEEN_DIGITS = re.compile(_SEPARATORS), re.compile(rf"(?<=\d){_SE
 _DIGITS_APART = "\x01"  # `1 2` is not `12`
 _NUMBER = re.compile(r"(?:(?<!\w)-)?(?:(?<!\w)\.)?\d+(?:[.,]\d+)*")
 _FEW_CANDIDATES = 12
-_REMEMBERED = 50_000  # keys
 
 
 class Listing(NamedTuple):
@@ -34,20 +34,20 @@ def _folded(text: str) -> str:
     return _SEPARATOR.sub("", _BETWEEN_DIGITS.sub(_DIGITS_APART, plain))
 
 
-_key = lru_cache(maxsize=_REMEMBERED)(_folded)
+_key = Memo(_folded).__getitem__
 
 
 class Lexicon:
     def __init__(self, lists: Mapping[str, Values]) -> None:
         self._lists = lists
-        self._looked_up: dict[str, tuple[str, ...] | None] = {}  # an `lru_cache` could not be copied with a tokenizer
+        self._looked_up = Memo(self._look_up)
 
     def search(self, words: Sequence[str]) -> Iterator[tuple[int, int, str]]:
         """The first word, the end and the list's name of every run of words that is listed."""
         keys, known = list(map(_key, words)), self._looked_up
         for first, key in enumerate(keys):
             end = first + 1
-            while key and (names := known[key] if key in known else self._look_up(key)) is not None:
+            while key and (names := known[key]) is not None:
                 for name in names:
                     yield first, end, name
                 while end < len(keys) and not keys[end]:
@@ -101,9 +101,6 @@ class Lexicon:
         at, names = bisect_left(self._ordered, key), None
         if at < len(self._ordered) and self._ordered[at].startswith(key):
             names = tuple(dict.fromkeys(one.name for one in self._listings.get(key, ())))
-        if len(self._looked_up) >= _REMEMBERED:
-            self._looked_up = {}  # a new one, since another thread may be reading this
-        self._looked_up[key] = names
         return names
 
     def _neighbours(self, key: str) -> list[str]:

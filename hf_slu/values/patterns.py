@@ -3,34 +3,12 @@
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
-import regex
-
 from hf_slu.text.words import Sentence
+from hf_slu.values.pattern_bounds import compiled
 
 MAX_SECONDS = 1.0  # for one pattern on one text
-_LONGEST_PATTERN = 10_000
-_MOST_REPEATS = 100_000  # the library unrolls counted repeats as it compiles
-
-
-def unrolled_size(pattern: str) -> int:
-    repeats = 1
-    for group, count in regex.findall(r"(\)?)\{(\d+)", pattern):
-        repeats = repeats * max(1, int(count[:9])) if group else repeats + int(count[:9])
-    return repeats
-
-
-@lru_cache(maxsize=1000)
-def compiled(pattern: str) -> Any:
-    shown = repr(pattern[:200])
-    if len(pattern) > _LONGEST_PATTERN or unrolled_size(pattern) > _MOST_REPEATS:
-        raise ValueError(f"the pattern {shown} passes {_LONGEST_PATTERN:,} characters or {_MOST_REPEATS:,} repeats")
-    try:
-        return regex.compile(pattern, regex.IGNORECASE)
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise ValueError(f"the pattern {shown} is not valid: {error}") from error
 
 
 def find_pattern(name: str, pattern: str, sentence: Sentence) -> Iterator[tuple[int, int]]:
@@ -40,7 +18,7 @@ def find_pattern(name: str, pattern: str, sentence: Sentence) -> Iterator[tuple[
     def run(method: Any, *stretch: int) -> Any:
         try:
             return method(text, *stretch, timeout=max(deadline - time.monotonic(), 1e-6))
-        except TimeoutError as error:
+        except (TimeoutError, MemoryError) as error:
             raise ValueError(
                 f"The pattern of {name!r}, {pattern[:200]!r}, passed the time limit of {MAX_SECONDS:g} s on one text. "
                 "It backtracks too much; avoid a repeat inside a repeat."

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from decimal import Decimal
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import regex
@@ -10,6 +10,7 @@ import regex
 from hf_slu.grammar.spelled_numbers import SPELLED_LANGUAGES, to_quantities
 from hf_slu.languages.language_conventions import conventions_of
 from hf_slu.languages.typed_libraries import library
+from hf_slu.text.memo import Memo
 from hf_slu.text.words import UNSPACED
 
 _LETTER = rf"[[\p{{L}}\p{{M}}]--{UNSPACED}]"
@@ -27,7 +28,7 @@ _LONGEST_QUANTITY = 7  # digits; more are said one by one
 class SpokenForms:
     def __init__(self, language: str) -> None:
         self._conventions = conventions_of(language)
-        self.spelled = lru_cache(10_000)(self._spelled)
+        self.spelled = Memo(self._spelled).__getitem__
 
     def in_digits(self, text: str) -> str:
         """The text with its number words as digits, where the language's are known."""
