@@ -18,11 +18,12 @@ _RATES = (1000, 400_000)
 _MOST_CHANNELS = 32
 _READ_AT_ONCE = 1 << 25  # samples. It seeks after each read, which makes its MP3 decoder complain.
 _FRAME_SECONDS = 0.2
+_LOUDEST_FLOAT = 16  # mixing and resampling overshoot 1, but not so far
 _INSTALL = 'Reading audio needs {}. In your clone of hf-slu, run: pip install ".[speech]"'
 
 
 def read_audio(given: Any, rate: int | None) -> Samples:
-    """From a path, a file's bytes, an array at `rate`, or a mapping with `sampling_rate` and `raw` or `array`."""
+    """From a path, a file's bytes, an array at `rate`, a pair of a rate and an array, or a mapping of the two."""
     name, own_rate = "The audio", rate
     if isinstance(given, str | os.PathLike):
         name = os.fspath(given)
@@ -32,6 +33,8 @@ def read_audio(given: Any, rate: int | None) -> Samples:
             given, own_rate = _decoded(file, name)
     elif isinstance(given, bytes | bytearray):
         given, own_rate = _decoded(io.BytesIO(given), name)
+    elif _is_pair(given):
+        own_rate, given = given if isinstance(given[0], Real) else given[::-1]
     elif isinstance(given, Mapping) or hasattr(given, "get_all_samples"):  # the second is how `datasets` holds audio
         key = "raw" if isinstance(given, Mapping) and "raw" in given else "array"
         try:
@@ -44,6 +47,20 @@ def read_audio(given: Any, rate: int | None) -> Samples:
     if len(samples) > MAX_SECONDS * own_rate:
         raise ValueError(f"{name} is longer than the limit of {MAX_SECONDS} seconds. Split it into shorter recordings.")
     return samples if rate in (None, own_rate) else _library("soxr").resample(samples, own_rate, rate)
+
+
+def is_several(given: Any) -> bool:
+    """Whether it is a list of recordings, and not the samples, the stereo frames or the rate and samples of one."""
+    if not isinstance(given, list | tuple) or _is_pair(given):
+        return False
+    first = given[0] if given else None
+    is_frame = isinstance(first, list | tuple) and 0 < len(first) <= 2 and all(isinstance(one, Real) for one in first)
+    return not isinstance(first, Real) and not is_frame
+
+
+def _is_pair(given: Any) -> bool:
+    """Gradio puts the rate first, and the audio libraries last."""
+    return isinstance(given, list | tuple) and len(given) == 2 and sum(isinstance(one, Real) for one in given) == 1
 
 
 def pieces(samples: Samples, rate: int, longest: int) -> Iterator[Samples]:
@@ -76,21 +93,38 @@ def _decoded(file: Any, name: str) -> tuple[Samples, int]:
 
 
 def _mono(given: Any, name: str) -> Samples:
-    array = np.asarray(given.detach().cpu().float() if hasattr(given, "detach") else given)
+    if hasattr(given, "detach"):
+        given = (given.float() if given.is_floating_point() else given).detach().cpu()
+    array = np.asarray(given)
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
         raise TypeError(f"Expected a path, bytes, or an array of samples; got {type(given).__name__}.")
     if not array.size:
         raise ValueError(f"{name} is empty.")
-    if array.dtype.kind != "f":
-        limits = np.iinfo(array.dtype)
-        array = (array - (limits.max + limits.min + 1) / 2) / ((limits.max - limits.min + 1) / 2)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds samples that are not finite numbers.")
+    array = _scaled(array, name)
     if array.ndim == 2:
         if min(array.shape) > _MOST_CHANNELS:
             raise ValueError(f"{name} has the shape {array.shape}. Give several recordings as a list.")
         array = array.mean(int(np.argmin(array.shape)))
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} holds samples that are not finite numbers.")
     return array.astype(np.float32)
+
+
+def _scaled(array: NDArray[Any], name: str) -> NDArray[Any]:
+    """From -1 to 1. A list, a float or a wide integer does not say how many bits its samples had; their size does."""
+    low, high, is_float = float(array.min()), float(array.max()), array.dtype.kind == "f"
+    if is_float and max(-low, high) <= _LOUDEST_FLOAT:
+        return array
+    if not is_float and array.dtype.itemsize <= 2:
+        half = 2 ** (8 * array.dtype.itemsize - 1)
+        return array / half - (array.dtype.kind == "u")
+    array = array.astype(np.float64)
+    for half in (2**7, 2**15, 2**23, 2**31):
+        if low >= 0 and high < 2 * half and abs(array.mean() / half - 1) < 0.25:  # unsigned samples swing about `half`
+            return array / half - 1
+        if max(-low, high) <= half > 2**7:  # signed 8-bit samples cannot be told from quiet 16-bit ones
+            return array / half
+    raise ValueError(f"{name} has samples of over 32 bits. Scale them to between -1 and 1.")
 
 
 def _library(name: str) -> Any:

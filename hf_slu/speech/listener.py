@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from numbers import Real
 from typing import Any
 
 import torch
 import transformers
 
 from hf_slu.modeling.opening import checked_device, quiet_loading
-from hf_slu.speech.audio import pieces, read_audio
+from hf_slu.speech.audio import is_several, pieces, read_audio
 from hf_slu.speech.ctc_decoding import CtcRecogniser
 from hf_slu.speech.whisper_decoding import WhisperRecogniser
 from hf_slu.tagging.inputs import OWN_OPTIONS, is_spoken
@@ -27,8 +26,7 @@ class Listener:
     def __call__(self, inputs: Any, **options: Any) -> Any:
         """One recording gives one result, a list a list, and an iterator an iterator."""
         tagger = self.tagger.configured(**options)
-        is_list = isinstance(inputs, list | tuple) and not (inputs and isinstance(inputs[0], Real))
-        if not is_list and not isinstance(inputs, Iterator):
+        if not is_several(inputs) and not isinstance(inputs, Iterator):
             return self._understand(inputs, tagger)
         results = (self._understand(one, tagger) for one in inputs)
         return list(results) if isinstance(inputs, Sequence) else results

@@ -1,6 +1,6 @@
 """Whisper's best transcripts, led toward a model's own words by a prompt and a bias."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -17,6 +17,10 @@ _MOST_LED_WORDS = 5000
 _BEAMS, _BEAM_GAP = 3, 2.0  # a beam is dropped this far behind the best, so that clear speech costs one
 _UNKNOWN_TOKEN = -1.5
 _OF_A_CODE = regex.compile(r"Ġ?[0-9A-Z:-]+")
+_LANGUAGE_TOKEN = regex.compile(r"<\|[a-z]{2,3}\|>")
+_ENGLISH_ONLY = 51_864  # tokens
+# Whisper's own codes, and those that it has only in its later or earlier versions.
+_WHISPER_CODES = {"nb": "no", "fil": "tl", "jv": "jw", "yue": "zh", "cmn": "zh", "he": "iw"}
 _TOKENS_A_SECOND = 12  # faster than anyone speaks
 # Audio is silent if its probability of no speech, plus this share of the transcript's mean loss, passes the limit.
 _LOSS_SHARE, _SILENT, _SILENT_IF_ENDLESS = 0.4, 0.7, 0.2
@@ -45,10 +49,15 @@ class WhisperRecogniser:
         self._first, self._last = model.config.decoder_start_token_id, self._tokenizer.eos_token_id
         self._no_speech = [self._ids[name] for name in ("<|nospeech|>", "<|nocaptions|>") if name in self._ids]
         self._of_codes = [at for token, at in self._ids.items() if _OF_A_CODE.fullmatch(token)]
-        self._lead = lru_cache(2)(self._new_lead)
+        self._lead = lru_cache(8)(self._new_lead)
+        # Without generation_config.json, only the vocabulary says so. An English-only one has the tokens too.
+        has_languages = sum(map(bool, map(_LANGUAGE_TOKEN.fullmatch, self._ids))) > 1
+        stated = getattr(self._settings, "is_multilingual", None)
+        self._is_multilingual = has_languages and model.config.vocab_size != _ENGLISH_ONLY if stated is None else stated
 
     @torch.inference_mode()
     def hypotheses(self, samples: Samples, respeller: Respeller, is_led: bool = True) -> list[tuple[str, float]]:
+        languages = self._language_tokens(respeller.schema.language.split(","))
         features = self._features(samples, sampling_rate=self.rate, return_tensors="pt").input_features
         heard = self._model.get_encoder()(features.to(self._model.device))[0]
         # Whether there is speech is asked without the prompt, which makes Whisper hear its words in noise.
@@ -56,7 +65,7 @@ class WhisperRecogniser:
         no_speech = float(first[0, self._no_speech].exp().sum())
         if no_speech > _SILENT:
             return []
-        lead = self._lead(respeller, is_led)
+        lead = self._lead(respeller, is_led, max(languages, key=lambda token: float(first[0, token]), default=None))
         room = self._model.config.max_target_positions - len(lead.start)
         limit = min(room, _TOKENS_A_SECOND * (1 + len(samples) // self.rate))
         cache.self_attention_cache.crop(-1)
@@ -117,14 +126,25 @@ class WhisperRecogniser:
         logits = self._model.get_output_embeddings()(states[:, -1])
         return logits.float().log_softmax(-1).cpu(), cache
 
-    def _new_lead(self, respeller: Respeller, is_led: bool) -> _Lead:
-        language = respeller.schema.language.partition("-")[0]
-        names = ["<|notimestamps|>"]
-        if getattr(self._settings, "is_multilingual", False):
-            if f"<|{language}|>" not in self._ids:
-                raise ValueError(f"This speech model does not know the model's language, {language}.")
-            names = [f"<|{language}|>", "<|transcribe|>", *names]
-        start = [self._first, *(self._ids[name] for name in names if name in self._ids)]
+    def _language_tokens(self, codes: Sequence[str]) -> list[int]:
+        """One for each language. An English-only model is told none."""
+        tokens = []
+        for code in (code.partition("-")[0] for code in codes):
+            names = [name for name in (f"<|{code}|>", f"<|{_WHISPER_CODES.get(code)}|>") if name in self._ids]
+            if not self._is_multilingual and code != "en":
+                raise ValueError(
+                    f"This speech model knows only English, and the model's language is {code}. "
+                    "Name a multilingual one as the speech model, such as openai/whisper-base."
+                )
+            if self._is_multilingual and not names:
+                raise ValueError(f"This speech model does not know the model's language, {code}.")
+            tokens += [self._ids[names[0]]] if self._is_multilingual else []
+        return tokens
+
+    def _new_lead(self, respeller: Respeller, is_led: bool, language: int | None) -> _Lead:
+        start = [self._first] if language is None else [self._first, language]
+        names = ["<|notimestamps|>"] if language is None else ["<|transcribe|>", "<|notimestamps|>"]
+        start += [self._ids[name] for name in names if name in self._ids]
         bias = torch.zeros(self._model.config.vocab_size)
         if is_led and "<|startofprev|>" in self._ids and (prompt := self._prompt(respeller.telling_values())):
             start = [self._ids["<|startofprev|>"], *prompt, *start]

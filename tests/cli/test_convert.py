@@ -1,6 +1,7 @@
 import json
 import os
 import stat
+import sys
 
 import pytest
 import yaml
@@ -134,3 +135,16 @@ def test_a_new_file_follows_the_umask_and_an_old_one_keeps_its_mode_and_links(tm
     link.symlink_to(path)
     replace_file(link, b"two")
     assert (path.read_bytes(), stat.S_IMODE(path.stat().st_mode), link.is_symlink()) == (b"two", 0o600, True)
+
+
+def test_control_codes_reach_no_terminal_and_break_no_yaml(cli, tmp_path, monkeypatch):
+    odd = "a\x1b[31m\x9b\x7f\x85\U0001f600"
+    record = {"text": odd, "tokens": [odd], "tags": ["O"], "intent": odd, "expected_slots": [odd]}
+    path = write_records(tmp_path, record)
+    assert yaml.safe_load(cli("convert", path, "--to", "rasa")[1])["nlu"][0]["metadata"]["hf_slu"] == {
+        "expected_slots": [odd]
+    }
+    assert f"{odd}\tO" in cli("convert", path, "--to", "conll")[1]
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    for target in ("conll", "jsonl", "rasa"):
+        assert set(cli("convert", path, "--to", target)[1]).isdisjoint("\x1b\x9b\x7f\x85")

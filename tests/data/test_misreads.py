@@ -192,3 +192,9 @@ def test_a_file_that_fails_as_a_whole_gets_one_message(load, caplog):
     assert "Skipped 1,000 utterances" in caplog.text
     with pytest.raises(ValueError, match="among the fields body; use --text_column"):
         load(dumped([{"body": "hi"}] * 1000))
+
+
+@pytest.mark.parametrize("greet", ["NaN", "null", '"0"', "-1", '0.1, "bye": null'])
+def test_a_category_with_no_score_does_not_count(load, greet):
+    contents = load(f'{{"text": "to Oslo", "cats": {{"fly": 0.9, "greet": {greet}}}}}', "a.jsonl")
+    assert contents.utterances[0].intent == "fly"

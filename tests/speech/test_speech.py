@@ -1,5 +1,6 @@
 """Tiny recognisers are trained here on a language of tones: one pitch for each sentence, or for each letter."""
 
+import copy
 import io
 import json
 import string
@@ -15,6 +16,9 @@ from tokenizers.pre_tokenizers import ByteLevel
 from transformers import pipeline
 
 import hf_slu
+from hf_slu.speech.audio import read_audio
+from hf_slu.speech.whisper_decoding import WhisperRecogniser
+from hf_slu.values.schema import Schema
 
 pytestmark = pytest.mark.xdist_group("speech")
 RATE = 16_000
@@ -155,6 +159,37 @@ def test_arrays_and_mappings_are_taken_with_the_taggers_options(spoken):
     first, second, third = spoken(iter(inputs), schema={"day": {"type": "date"}}, top_k=2)
     assert first == second and labelled(first) == [("to", "Oslo")] and first["intent_ranking"][0]["label"] == "flight"
     assert third["slots"][1]["value"] == "2022-03-15"
+
+
+def test_samples_are_read_at_their_own_depth_in_any_container(spoken):
+    sound = tone(500, 1.9)
+    pcm, wide = np.round(sound * 32767).astype(np.int16), (sound * 2.0**31).astype(np.int32)
+    forms = [pcm.tolist(), pcm.astype(np.int32), pcm.astype(np.float32), torch.tensor(pcm), wide, wide >> 8]
+    forms += [(pcm.astype(int) + 32768).tolist(), (pcm // 256 + 128).tolist(), (RATE, pcm), (pcm, RATE)]
+    for form in forms:
+        assert np.abs(read_audio(form, RATE) - sound).max() < 0.01
+    for form in ((RATE, pcm), np.stack([pcm, pcm], 1).tolist()):
+        assert labelled(spoken(form)) == [("to", "Oslo")]
+
+
+def test_whisper_is_told_the_language_by_its_own_code_or_says_that_it_cannot(spoken, whisper):
+    def hear(recogniser, language):
+        respeller = copy.copy(spoken.tagger.respeller(None))
+        respeller.schema = Schema(language=language)
+        return recogniser.hypotheses(tone(500, 1.9), respeller)
+
+    with pytest.raises(ValueError, match="knows only English"):
+        hear(spoken.listener.recogniser, "de")
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(whisper)
+    tokenizer, fed = transformers.AutoTokenizer.from_pretrained(whisper), []
+    tokenizer.add_tokens(["<|no|>", "<|tl|>", "<|jw|>"], special_tokens=True)
+    model.resize_token_embeddings(len(tokenizer))
+    model.get_decoder().register_forward_pre_hook(lambda _, given: fed.append(tokenizer.decode(given[0][0])))
+    recogniser = WhisperRecogniser(model, transformers.AutoFeatureExtractor.from_pretrained(whisper), tokenizer)
+    for language, token in (("nb-NO", "no"), ("fil", "tl"), ("jv", "jw"), ("nb,en", "en")):
+        fed.clear()
+        hear(recogniser, language)
+        assert fed[1].endswith(f"<|{token}|><|transcribe|><|notimestamps|>")
 
 
 def test_audio_longer_than_the_window_is_all_heard(spoken):

@@ -1,11 +1,15 @@
 """The records of Label Studio, spaCy, NLU++ and `hf-slu tag --json`, put into the shape that `records.py` reads."""
 
+import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from hf_slu.data.source import InvalidUtteranceError, Source
 from hf_slu.text.alignment import character_spans, find_words
 from hf_slu.text.labels import is_bio
+
+_SWITCHES = {"true": 1, "yes": 1, "false": 0, "no": 0}
 
 
 def label_studio_labels(source: Source, task: Mapping[str, Any]) -> dict[str, Any]:
@@ -26,12 +30,21 @@ def label_studio_labels(source: Source, task: Mapping[str, Any]) -> dict[str, An
 
 def categories(source: Source, scores: Mapping[str, Any]) -> list[str]:
     """spaCy's `cats` that hold: those from a half up, or else the likeliest of some that exclude each other."""
-    if not all(isinstance(score, int | float) and 0 <= score <= 1 for score in scores.values()):
-        return [name for name, holds in scores.items() if holds]
+    if any(isinstance(score, float) and math.isnan(score) for score in scores.values()):
+        source.note_first("a category whose score is NaN does not count")
+    # A dataset or a data frame gives every row every category, as null or NaN where it has none.
+    scores = {name: _score(name, score) for name, score in scores.items() if score not in (None, "") and score == score}
     if any(0 < score < 1 for score in scores.values()):
         source.note("categories have scores, so those from 0.5 up are the intent, or else the likeliest")
     likeliest = [max(scores, key=scores.__getitem__)] if abs(sum(scores.values()) - 1) < 0.02 else []
     return [name for name, score in scores.items() if score >= 0.5] or likeliest
+
+
+def _score(name: str, written: Any) -> float:
+    with suppress(ValueError, TypeError, OverflowError):
+        if math.isfinite(score := float(_SWITCHES.get(str(written).lower(), written))):
+            return score
+    raise InvalidUtteranceError(f"the category {name!r} needs a score, or true or false; got {str(written)[:40]}")
 
 
 def list_spans(source: Source, fields: dict[str, Any]) -> None:

@@ -240,9 +240,10 @@ def _spans(source: Source, item: Any) -> list[Marked]:
 
 def _value(item: Mapping[str, Any]) -> Any:
     try:
-        return json.loads(item["value_json"]) if item.get("value_json") else item.get("value")
+        value = json.loads(item["value_json"]) if item.get("value_json") else item.get("value")
     except (ValueError, TypeError, RecursionError) as error:
         raise InvalidUtteranceError("a slot's value_json is not JSON") from error
+    return None if value != value else value  # NaN is a data frame's empty cell
 
 
 def _flatten_label_studio(source: Source, task: dict[str, Any]) -> dict[str, Any]:

@@ -62,6 +62,7 @@ def parse_call(item: Any) -> Call:
         text = given if isinstance(given, str) else json.dumps(given, default=_iso)
         # A null is an argument that was not given: `datasets` and OpenAI's strict mode write one for each.
         arguments = json.loads(text, object_pairs_hook=lambda pairs: {k: v for k, v in pairs if v is not None})
+        json.dumps(arguments, allow_nan=False)
     except (ValueError, TypeError, RecursionError):
         arguments = None
     if not isinstance(arguments, dict):

@@ -1,5 +1,6 @@
 """YAML as nodes: every scalar stays text and knows its line, and hostile nesting is refused before it is built."""
 
+import json
 import re
 
 import yaml
@@ -9,9 +10,14 @@ from hf_slu.data.source import Source
 MAX_DEPTH = 50
 MAX_ALIAS_GROWTH = 1_000_000  # characters and nodes that aliases may add in all
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_QUOTED = re.compile(r'"(?:[^"\\\n]++|\\.)*+"')
+_ESCAPED_PAIR = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
+_RAW_IN_JSON_ONLY = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def yaml_documents(source: Source) -> list[yaml.Node]:
+    if _ESCAPED_PAIR.search(source.text) or _RAW_IN_JSON_ONLY.search(source.text):
+        source.text = _QUOTED.sub(_as_yaml_writes, source.text)
     try:
         _check_limits(source)
         return list(yaml.compose_all(source.text, _LOADER))
@@ -19,6 +25,13 @@ def yaml_documents(source: Source) -> list[yaml.Node]:
         mark = getattr(error, "problem_mark", None)
         place = f"{source.path}:{mark.line + 1}" if mark else str(source.path)
         raise ValueError(f"{place}: not valid YAML: {getattr(error, 'problem', None) or error}.") from error
+
+
+def _as_yaml_writes(quoted: re.Match[str]) -> str:
+    """JSON's strings are YAML's, but for an emoji escaped as two halves, and some characters that JSON leaves raw."""
+    text = _ESCAPED_PAIR.sub(lambda pair: pair[0] if len(pair[0]) == 2 else json.loads(f'"{pair[0]}"'), quoted[0])
+    is_json = re.match(r"\s*\{", quoted.string)
+    return _RAW_IN_JSON_ONLY.sub(lambda raw: f"\\u{ord(raw[0]):04x}", text) if is_json else text
 
 
 def yaml_lines(source: Source) -> list[str]:

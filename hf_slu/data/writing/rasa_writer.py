@@ -51,9 +51,9 @@ def rasa_yaml(contents: Contents) -> tuple[str, list[str]]:
     lines.append("nlu:")
     for (intent, split, expected), examples in groups.items():
         lines.append(f"- intent: {_scalar(intent or NO_INTENT)}")
-        metadata = {"partition": split != "train" and split, "expected_slots": expected}
+        metadata = {"partition": split != "train" and split, "expected_slots": list(expected)}
         if metadata := {key: value for key, value in metadata.items() if value}:
-            lines.append(f"  metadata: {json.dumps({METADATA_KEY: metadata}, ensure_ascii=False)}")
+            lines.append(f"  metadata: {_quoted({METADATA_KEY: metadata})}")
         lines += _examples(examples)
     lines += _declarations(entries)
     return "\n".join(lines) + "\n", notes
@@ -126,6 +126,10 @@ def _examples(texts: Sequence[str]) -> list[str]:
 
 
 def _scalar(text: str) -> str:
-    if _PLAIN.fullmatch(text):
-        return text
-    return str(yaml.safe_dump(text, default_style='"', allow_unicode=True, width=sys.maxsize)).rstrip("\n")
+    return text if _PLAIN.fullmatch(text) else _quoted(text)
+
+
+def _quoted(value: object) -> str:
+    """On one line, with YAML's own escapes."""
+    dumped = yaml.safe_dump(value, default_style='"', default_flow_style=True, allow_unicode=True, width=sys.maxsize)
+    return str(dumped).rstrip("\n")

@@ -11,6 +11,7 @@ from hf_slu.data.utterance import Corpus, Utterance
 from hf_slu.data.writing.rasa_writer import rasa_yaml
 
 logger = logging.getLogger(__name__)
+_RAW_IN_JSON = re.compile("[\x7f-\x9f\ud800-\udfff]")
 _UNWRITABLE_CELL = re.compile(r'^$|^ | $|[\t\n\r]|^-DOCSTART-$|^".*"".*"$')
 
 
@@ -60,7 +61,7 @@ def json_lines(corpus: Corpus) -> Iterator[str]:
             record |= utterance.request()
             if list(corpus) != ["train"]:
                 record["partition"] = split
-            yield json.dumps(record, ensure_ascii=False) + "\n"
+            yield _json(record) + "\n"
 
 
 def conll(corpus: Corpus) -> Iterator[str]:
@@ -76,10 +77,15 @@ def conll(corpus: Corpus) -> Iterator[str]:
             yield "".join(comments) + _rows(utterance) + "\n"
 
 
+def _json(value: object) -> str:
+    """With the control codes and half characters escaped that `json` leaves raw."""
+    return _RAW_IN_JSON.sub(lambda raw: f"\\u{ord(raw[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
 def _comment(key: str, value: str) -> str:
-    if value == value.strip() and not re.search(r"[\n\r]", value):
+    if value == value.strip() and not re.search(r"[\x00-\x08\x0a-\x1f\x7f-\x9f]", value):
         return f"# {key} = {value}\n"
-    return f"# {key}_json = {json.dumps(value, ensure_ascii=False)}\n"
+    return f"# {key}_json = {_json(value)}\n"
 
 
 def _rows(utterance: Utterance) -> str:
