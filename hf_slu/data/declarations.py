@@ -48,8 +48,10 @@ class Declarations:
 
     entities: defaultdict[str, Entity] = field(default_factory=lambda: defaultdict(Entity))
     entity_of: defaultdict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
+    dotted: dict[str, str] = field(default_factory=dict)  # labels, with their entities whose own names have a dot
 
     def add(self, other: "Declarations") -> None:
+        self.dotted.update(other.dotted)
         for name, entity in other.entities.items():
             self.entities[name].add(entity)
         for label, names in other.entity_of.items():

@@ -1,6 +1,5 @@
 """The routes."""
 
-import hmac
 import json
 from pathlib import Path
 from typing import Any
@@ -11,9 +10,9 @@ from starlette.exceptions import HTTPException
 
 import hf_slu
 from hf_slu.server.batching import Batcher
-from hf_slu.server.bodies import PARSE_BODY, TAG_BODY, check_body, described, read_json
+from hf_slu.server.bodies import PARSE_BODY, TAG_BODY, check_body, check_token, described, read_json
 from hf_slu.server.limits import LIMITS, RefusalError
-from hf_slu.server.rasa_results import RANKING_LENGTH, from_payload, from_result
+from hf_slu.server.rasa_results import RANKING_LENGTH, RasaForm
 from hf_slu.tagging.inputs import is_one_input
 from hf_slu.tagging.options import Options
 from hf_slu.tagging.tagger import Tagger
@@ -29,43 +28,36 @@ _PAGE_POLICY = (
 def create_app(tagger: Tagger, model_name: str, token: str | None = None) -> FastAPI:
     app = FastAPI(title="hf-slu", version=hf_slu.__version__, description=_DESCRIPTION, redoc_url=None)
     batcher, config = Batcher(tagger), tagger.backend.config
+    rasa = RasaForm(config.intents, tagger.preprocessor.schema)
     page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-
-    def check_token(request: Request, in_body: object = None) -> None:
-        if token is None:
-            return
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        offered = (scheme.lower() == "bearer" and bearer.strip(), request.query_params.get("token"), in_body)
-        if not any(hmac.compare_digest(_bytes(one), _bytes(token)) for one in offered if isinstance(one, str)):
-            raise RefusalError(401, "The token is missing or wrong.")
 
     @app.post("/tag", openapi_extra=described(TAG_BODY))
     async def tag(request: Request) -> Response:
         """A result for one input, or a list of results for a list."""
-        check_token(request)
+        check_token(token, request)
         check_body(TAG_BODY, body := await read_json(request))
         inputs, parameters = body["inputs"], body.get("parameters") or {}
         options = Options(is_split_into_words=bool(parameters.get("is_split_into_words")))
         if not isinstance(inputs, list) or is_one_input(inputs, options):
-            return _json((await batcher.tag([inputs], parameters))[0])
-        return _json(await batcher.tag(inputs, parameters))
+            return _json((await batcher.tag([inputs], parameters, request.receive))[0])
+        return _json(await batcher.tag(inputs, parameters, request.receive))
 
     @app.post("/model/parse", openapi_extra=described(PARSE_BODY))
     async def parse(request: Request) -> Response:
         """Rasa's route. Below the threshold, the intent is `nlu_fallback`."""
         body = await read_json(request)
-        check_token(request, body.get("token") if isinstance(body, dict) else None)
+        check_token(token, request, body.get("token") if isinstance(body, dict) else None)
         check_body(PARSE_BODY, body)
-        if payload := from_payload(body["text"]):
+        if payload := rasa.from_payload(body["text"]):
             return _json(payload)
         ranked = {"top_k": tagger.options.top_k or RANKING_LENGTH} if config.intents else {}
-        [result] = await batcher.tag([body["text"]], ranked)
-        return _json(from_result(result, float(tagger.options.threshold or 0)))
+        [result] = await batcher.tag([body["text"]], ranked, request.receive)
+        return _json(rasa.from_result(result, float(tagger.options.threshold or 0)))
 
     @app.get("/status")
     async def status(request: Request) -> Response:
         """The model, and the limits on a request."""
-        check_token(request)
+        check_token(token, request)
         model = {
             "model": model_name,
             "model_type": config.model_type,
@@ -77,7 +69,8 @@ def create_app(tagger: Tagger, model_name: str, token: str | None = None) -> Fas
 
     @app.get("/version")
     async def version() -> Response:
-        """It needs no token, and so suits a health check."""
+        """The health check. It needs no token, and fails while a worker is stuck."""
+        batcher.check_health()
         return _json({"version": hf_slu.__version__})
 
     @app.get("/", response_class=HTMLResponse)
@@ -85,7 +78,7 @@ def create_app(tagger: Tagger, model_name: str, token: str | None = None) -> Fas
         """A page to try the model on."""
         return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
-    for kind in (RefusalError, HTTPException, Exception):
+    for kind in (RefusalError, HTTPException, RecursionError, Exception):
         app.add_exception_handler(kind, _refuse)
     return app
 
@@ -96,12 +89,10 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RefusalError):
         headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(error.status)
         return _json({"error": str(error)[:2000]}, error.status, headers)
+    if isinstance(error, RecursionError):
+        return _json({"error": "The request is nested too deeply."}, 400)
     return _json({"error": "The server failed. Its log has the cause."}, 500)
 
 
 def _json(content: Any, status: int = 200, headers: Any = None) -> Response:
-    return Response(json.dumps(content), status, headers, "application/json")
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
+    return Response(json.dumps(content, allow_nan=False), status, headers, "application/json")

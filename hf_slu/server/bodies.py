@@ -1,7 +1,9 @@
-"""The requests' JSON: reading it within the limits, checking its types, and describing it for OpenAPI."""
+"""A request: its token, its JSON within the limits, its types, and its description for OpenAPI."""
 
 import asyncio
+import hmac
 import json
+import math
 from datetime import datetime
 from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin
 
@@ -54,6 +56,34 @@ class ParseBody(TypedDict):
 TAG_BODY, PARSE_BODY = TypeAdapter(TagBody), TypeAdapter(ParseBody)
 
 
+def check_token(token: str | None, request: Request, in_body: object = None) -> None:
+    if token is None:
+        return
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    bearer = bearer.strip(" \t") if scheme.lower() == "bearer" else ""
+    # A header is bytes, which Starlette reads as Latin-1. curl sends a token as UTF-8, and Python as Latin-1.
+    offered = [bearer, bearer.encode("latin-1").decode(errors="surrogateescape"), request.query_params.get("token")]
+    if not any(hmac.compare_digest(_bytes(one), _bytes(token)) for one in (*offered, in_body) if isinstance(one, str)):
+        raise RefusalError(401, "The token is missing or wrong.")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass")
+
+
+def _finite(number: str) -> str:
+    """JSON sets no bound on a number, but one past the range of a float can be neither used nor sent back."""
+    if math.isinf(float(number)):
+        raise RefusalError(400, f"The number {number[:20]}{'...' * (len(number) > 20)} is too large.")
+    return number
+
+
+FINITE_NUMBERS: dict[str, Any] = {  # for `json.loads`
+    "parse_int": lambda number: int(_finite(number)),
+    "parse_float": lambda number: float(_finite(number)),
+}
+
+
 async def read_json(request: Request) -> Any:
     """Whatever the Content-Type says, since Rasa's own `curl` examples send none."""
     check_limit("body_bytes", int(request.headers.get("content-length", 0)))
@@ -63,7 +93,7 @@ async def read_json(request: Request) -> Any:
             async for part in request.stream():
                 body += part
                 check_limit("body_bytes", len(body))
-        return json.loads(body)
+        return json.loads(body, **FINITE_NUMBERS)
     except (TimeoutError, ClientDisconnect) as error:
         raise RefusalError(408, f"The body did not arrive within {LIMITS['seconds']} seconds.") from error
     except (ValueError, RecursionError) as error:

@@ -1,9 +1,11 @@
 """What one request may ask for, and the refusal of anything else."""
 
+import json
 import math
 from collections.abc import Mapping
 from typing import Any
 
+from hf_slu.tagging.inputs import is_spoken
 from hf_slu.values.pattern_bounds import PATTERN_ERRORS, LargePatternError, check_pattern
 
 LIMITS = {
@@ -19,9 +21,14 @@ LIMITS = {
     "unrolled_pattern_size": 10_000,  # its parts, with its counted repeats written out
     "waiting_requests": 512,
     "waiting_costly_requests": 16,
-    "seconds": 30,  # for a body to arrive, and again for a costly request to be tagged
+    "answer_bytes": 50_000_000,
+    "seconds": 30,  # for a body to arrive, and again for a request to be tagged
+    "seconds_for_headers": 10,
+    "idle_seconds": 75,  # longer than clients keep a connection (Rasa 15 s, most proxies 60), or some requests are lost
 }
 _CHEAP_CHARACTERS = 2000
+_RESPELLING = 10  # in characters tagged, for each one of a hypothesis; its rivals have most of their words in common
+_SLOT_BYTES = 100  # beside its text and its value
 
 
 class RefusalError(Exception):
@@ -48,7 +55,17 @@ def is_costly(inputs: list[Any], parameters: Mapping[str, Any]) -> bool:
     check_limit("characters_times_paths", sum(sizes) * max(paths.values()))
     if schema := parameters.get("schema"):
         _check_schema([entry for entry in schema.values() if isinstance(entry, dict)])
-    return bool(schema) or (sum(sizes) + len(sizes)) * max(paths.values()) > _CHEAP_CHARACTERS
+    cost = (sum(sizes) + len(sizes)) * max(paths.values())
+    cost += _RESPELLING * sum(max(map(_characters, _texts(one)), default=0) for one in filter(is_spoken, inputs))
+    rest = len(json.dumps([inputs, parameters], ensure_ascii=False)) - sum(sizes)  # whatever else it asks to have read
+    return bool(schema) or max(cost, rest) > _CHEAP_CHARACTERS
+
+
+def check_answer(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A short synonym of a long value, found again and again, would make a small request's answer huge."""
+    slots = (slot for result in results for path in (result, *result.get("alternatives", ())) for slot in path["slots"])
+    check_limit("answer_bytes", sum(_SLOT_BYTES + len(slot["text"]) + len(str(slot["value"])) for slot in slots))
+    return results
 
 
 def _check_schema(entries: list[dict[str, Any]]) -> None:
@@ -64,7 +81,7 @@ def _check_schema(entries: list[dict[str, Any]]) -> None:
             check_pattern(pattern, LIMITS["unrolled_pattern_size"])
         except LargePatternError:
             check_limit("unrolled_pattern_size", math.inf)
-        except PATTERN_ERRORS:
+        except PATTERN_ERRORS:  # the Tagger names the entry and the cause
             continue
 
 

@@ -1,44 +1,65 @@
 """Results in the form of Rasa's `/model/parse`."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import regex
 
+from hf_slu.server.bodies import FINITE_NUMBERS
+from hf_slu.server.limits import check_limit
 from hf_slu.tagging.tagged_batch import Result
+from hf_slu.values.schema import Schema
 
 RANKING_LENGTH = 10  # Rasa's own default
-_EXTRACTOR = "hf-slu"
-_PAYLOAD = regex.compile(r"\s*+/([^\s{@]++)(?:@(\d++\.?+\d*+|\.\d++))?+\s*+(\{.*\})?\s*+", regex.DOTALL)
+_EXTRACTOR, _FALLBACK = "hf-slu", "nlu_fallback"
+_PAYLOAD = r"""(?sx) \s*+ /
+    (?P<intent> \L<intents> | [^\s{@]++ | [^\s{@] [^{@]*+ (?= (?:@[\d.]++)? \s*+ \{ \s*+ ["}] ))
+    (?: @ (?P<confidence> \d++ \.?+ \d*+ | \.\d++ ))?+
+    \s*+ (?: (?P<entities> \{.*\} ) [^}]*+ )?"""
 
 
-def from_payload(text: str) -> Result | None:
-    """A button sends `/intent{"entity": "value"}`, and Rasa leaves it to its NLU server to read that."""
-    if not (match := _PAYLOAD.fullmatch(text)):
-        return None
-    given: dict[str, Any] = {}
-    with suppress(ValueError, RecursionError):
-        given = json.loads(match[3] or "{}", parse_constant=str)
-    entities = [
-        {"entity": name, "start": match.start(3), "end": match.end(3), "value": value, "extractor": _EXTRACTOR}
-        for name, values in given.items()
-        for value in (values if isinstance(values, list) else [values])
-    ]
-    return _parsed(text, [(match[1], min(1.0, float(match[2] or 1)))], entities)
+class RasaForm:
+    def __init__(self, intents: Sequence[str], schema: Schema) -> None:
+        # A name with spaces is a payload's only if it is the model's, or has entities: `/me needs a cab` is a message.
+        names = {name for intent in intents for name in (intent, intent.partition("/")[0]) if name}
+        self._payload = regex.compile(_PAYLOAD, intents=[*names, _FALLBACK])  # an empty list would match
+        self._entities = {label: entry.entity for label, entry in schema.entries.items() if entry.entity}
 
+    def from_payload(self, text: str) -> Result | None:
+        """A button sends `/intent{"entity": "value"}`, and Rasa leaves it to its NLU server to read that."""
+        check_limit("characters_in_a_text", len(text))
+        if not (match := self._payload.fullmatch(text)):
+            return None
+        given: dict[str, Any] = {}
+        with suppress(ValueError):  # Rasa, too, keeps the intent alone
+            given = json.loads(match["entities"] or "{}", parse_constant=str, **FINITE_NUMBERS)
+        pairs = [
+            (name, one) for name, value in given.items() for one in (value if isinstance(value, list) else [value])
+        ]
+        check_limit("characters_in_a_text", sum(len(name) + 1 for name, _ in pairs))  # a name is sent with each value
+        place = {"start": match.start("entities"), "end": match.end("entities")}
+        entities = [{"entity": name, **place, "value": value, "extractor": _EXTRACTOR} for name, value in pairs]
+        return _parsed(text, [(match["intent"].rstrip(), min(1.0, float(match["confidence"] or 1)))], entities)
 
-def from_result(result: Result, threshold: float) -> Result:
-    ranking = [(one["label"], one["score"]) for one in result.get("intent_ranking", ())]
-    if result["intent"] and result["intent"]["label"] is None:
-        ranking.insert(0, ("nlu_fallback", threshold))  # as Rasa's FallbackClassifier does
-    return _parsed(result["text"], ranking, list(map(_entity, result["slots"])))
+    def from_result(self, result: Result, threshold: float) -> Result:
+        ranking = [(one["label"], one["score"]) for one in result.get("intent_ranking", ())]
+        if result["intent"] and result["intent"]["label"] is None:
+            ranking.insert(0, (_FALLBACK, threshold))  # as Rasa's FallbackClassifier does
+        return _parsed(result["text"], ranking, list(map(self._entity, result["slots"])))
 
-
-def _entity(slot: Result) -> Result:
-    entity, _, role = slot["label"].partition(".")
-    found = {"entity": entity, "start": slot["start"], "end": slot["end"], "value": slot["value"]}
-    return {**found, "confidence_entity": slot["score"], "extractor": _EXTRACTOR, **({"role": role} if role else {})}
+    def _entity(self, slot: Result) -> Result:
+        entity = self._entities.get(slot["label"], slot["label"].partition(".")[0])
+        role = slot["label"][len(entity) + 1 :]
+        value = slot["text"] if slot["value"] is None else slot["value"]  # with null, Rasa would empty a filled slot
+        found = {"entity": entity, "start": slot["start"], "end": slot["end"], "value": value}
+        return {
+            **found,
+            "confidence_entity": slot["score"],
+            "extractor": _EXTRACTOR,
+            **({"role": role} if role else {}),
+        }
 
 
 def _parsed(text: str, ranking: list[tuple[str, float]], entities: list[Result]) -> Result:

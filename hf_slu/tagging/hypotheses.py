@@ -1,9 +1,10 @@
 """Choosing among a speech recogniser's guesses, by its scores together with the Tagger's."""
 
 import math
+import sys
+from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -37,11 +38,16 @@ def read_hypotheses(given: Mapping[str, Any]) -> list[tuple[str, float]]:
         text, score = parts.get("text"), parts.get("score", -rank / 2)
         if not isinstance(text, str):
             raise TypeError(f'Hypothesis {rank + 1} must have a text, as in {{"text": "..."}}.')
-        if isinstance(score, bool) or not isinstance(score, Real) or not -math.inf <= float(score) < math.inf:
+        if isinstance(score, bool) or not isinstance(score, Real) or not _is_score(score):
             raise ValueError(f"The score of hypothesis {rank + 1} must be a log-probability; got {score!r:.40}.")
         check_length(len(text), MAX_SPOKEN_CHARACTERS, "characters")
         read.append((text, float(score)))
     return read
+
+
+def _is_score(score: Any) -> bool:
+    """A whole number can be too large for a float."""
+    return bool(abs(score) <= sys.float_info.max if isinstance(score, int) else score < math.inf)
 
 
 class Chooser:
@@ -106,7 +112,7 @@ class _Version:
 
     def __init__(self, given: str, edits: list[Edit]) -> None:
         self.given, self.edits, self.text = given, edits, ""
-        self._origins: list[tuple[int, int]] = []
+        self._pieces: list[tuple[int, int, int, bool]] = []  # its place, its range in `given`, and whether it is alike
         self._places: list[tuple[int, int]] = []  # of the edits
         done = 0
         for start, end, new, _ in edits:
@@ -127,11 +133,15 @@ class _Version:
 
     def given_range(self, start: int, end: int) -> tuple[int, int]:
         """A range that begins or ends inside reworded text takes all that it replaced."""
-        return self._origins[start][0], self._origins[end - 1][1]
+        return self._origin(start)[0], self._origin(end - 1)[1]
+
+    def _origin(self, at: int) -> tuple[int, int]:
+        place, start, end, is_alike = self._pieces[bisect_right(self._pieces, at, key=lambda piece: piece[0]) - 1]
+        return (start + at - place, start + at - place + 1) if is_alike else (start, end)
 
     def _add(self, text: str, start: int, end: int) -> None:
         is_alike = len(text) == end - start and text.lower() == self.given[start:end].lower()
-        self._origins += pairwise(range(start, end + 1)) if is_alike else [(start, end)] * len(text)
+        self._pieces += [(len(self.text), start, end, is_alike)] if text else []
         self.text += text
 
 

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import regex
 
 from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.text.memo import Memo
 from hf_slu.text.phrases import in_turns
+from hf_slu.text.stopping import checkpoint
 from hf_slu.values.entries import Entry
 from hf_slu.values.lexicon import Lexicon
 from hf_slu.values.patterns import find_pattern
@@ -19,6 +21,7 @@ from hf_slu.values.spoken_forms import TOKEN, SpokenForms
 _LONGEST_RUN = 12  # tokens
 _MOST_COMPARED = 1000  # of a closed list's texts; a longer list is searched through an index
 _LEADING_SYMBOL = regex.compile(r"(\p{Sc})\s?(\d+(?:[.,]\d+)*)")
+_LETTER_BY_DIGIT = regex.compile(r"(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})")
 
 
 class Edit(NamedTuple):
@@ -58,19 +61,23 @@ class Respeller:
         self._ordinary = set(phrases.words)
         self.known_words = self._ordinary.union(*self._said.values())
         self.takes_digits = bool(phrases.has_digits or schema.typed or schema.patterns)
+        # The hypotheses of one utterance have most runs of words in common.
+        self._written, self._codes, self._guesses = Memo(self._in_digits), Memo(self._code), Memo(self._guess)
 
     def edits(self, text: str) -> list[Edit]:
         """In order, and apart. Longer values go first, and of those, the surer."""
         tokens, found = self._tokens(text), []
         for first in range(len(tokens)):
+            checkpoint()
             for last in range(first + 1, min(first + _LONGEST_RUN, len(tokens)) + 1):
                 run = tokens[first:last]
                 if match := self._value_of(text, run):
                     found.append((match[0] * (match[1].end - match[1].start), match[1]))
         found += [(len(text), Edit(start, end, text[start:end])) for start, end in self._pattern_matches(text)]
-        chosen: list[Edit] = []
+        chosen, taken = list[Edit](), bytearray(len(text))
         for edit in chain((edit for _, edit in sorted(found, key=lambda one: -one[0])), self._restyled(text, tokens)):
-            if all(edit.end <= other.start or other.end <= edit.start for other in chosen):
+            if not any(taken[edit.start : edit.end]):
+                taken[edit.start : edit.end] = b"\1" * (edit.end - edit.start)
                 chosen.append(edit)
         return sorted(edit for edit in chosen if edit.text != text[edit.start : edit.end])
 
@@ -111,6 +118,7 @@ class Respeller:
         return sum(not self.known_words.issuperset(one.said) for one in self._tokens(text) if one.word[0].isalpha())
 
     def _tokens(self, text: str) -> list[_Token]:
+        checkpoint()
         tokens: list[_Token] = []
         if text.isascii() and text.isalpha():
             return [_Token(0, len(text), text.lower(), [text.lower()])]
@@ -129,26 +137,32 @@ class Respeller:
         start, end, said = run[0].start, run[-1].end, [word for token in run for word in token.said]
         value, heard = self._by_letters.get("".join(said)), text[start:end]
         if value is None and (numbers := [token for token in run if self._is_number(token.word)]):
-            written = "".join(
-                TOKEN.findall(self._forms.in_digits(heard) if numbers[0].word.isalpha() else heard.lower())
-            )
-            value = self._by_letters.get(written) or self._code(run)
+            written = self._written[heard] if numbers[0].word.isalpha() else "".join(TOKEN.findall(heard.lower()))
+            value = self._by_letters.get(written) or self._codes[" ".join(token.word for token in run)]
         if value is not None:
             is_plain = value.lower() == heard.lower() and self._ordinary.issuperset(said)  # `may` is seldom `May`
             return 1.0, Edit(start, end, heard if is_plain else value)
         if self.known_words.issuperset(said):
             return None
-        best, name, value = self._nearest(said, [(one.name, one.value) for one in self._by_sound.near(sound(said))])
+        best, name, value = self._guesses[" ".join(said)]
         return (best, Edit(start, end, value, name)) if best else None
+
+    def _in_digits(self, text: str) -> str:
+        return "".join(TOKEN.findall(self._forms.in_digits(text)))
+
+    def _guess(self, spoken: str) -> tuple[float, str, str]:
+        said = spoken.split(" ")
+        return self._nearest(said, [(one.name, one.value) for one in self._by_sound.near(sound(said))])
 
     def _nearest(
         self, said: list[str], known: list[tuple[str, str]], is_closed_slot: bool = False
     ) -> tuple[float, str, str]:
         """The likeness, label and text of the one that sounds most like these words. Numbers are never changed."""
+        numbers = self._numbers(said)
         near = [
             (likeness(said, self._said[one], is_closed_slot), *one)
             for one in known
-            if self._numbers(said) == self._numbers(self._said[one])
+            if numbers == self._numbers(self._said[one])
         ]
         best = max(near, default=(0.0, "", ""))
         return best if all(score < best[0] or text == best[2] for score, _, text in near) else (0.0, "", "")
@@ -156,21 +170,20 @@ class Respeller:
     def _numbers(self, said: list[str]) -> list[str]:
         return list(filter(self._is_number, said))
 
-    def _code(self, run: Sequence[_Token]) -> str | None:
+    def _code(self, spoken: str) -> str | None:
         """`a b one oh three` as `AB103` or `AB-103`, if a pattern takes that."""
-        for words in self._forms.dictated([one.word for one in run]) if len(run) > 1 and self.schema.patterns else ():
+        for words in self._forms.dictated(spoken.split(" ")) if " " in spoken and self.schema.patterns else ():
             if all(self._is_number(word) or len(word) <= 2 - (word in self._ordinary) for word in words):
-                parts = (self._forms.in_digits(part) for part in " ".join(words).split("-"))
-                written = "-".join("".join(TOKEN.findall(part)) for part in parts).upper()
+                written = "-".join(self._written[part] for part in " ".join(words).split("-")).upper()
                 plain = written.replace("-", "")
-                for code in (written, plain, regex.sub(r"(?<=\p{L})(?=\d)|(?<=\d)(?=\p{L})", "-", plain)):
+                for code in dict.fromkeys((written, plain, _LETTER_BY_DIGIT.sub("-", plain))):
                     if written.strip("-") == written and (0, len(code)) in self._pattern_matches(code):
                         return str(code)
         return None
 
     def _pattern_matches(self, text: str) -> Iterator[tuple[int, int]]:
+        sentence = self._words.split(text)
         for name, pattern in self.schema.patterns:
-            sentence = self._words.split(text)
             for first, end in find_pattern(name, pattern, sentence):
                 yield sentence.offsets[first][0], sentence.offsets[end - 1][1]
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, models, normalizers
 
 from hf_slu.text.memo import Memo
+from hf_slu.text.stopping import checkpoint
 from hf_slu.text.word_settings import Sentences, WordSettings
 from hf_slu.text.words import (
     MAX_CHARACTERS,
@@ -45,6 +46,7 @@ class WordEncoder:
         return WordSplitter(settings.joiners, settings.whole_words, signs, settings.cuts)
 
     def split(self, text: str) -> Sentence:
+        checkpoint()
         check_length(len(text), MAX_CHARACTERS, "characters")
         return self.splitter.sentence(text)
 
@@ -64,6 +66,7 @@ class WordEncoder:
 
     def encode(self, sentences: Sentences, extras: Mapping[str, Array] | None = None) -> dict[str, Array]:
         """A padded batch. Each of `extras` has a row for every word of every sentence, which goes to its tokens."""
+        checkpoint()
         every = list(chain.from_iterable(sentences))
         index = dict(zip(dict.fromkeys(every), count()))
         occurrences = list(map(index.__getitem__, every))

@@ -32,6 +32,9 @@ def training_schema(
             for label in served_labels(name, scheme.names, given) or [_new_label(name, entry, scheme, entries)]:
                 _note_replaced(label, entries.get(label), entry)
                 entries[label] = replace(entry, feature_only=label == ANY_LABEL)
+    dotted = {label: entry.entity for label, entry in before.entries.items() if entry.entity} | declarations.dotted
+    for label in filter(dotted.get, scheme.names):
+        entries[label] = replace(entries.get(label, Entry()), entity=dotted[label])
     valued = {label for one in utterances for _, _, label, value in one.slots or () if needs_a_type(value)}
     if untyped := sorted(label for label in valued if entries.get(label, Entry()).type is None):
         logger.warning(

@@ -34,6 +34,7 @@ class Entry:
     prefer: str = "future"
     feature_only: bool = False  # its matches help to find other slots, and are none themselves
     hours: tuple[int, int] | None = None  # where a clock time with no am or pm falls
+    entity: str | None = None  # the label without its role, where the data names an entity with a dot: `address.zip`
 
     @property
     def can_match(self) -> bool:
@@ -49,7 +50,7 @@ class Entry:
     def to_json(self) -> dict[str, Any]:
         values = dict(self.values) if any(self.values.values()) else list(self.values)
         fields = {"values": values, "closed": self.closed, "pattern": list(self.patterns), "type": self.type}
-        fields.update(prefer=self.prefer == "past" and "past", feature_only=self.feature_only)
+        fields.update(prefer=self.prefer == "past" and "past", feature_only=self.feature_only, entity=self.entity)
         fields.update(hours=list(self.hours or ()))
         return {key: value for key, value in fields.items() if value}
 
@@ -81,7 +82,7 @@ def _parse_entry(name: object, written: object, saved: bool) -> Entry:
     if not isinstance(written, Mapping):
         raise SchemaError(f"an entry is a mapping of {', '.join(_KEYS)}; got {type(written).__name__}.", name)
     for key in written:
-        if key not in _KEYS and not (saved and key == "feature_only"):
+        if key not in _KEYS and not (saved and key in ("feature_only", "entity")):
             raise SchemaError(f"there is no key {key!r}.{suggestion(key, _KEYS)} Use {', '.join(_KEYS)}.", name, key)
     kind, closed, prefer = written.get("type"), written.get("closed", False), written.get("prefer", "future")
     if kind is not None and (not isinstance(kind, str) or kind not in TYPES):
@@ -105,7 +106,8 @@ def _parse_entry(name: object, written: object, saved: bool) -> Entry:
     if closed and "values" not in written and not patterns and not saved:
         raise SchemaError("a closed entry needs values or a pattern.", name, "closed")
     values = _values(written.get("values"), name)
-    return Entry(values, closed, patterns, kind, prefer, bool(written.get("feature_only")), hours)
+    entity = str(written["entity"]) if written.get("entity") else None
+    return Entry(values, closed, patterns, kind, prefer, bool(written.get("feature_only")), hours, entity)
 
 
 def _values(written: object, name: str) -> Values:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
+from hf_slu.text.stopping import checkpoint
 from hf_slu.text.words import Sentence
 from hf_slu.values.pattern_bounds import compiled
 
@@ -13,6 +14,7 @@ MAX_SECONDS = 1.0  # for one pattern on one text
 
 def find_pattern(name: str, pattern: str, sentence: Sentence) -> Iterator[tuple[int, int]]:
     """The first word and the end of each run of words that the pattern matches."""
+    checkpoint()
     expression, (text, _, offsets), deadline = compiled(pattern), sentence, time.monotonic() + MAX_SECONDS
 
     def run(method: Any, *stretch: int) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 from hf_slu.grammar.typed_text import read_value
 from hf_slu.text.labels import Span
+from hf_slu.text.stopping import checkpoint
 from hf_slu.text.words import Sentence
 from hf_slu.values.entries import Entry, check_size, parse_entries
 from hf_slu.values.lexicon import Lexicon
@@ -57,6 +58,7 @@ class Schema:
         return found
 
     def value(self, label: str, text: str, now: datetime) -> Any:
+        checkpoint()
         entry = self.entries.get(label)
         listed = self._listed(label, text)
         if listed is None and not (entry and (entry.closed or entry.type)):

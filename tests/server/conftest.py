@@ -2,11 +2,16 @@ import http.client
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 
 import pytest
+
+from hf_slu.server.app import create_app
+from hf_slu.server.running import configured_server
 
 
 class Server:
@@ -46,3 +51,21 @@ def serving():
                 process.kill()
 
     return start
+
+
+@pytest.fixture
+def serving_here():
+    """Serves a tagger from a thread of this process, so that a test can shorten the limits and watch the work."""
+    started = []
+
+    def start(tagger, token=None):
+        listener, server = socket.create_server(("127.0.0.1", 0)), configured_server(create_app(tagger, "bot", token))
+        started.append((server, thread := threading.Thread(target=server.run, args=([listener],))))
+        port = listener.getsockname()[1]
+        thread.start()
+        return Server(None, port)
+
+    yield start
+    for server, thread in started:
+        server.should_exit = True
+        thread.join()

@@ -36,6 +36,7 @@ def nlu(exported):
         (["to lima", {"text": "lima", "expected_slots": ["from"]}, ""], {"top_k": 2, "n_best": 2, "threshold": None}),
         (["to", "san remo"], {"is_split_into_words": True}),
         ({"hypotheses": [{"text": "fly to Ozlo", "score": -1}]}, {"threshold": 0}),
+        ("to oslo", {"schema": {"to": {"pattern": "(a){40}(b){40}"}}}),
         ("is it cold tomorrow", {"schema": {"day": {"type": "date"}}, "now": "2022-03-15T09:00"}),
     ],
 )
@@ -84,8 +85,15 @@ def tagging(inputs="a", **parameters):
         (tagging(schema={"to": {"pattern": "(a{99}){99}"}}), 413, "pattern size"),
         (tagging("a" * 1_000_000), 413, "body bytes"),
         ((b" " * 100_000 for _ in range(11)), 413, "body bytes"),
+        (tagging("two ferns", is_split_into_words=True), 400, "list of words"),
+        (tagging([["hi"]] * 32 + ["hi"] * 6, is_split_into_words=True), 400, "list of words"),
+        (tagging({"hypotheses": [{"text": "a", "score": 10**400}]}), 400, "too large"),
+        (tagging(threshold=-(10**400)), 400, "too large"),
+        (tagging(schema={"to": {"pattern": "a{0000000001000000}"}}), 413, "pattern size"),
+        (tagging(schema={"to": {"pattern": "(?x)a{ 1000000}"}}), 413, "pattern size"),
+        (tagging(schema={"to": {"pattern": "(?R)"}}), 400, "without end"),
     ],
-    ids=range(25),
+    ids=range(32),
 )
 def test_a_bad_request_gets_one_message(server, body, status, message):
     found, answer = server.call("/tag", body)
@@ -128,8 +136,10 @@ def test_waiting_requests_share_a_batch_pass_a_costly_one_and_are_refused_when_t
 def test_rasas_client_gets_roles_values_fallbacks_payloads_and_responses(serving, tiny_flags, cli, tmp_path):
     trip = 'from [{}]{{"entity": "city", "role": "from"}} to [{}](city)'
     intents = {"fly": [trip.format(a, b) for a in CITIES for b in CITIES], "faq/hours": ["when do you open"] * 9}
+    intents["ship it"] = ['zip [10115](address.zip) bill [75001]{"entity": "address.zip", "role": "bill"}'] * 9
     data = rasa_file(tmp_path / "nlu.yml", {"synonym OSL": ["oslo"]}, **intents)
-    hf_slu.train(train_file=data, output_dir=tmp_path / "model", max_steps=60, **tiny_flags["lstm-crf"])
+    flags = {"schema": {"address.zip": {"closed": True, "values": ["10115"]}}, **tiny_flags["lstm-crf"]}
+    hf_slu.train(train_file=data, output_dir=tmp_path / "model", max_steps=60, **flags)
     assert cli("export", tmp_path / "model", "--output_dir", tmp_path / "export")[0] == 0
     with serving(tmp_path / "export", "--threshold", 0.5) as server:
         trip, noise, faq, button = (
@@ -137,13 +147,24 @@ def test_rasas_client_gets_roles_values_fallbacks_payloads_and_responses(serving
             for text in ("from oslo to lima", "qzx", "when do you open", '/inform@0.8{"city": ["a", "b"]}')
         )
         assert server.call("/model/parse", {"text": 5})[0] == 400
+        zips = server.call("/model/parse", {"text": "zip 10115 bill 75001"})[1]["entities"]
+        spaced = server.call("/model/parse", {"text": "/ship it"})[1]["intent"]
+    assert spaced == {"name": "ship it", "confidence": 1}
+    assert [(one["entity"], one.get("role"), one["value"]) for one in zips] == [
+        ("address.zip", None, "10115"),
+        ("address.zip", "bill", "75001"),  # not in the closed list, so it has no value but its text
+    ]
     sure = {"confidence_entity": pytest.approx(1, abs=0.3), "extractor": "hf-slu"}
     assert trip["entities"] == [
         {"entity": "city", "role": "from", "start": 5, "end": 9, "value": "OSL", **sure},
         {"entity": "city", "start": 13, "end": 17, "value": "lima", **sure},
     ]
     assert trip["text"] == "from oslo to lima" and trip["intent"] == trip["intent_ranking"][0]
-    assert [one["name"] for one in trip["intent_ranking"]] == ["fly", "faq"]
+    assert trip["intent"]["name"] == "fly" and {one["name"] for one in trip["intent_ranking"]} == {
+        "fly",
+        "faq",
+        "ship it",
+    }
     assert noise["intent"] == noise["intent_ranking"][0] == {"name": "nlu_fallback", "confidence": 0.5}
     assert faq["intent"]["name"] == "faq"
     assert faq["response_selector"]["faq"]["response"]["utter_action"] == "utter_faq/hours"
@@ -151,13 +172,48 @@ def test_rasas_client_gets_roles_values_fallbacks_payloads_and_responses(serving
     assert [(one["entity"], one["value"]) for one in button["entities"]] == [("city", "a"), ("city", "b")]
 
 
+@pytest.mark.parametrize(
+    ("text", "intent", "entities"),
+    [
+        ("/restart", "restart", []),
+        ('/Default Welcome Intent{"a": 1}', "Default Welcome Intent", [1]),
+        ('/ask price@0.5 {"a": [1, 2]} please', "ask price", [1, 2]),
+        ("/greet{a}", "greet", []),
+    ],
+)
+def test_a_payload_passes_whatever_it_names(server, text, intent, entities):
+    parsed = server.call("/model/parse", {"text": text})[1]
+    assert parsed["intent"]["name"] == intent and [one["value"] for one in parsed["entities"]] == entities
+
+
+def test_a_message_that_begins_with_a_slash_goes_to_the_model(server):
+    ranking = server.call("/model/parse", {"text": "/me needs flights to {oslo}"})[1]["intent_ranking"]
+    assert {"flight", "weather"} <= {one["name"] for one in ranking}
+
+
+@pytest.mark.parametrize(
+    ("entities", "status"),
+    [
+        (json.dumps({"a": [0] * 200_000}), 413),
+        (json.dumps({"a" * 5000: [0] * 4000}), 413),
+        ('{"a": [{"b": 1e999}]}', 400),
+        ('{"a": ' + "[" * 5000 + "]" * 5000 + "}", 400),
+    ],
+    ids=range(4),
+)
+def test_a_payload_is_held_to_the_limits(server, entities, status):
+    assert server.call("/model/parse", {"text": f"/greet{entities}"})[0] == status
+
+
 def test_a_token_guards_the_model_is_never_logged_and_sigterm_finishes_the_work(serving, trained):
-    with serving(trained("lstm-crf"), HF_SLU_TOKEN="sécret") as server:
-        parse, right = {"text": "to oslo"}, "?token=s%C3%A9cret"
+    with serving(trained("lstm-crf"), HF_SLU_TOKEN="sécretà") as server:
+        parse, right = {"text": "to oslo"}, "?token=s%C3%A9cret%C3%A0"
         refused = [("/status",), ("/tag", tagging()), ("/tag?token=s", "{"), ("/model/parse", {**parse, "token": 1})]
         assert [server.call(*call)[0] for call in refused] == [401] * 4
-        allowed = [("/version",), (f"/status{right}",), ("/model/parse", {**parse, "token": "sécret"})]
+        allowed = [("/version",), (f"/status{right}",), ("/model/parse", {**parse, "token": "sécretà"})]
         assert [server.call(*call)[0] for call in allowed] == [200] * 3
+        for encoding, status in (("utf-8", 200), ("latin-1", 200), ("cp850", 401)):
+            assert server.call("/status", Authorization="Bearer sécretà".encode(encoding))[0] == status
         connection = server.connect()
         connection.request("POST", f"/tag{right}", json.dumps(ENDLESS))
         assert server.call(f"/status{right}")[0] == 200

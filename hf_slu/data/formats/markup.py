@@ -23,17 +23,22 @@ def rasa_label(source: Source, entity: Mapping[str, Any]) -> str:
         raise InvalidUtteranceError('an annotation has no "entity"')
     if entity.get("group") is not None:
         source.note("entity groups are not used")
-    return f"{entity['entity']}.{entity['role']}" if entity.get("role") else entity["entity"]
+    label: str = f"{entity['entity']}.{entity['role']}" if entity.get("role") else entity["entity"]
+    if "." in entity["entity"]:
+        source.declarations.dotted[label] = entity["entity"]
+    return label
 
 
-def parse_rasa(source: Source, marked: str) -> tuple[str, list[Slot]]:
+def parse_rasa(source: Source, marked: str, is_rasas_own: bool = False) -> tuple[str, list[Slot]]:
+    """In Rasa's own files `[x](a.b)` names an entity with a dot. In others, `b` is a role."""
+
     def slot(match: re.Match[str]) -> Piece:
         if match[2] is not None:
             label, _, value = match[2].partition(":")
             if quoted := _QUOTED.fullmatch(label):
                 label, value = quoted[2], _QUOTED.sub(r"\2", value)
                 source.note_first("the quotes around labels are left out of them")
-            return Piece(match[1], label, value or None)
+            return Piece(match[1], rasa_label(source, {"entity": label}) if is_rasas_own else label, value or None)
         try:
             entities = json.loads(match[3] if match[3][0] == "[" else f"[{match[3]}]")
         except (ValueError, RecursionError) as error:

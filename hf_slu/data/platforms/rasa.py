@@ -99,7 +99,7 @@ def read_rasa_example(
 ) -> None:
     if kind == "intent":
         intent = None if name == NO_INTENT else name
-        source.add_spans(*parse_rasa(source, example.strip()), intent, split).expected_slots = expected
+        source.add_spans(*parse_rasa(source, example.strip(), True), intent, split).expected_slots = expected
     else:
         declare_rasa(source, kind, name, [example.strip()])
 
