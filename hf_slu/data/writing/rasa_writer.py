@@ -31,7 +31,7 @@ def rasa_yaml(contents: Contents) -> tuple[str, list[str]]:
     groups = defaultdict(list)
     for split, utterances in contents.corpus.items():
         for one in utterances:
-            if (example := _example(one, losses)) is not None:
+            if (example := _example(one, losses, contents.declarations.dotted)) is not None:
                 groups[one.intent, split, one.expected_slots].append(example)
                 _note_labels(one, split, losses)
     entries = contents.schema()
@@ -59,12 +59,12 @@ def rasa_yaml(contents: Contents) -> tuple[str, list[str]]:
     return "\n".join(lines) + "\n", notes
 
 
-def _example(utterance: Utterance, losses: Losses) -> str | None:
+def _example(utterance: Utterance, losses: Losses, dotted: Mapping[str, str]) -> str | None:
     """The marked text, or None if it would be read as something else."""
     slots = utterance.character_slots()
     pieces = pieces_of(utterance.text, slots or ())
     kept = [piece if isinstance(piece.value, str | int | float) else piece._replace(value=None) for piece in pieces]
-    marked = "".join(map(_marked, kept))
+    marked = "".join(_marked(piece, dotted) for piece in kept)
     try:
         is_faithful = slots is not None and pieces_of(*parse_rasa(Source(Path(), ReadOptions()), marked)) == kept
     except InvalidUtteranceError:
@@ -96,12 +96,13 @@ def _note_labels(utterance: Utterance, split: str, losses: Losses) -> None:
         losses["Rasa cannot hold expected slots; named in metadata"].append(utterance)
 
 
-def _marked(piece: Piece) -> str:
+def _marked(piece: Piece, dotted: Mapping[str, str]) -> str:
     if piece.label is None:
         return piece.text
     if piece.value is None and re.fullmatch(r"[\w-]+", piece.label):
         return f"[{piece.text}]({piece.label})"
-    entity, _, role = piece.label.partition(".")
+    entity = dotted.get(piece.label, piece.label.partition(".")[0])
+    role = piece.label[len(entity) + 1 :]
     fields: dict[str, Any] = {"entity": entity, "role": role} if entity and role else {"entity": piece.label}
     inner = json.dumps(fields | ({} if piece.value is None else {"value": piece.value}), ensure_ascii=False)[1:-1]
     return f"[{piece.text}]{{" + inner.replace("{", r"\u007b").replace("}", r"\u007d") + "}"
