@@ -59,13 +59,16 @@ def _print_confusions(pairs: list[dict[str, Any]]) -> None:
 
 def _print_suspects(suspects: list[dict[str, Any]]) -> None:
     def marked(slots: list[dict[str, str]]) -> str:
-        return ", ".join(f"[{slot['text']}]({slot['label']})" for slot in slots) or "no slot"
+        return ", ".join(f"[{slot['text']}]({slot['label']})" for slot in slots)
 
     if suspects:
-        print(f"Likely labelling mistakes ({len(suspects):,}, or the model's own; --json and --report list them all):")
+        print(f"Labels worth checking (the model disputes {len(suspects):,}; --json and --report list them all):")
     for one in suspects[:_SUSPECTS_SHOWN]:
         is_intent = one["kind"] == "intent"
         given, own = (one[key + "intent"] if is_intent else marked(one[key + "slots"]) for key in ("", "predicted_"))
         print(f"  {printable(one['file'])}:{one['line']}: {printable(one['text'])}")
-        print(f"    labelled {printable(given)}; the model says {printable(own)}")
+        if is_intent:
+            print(f"    labelled {printable(given)}; the model says {printable(own)}")
+        else:  # only the slots that differ are listed
+            print(f"    the model {printable(f'has {own} in place of {given}' if given else f'adds {own}')}")
     print(end="\n" * bool(suspects))

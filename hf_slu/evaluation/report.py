@@ -1,5 +1,7 @@
 """One self-contained HTML page on where a model fails."""
 
+import unicodedata
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +11,11 @@ from hf_slu.evaluation.assessment import Assessment
 from hf_slu.evaluation.outcomes import Outcome
 from hf_slu.evaluation.provenance import figures
 from hf_slu.evaluation.statistics import reliability
+from hf_slu.evaluation.suspects import worth_checking
 from hf_slu.text.labels import Span
 
 _TEMPLATE = Path(__file__).with_name("report_template.html")
-_CONFUSIONS_SHOWN = 12
+_DIRECTIONS = {"L": "ltr", "R": "rtl", "AL": "rtl"}
 
 
 def html_report(assessment: Assessment, scores: dict[str, Any], title: str) -> str:
@@ -35,7 +38,9 @@ def html_report(assessment: Assessment, scores: dict[str, Any], title: str) -> s
         coverage=_coverage(assessment),
         threshold=assessment.threshold,
         hues={label: round(137.5 * place) % 360 for place, label in enumerate(scores["labels"])},
-        confusions=assessment.confusions().most_common(_CONFUSIONS_SHOWN),
+        confusions=assessment.confusions().most_common(),
+        pairs=_confused_pairs(scores.get("intent_confusions", [])),
+        first_suspects=worth_checking(scores),
         curves={name: reliability(outcomes) for name, outcomes in curves.items() if outcomes},
         errors=errors,
         filters=sorted({label for error in errors for label in error["labels"]}),
@@ -50,6 +55,14 @@ def _coverage(assessment: Assessment) -> dict[float, tuple[float, float]]:
         if answers := [right for score, right in outcomes if score >= threshold]:
             curve[threshold] = len(answers) / total, sum(answers) / len(answers)
     return curve
+
+
+def _confused_pairs(confusions: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """Both directions of each pair together, the most confused first."""
+    pairs = defaultdict(list)
+    for one in confusions:
+        pairs[frozenset((one["gold"], one["predicted"]))].append(one)
+    return sorted(pairs.values(), key=lambda ways: -sum(one["count"] for one in ways))
 
 
 def _error(outcome: Outcome) -> dict[str, Any]:
@@ -77,7 +90,13 @@ def _pieces(outcome: Outcome, spans: dict[Span, float | None], wrong: set[Span])
                 "label": span.label,
                 "score": spans[span],
                 "wrong": span in wrong,
+                "direction": _last_direction(text[:end]),
             }
         )
         done = end
     return [*pieces, {"text": text[done:]}]
+
+
+def _last_direction(text: str) -> str:
+    """It is given again after a slot's label, so that the label does not turn the text around it."""
+    return next((_DIRECTIONS[kind] for kind in map(unicodedata.bidirectional, text[::-1]) if kind in _DIRECTIONS), "")

@@ -34,6 +34,11 @@ def suspects(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
     return sorted(found, key=lambda suspect: -suspect["score"])
 
 
+def worth_checking(scores: dict[str, Any]) -> int:
+    """How many of the suspects: as many as a tenth of the data. Past those, the model is nearly always at fault."""
+    return min(len(scores.get("suspects", ())), max(10, int(scores["utterances"]) // 10))
+
+
 def _intent_odds(outcome: Outcome) -> float:
     if outcome.intent is None or outcome.utterance.intent is None:
         return 0.0

@@ -1,39 +1,106 @@
+"""The server's page and the report, in a browser."""
+
 import json
 import shlex
 import shutil
 
 import pytest
 
+import hf_slu
+
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 pytestmark = [pytest.mark.xdist_group("exports"), pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")]
+LEFT_EDGES = "marks => marks.map(mark => [...mark.getClientRects()].map(box => box.left).sort((a, b) => a - b)[0])"
 
 
-def test_the_page_works_by_keyboard_on_a_phone_and_shows_text_as_text(serving, exported):
+@pytest.fixture(scope="module")
+def browser():
     from playwright.sync_api import expect, sync_playwright
 
-    text, asked = "🙏 <img src=x onerror=alert(1)> it's " + "x" * 80 + " fly to oslo", []
-    with serving(exported("lstm-crf"), "--token", "secret") as server, sync_playwright() as playwright:
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
         flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
-        page = browser.new_page(viewport={"width": 340, "height": 700})
-        page.on("request", lambda request: asked.append(request.url))
-        page.goto(server.url)
-        expect(page.get_by_label("Token")).to_be_focused(timeout=30_000)
-        page.keyboard.type("secret")
-        page.keyboard.press("Tab")
-        page.keyboard.insert_text(text)
-        page.keyboard.press("Enter")
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
 
-        expect(page.locator("mark").last).to_have_text("osloto", timeout=30_000)
-        expect(page.locator("#ranking tr")).to_have_count(2)
-        page.evaluate("() => { document.querySelectorAll('small').forEach(one => one.remove()); }")
-        assert page.locator("#marked").text_content() == text and not page.locator("img").count()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 340
 
-        for key in ("Tab", "Tab", "End"):  # past the button, to the threshold
-            page.keyboard.press(key)
-        expect(page.locator("#intent")).to_contain_text("below the threshold", timeout=30_000)
-        _, url, _, header, _, body = shlex.split(page.locator("#curl").text_content())
-        assert (url, header) == (f"{server.url}/tag", "Authorization: Bearer $HF_SLU_TOKEN")
-        assert json.loads(body) == {"inputs": text, "parameters": {"top_k": 5, "threshold": 1}}
+def test_the_page_works_by_keyboard_on_a_phone_and_shows_text_as_text(serving_here, exported, browser):
+    from playwright.sync_api import expect
+
+    text, asked = "🙏 <img src=x onerror=alert(1)> it's " + "x" * 80 + " fly to oslo", []
+    server = serving_here(hf_slu.load(exported("lstm-crf")), "ключ")
+    page = browser.new_page(viewport={"width": 340, "height": 700}, permissions=["clipboard-read"])
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(server.url)
+    expect(page.get_by_label("Token")).to_be_focused()
+    page.keyboard.insert_text("ключ")
+    page.keyboard.press("Tab")
+    page.keyboard.insert_text(text)
+    page.keyboard.press("Enter")
+
+    expect(page.locator("mark").last).to_have_text("osloto")
+    expect(page.locator("#ranking tr")).to_have_count(2)
+    page.evaluate("() => { document.querySelectorAll('small').forEach(one => one.remove()); }")
+    assert page.locator("#marked").text_content() == text and not page.locator("img").count()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    assert "threshold" not in page.locator("#curl").text_content()  # the server has none
+
+    for key in ("Tab", "Tab", "End"):  # past the button, to the threshold
+        page.keyboard.press(key)
+    expect(page.locator("#intent")).to_contain_text("below the threshold")
+    page.get_by_text("Copy").press("Enter")
+    _, url, _, header, _, body = shlex.split(page.evaluate("navigator.clipboard.readText()"))
+    assert (url, header) == (f"{server.url}/tag", "Authorization: Bearer $HF_SLU_TOKEN")
+    assert json.loads(body) == {"inputs": text, "parameters": {"top_k": 5, "threshold": 1}}
     assert asked and all(url.startswith(server.url) for url in asked)
+
+    page.route("**/tag", lambda route: route.fulfill(status=502, body="<h1>Bad Gateway</h1>"))
+    page.get_by_label("A message").press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("status 502")
+    assert page.locator("#result").is_hidden()
+
+
+def test_marks_keep_the_order_of_text_in_two_directions(serving_here, exported, browser):
+    server, page = serving_here(hf_slu.load(exported("lstm-crf"))), browser.new_page()
+    text, starts = "fly חיפה אילת", {"to": 4, "from": 9}
+    slots = [
+        {"label": key, "text": text[at : at + 4], "start": at, "end": at + 4, "score": 1} for key, at in starts.items()
+    ]
+    slots = [{**slot, "value": None} for slot in slots]
+    page.route("**/tag", lambda route: route.fulfill(json={"text": text, "intent": None, "slots": slots}))
+    page.goto(server.url)
+    page.get_by_label("A message").press("Enter")
+    page.locator("mark").last.wait_for()
+    first, second = page.locator("mark").evaluate_all(LEFT_EDGES)
+    assert second < first
+
+
+def test_the_report_works_by_touch_and_keyboard_on_a_phone(exported, cli, browser, tmp_path):
+    from playwright.sync_api import expect
+
+    long = "an_intent_whose_name_is_nearly_as_wide_as_a_phone"
+    rows = [("fly to oslo", "weather", []), ("is it cold in lima", "flight", []), ("qzx", long, [])]
+    rows += [("go חיפה אילת", "flight", [{"start": at, "end": at + 4, "label": "to"} for at in (3, 8)])]
+    lines = (json.dumps({"text": text, "intent": intent, "slots": slots}) for text, intent, slots in rows)
+    (tmp_path / "test.jsonl").write_text("\n".join(lines))
+    flags = ("--test_file", tmp_path / "test.jsonl", "--report", tmp_path / "report.html")
+    assert cli("evaluate", exported("lstm-crf"), *flags)[0] == 0
+    page = browser.new_page(viewport={"width": 390, "height": 700}, has_touch=True)
+    page.goto((tmp_path / "report.html").as_uri())
+
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.get_by_role("cell", name=long).bounding_box()["height"] < 30
+    first, second = page.locator("article div:first-of-type mark.rtl").evaluate_all(LEFT_EDGES)
+    assert second < first
+    pair = page.locator(".pair").first.text_content()
+    assert "flight taken for weather" in pair and "weather taken for flight" in pair
+
+    page.get_by_label("Threshold", exact=True).press("End")
+    expect(page.locator("#chosen")).to_have_text(page.locator("#curve circle").last.text_content())
+    page.locator("#curve circle").first.tap(force=True)
+    expect(page.locator("#chosen")).to_contain_text("threshold 0.0: 100% answered")
+
+    page.get_by_label("Show").select_option(long)
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.get_by_label("Show")).to_have_value(long)
+    expect(page.locator("article:visible")).to_have_count(1)
