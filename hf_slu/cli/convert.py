@@ -15,11 +15,12 @@ def add_flags(parser: Parser) -> None:
     parser.add_argument("file", help="A file, a folder, a zip, a corpus name or a Hub dataset id.")
     parser.add_argument("--to", required=True, choices=TARGETS)
     parser.add_argument("--output_file", help="Default: standard output.")
+    parser.add_argument("--schema", help="A YAML or JSON file of values, for templates whose files list none.")
     add_corpus_flags(parser)
 
 
 def run(flags: Namespace) -> None:
-    check_not_input(flags.output_file, flags.file, flags.data_dir)
+    check_not_input(flags.output_file, flags.file, flags.data_dir, flags.schema)
     contents = read_contents(flags.file, flags.data_dir, flags.dataset_config, read_options(flags))
     contents.accepted(flags.skip_invalid)
     text = written(contents, flags.to)

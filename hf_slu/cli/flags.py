@@ -41,14 +41,14 @@ def add_corpus_flags(parser: Parser) -> None:
     parser.add_argument("--data_dir", help="A folder or zip that holds the named corpus.")
     parser.add_argument("--dataset_config", help="The configuration of a Hub dataset.")
     section = parser.add_argument_group("reading files")
-    for field in fields(ReadOptions):
+    for field in (field for field in fields(ReadOptions) if field.metadata):
         spellings = dict.fromkeys([f"--{field.name}", f"--{field.name.replace('_', '-')}"])
         switch: dict[str, Any] = {"nargs": "?", "const": True, "type": _switch} if field.type is bool else {}
         section.add_argument(*spellings, default=field.default, **field.metadata, **switch)
 
 
 def read_options(flags: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(**{field.name: getattr(flags, field.name) for field in fields(ReadOptions)})
+    return ReadOptions(**{one.name: getattr(flags, one.name) for one in fields(ReadOptions) if one.name in flags})
 
 
 def _switch(text: str) -> bool:

@@ -17,6 +17,7 @@ _SHOWN = 20
 def add_flags(parser: Parser) -> None:
     parser.add_argument("file", help="A file, a folder, a zip, a corpus name or a Hub dataset id.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+    parser.add_argument("--schema", help="A YAML or JSON file of values, for templates whose files list none.")
     add_corpus_flags(parser)
 
 

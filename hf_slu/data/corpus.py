@@ -38,7 +38,7 @@ def load_corpus(
         dataset_config: The configuration of a Hub dataset.
         mirror: The address of a folder that holds a named corpus's files, in place of their pinned source.
         options: For files: `format`, `encoding`, `tokens_column`, `tags_column`, `text_column`, `intent_column`,
-            `language`, `offsets` and `skip_invalid`.
+            `language`, `offsets`, `skip_invalid`, `intent_titles` and `schema`.
     """
     if name in ORIGINS:
         return _build(str(name), data_dir, mirror)

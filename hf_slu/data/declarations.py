@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.values.entries import Entry
@@ -21,6 +22,7 @@ class Entity:
     patterns: list[str] = field(default_factory=list)
     type: str | None = None
     closed: bool = False
+    examples: dict[str, Any] = field(default_factory=dict)  # if any, all that fills templates: texts with their values
 
     def add_value(self, value: str, synonyms: Iterable[str] = ()) -> None:
         self.values.setdefault(value, {}).update(dict.fromkeys(one for one in synonyms if one != value))
@@ -28,6 +30,7 @@ class Entity:
     def add(self, other: "Entity") -> None:
         for value, synonyms in other.values.items():
             self.add_value(value, synonyms)
+        self.examples.update(other.examples)
         self.patterns = list(dict.fromkeys(self.patterns + other.patterns))
         self.type, self.closed = self.type or other.type, self.closed or other.closed
 

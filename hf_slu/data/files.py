@@ -1,12 +1,15 @@
 """Reading a user's file or folder into splits, with nothing lost silently."""
 
 import logging
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
 from hf_slu.data.declarations import Declarations
 from hf_slu.data.folders import Folder, why_passed_over
+from hf_slu.data.formats.markup import check_markup
+from hf_slu.data.languages import nearest
 from hf_slu.data.parsing.archives import open_zip, starts_with
 from hf_slu.data.parsing.offsets import note_unclear_offsets
 from hf_slu.data.source import OFFSET_UNITS, Problem, ReadOptions, Source
@@ -45,7 +48,7 @@ class Contents:
     def language_code(self) -> str | None:
         """The files' language, if a model can have it."""
         try:
-            return self.language and check_language(self.language)
+            return self.language and ",".join(map(check_language, self.language.split(",")))
         except ValueError:
             logger.warning(f"The data's language, {self.language!r}, is no known code. Name it with --language.")
             return None
@@ -64,7 +67,7 @@ class Contents:
             first, count = source.problems[0], len(source.problems)
             message = f"{first.message}. Read as {format_name}, none of its {count:,} utterances can be used"
             self.problems.append(first._replace(message=message))
-        self.notes += source.notes
+        self.notes = list(dict.fromkeys([*self.notes, *source.notes]))
         self.declarations.add(source.declarations)
         return self
 
@@ -98,8 +101,12 @@ def read_path(path: str | Path, options: ReadOptions) -> Contents:
         folder = Folder(path, options)
     sources = [reading.source for reading in folder.readings]
     contents = Contents(language=next((source.language for source in sources if source.language), None))
-    fill_templates(sources, options.language or contents.language)
+    if len(options.languages) > 1:
+        _fill_in_each_language(sources, options.languages, contents)
+    else:
+        fill_templates(sources, [], options.language or contents.language)
     for reading in folder.readings:
+        check_markup(reading.source)
         contents.add(reading.source, reading.format, reading.split)
     contents.notes += folder.notes
     if not contents.corpus and len(contents.problems) == 1 < contents.unusable:
@@ -114,6 +121,22 @@ def read_path(path: str | Path, options: ReadOptions) -> Contents:
             )
         )
     return contents
+
+
+def _fill_in_each_language(sources: list[Source], asked: list[str], contents: Contents) -> None:
+    """Each language's templates take its own lists, and each row is told its language."""
+    groups = defaultdict(list)
+    for source in sources:
+        groups[nearest(source.language or "", asked) or ""].append(source)
+    common = groups.pop("", [])
+    fill_templates(common, [], asked[0])
+    for code, group in groups.items():
+        fill_templates(group, common, code)
+        for entry in (entry for source in group for entry in source.entries):
+            entry.utterance.language = entry.utterance.language or check_language(code)
+    contents.language = ",".join(code for code in asked if code in groups) or contents.language
+    if groups and (lacking := [code for code in asked if code not in groups]) and not common:
+        contents.notes.append(f"{sources[0].path}: it has nothing in the language {', '.join(lacking)}")
 
 
 def check_not_input(output: str | None, *inputs: str | None) -> None:

@@ -2,7 +2,10 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import Any
 
 from hf_slu.data.formats.grid import Grid
 from hf_slu.data.formats.records import SPLIT_NAMES
@@ -18,7 +21,7 @@ _NOT_DATA = re.compile(
     r"|.*\.(?:md|html|py|pyc|sh|png|jpe?g|gif|pdf|zip|gz|pkl|pickle|bin|h5|onnx|safetensors|db|sqlite3?|spacy|xlsx)"
 )
 _UNKNOWN = "it is in no known format"
-_EXPORT_SETTINGS = {"package.json", "Bot.json", "BotLocale.json"}
+_EXPORT_SETTINGS = {"package.json", "Bot.json", "BotLocale.json", "generativeSettings"}
 _RASA_PROJECT = {"domain.yml", "domain.yaml", "domain", "config.yml"}
 _NOT_RASA_DATA = {"tests", "results", "models", "actions", "train_test_split", "venv", "node_modules"}
 
@@ -31,14 +34,30 @@ class FileRead:
 
     def read(self) -> None:
         source = self.source
-        try:
+        with _placing_faults(source):
             FORMATS[self.format].read(source)
-        except InvalidUtteranceError as error:  # outside any one utterance
-            raise ValueError(f"{error.place or f'{source.path}:{source.line or 1}'}: {error}.") from error
         source.forget_text()
         if counts_utf16(source):
-            self.source = Source(source.path, replace(source.options, offsets="utf16"))
+            self.source = self._afresh(source.asked_language, offsets="utf16")
             self.read()
+
+    def in_language(self, code: str) -> "FileRead":
+        (reading := replace(self, source=self._afresh(code))).read()
+        return reading
+
+    def _afresh(self, language: str | None, **options: Any) -> Source:
+        source = Source(self.source.path, replace(self.source.options, **options))
+        source.asked_language, source.is_in_folder = language, self.source.is_in_folder
+        return source
+
+
+@contextmanager
+def _placing_faults(source: Source) -> Iterator[None]:
+    """Those outside any one utterance."""
+    try:
+        yield
+    except InvalidUtteranceError as error:
+        raise ValueError(f"{error.place or f'{source.path}:{source.line or 1}'}: {error}.") from error
 
 
 def why_passed_over(path: AnyPath, options: ReadOptions) -> str | None:
@@ -64,8 +83,10 @@ class Folder:
         self._guesses: list[FileRead] = []
         if not self._walk(self._top, "train"):
             raise ValueError(f"{path}: cannot tell its format. Name it with --format: {', '.join(FORMATS)}.")
+        self._read_other_languages()
+        for name in (name for name, entry in FORMATS.items() if entry.has_a_file_a_language):
+            self._choose_files(name)
         self._settle_guesses()
-        self._keep_one_locale()
 
     @property
     def notes(self) -> list[str]:
@@ -124,16 +145,31 @@ class Folder:
             else:
                 reading.read()
 
-    def _keep_one_locale(self) -> None:
-        """An Alexa skill has a model for each locale."""
-        models = defaultdict(list)
+    def _read_other_languages(self) -> None:
+        for reading in [one for one in self.readings if one.source.has_languages]:
+            others = (reading.in_language(code) for code in self._top.options.languages[1:])
+            distinct = {other.source.language: other for other in others}
+            self.readings += [other for code, other in distinct.items() if code != reading.source.language]
+
+    def _choose_files(self, name: str) -> None:
+        """Of a format with a file for each language, keep those that are asked for, and those of none."""
+        groups = defaultdict(list)
         for reading in self.readings:
-            if reading.format == "alexa" and reading.source.language:
-                models[reading.source.language].append(reading)
-        if len(models) > 1:
-            del models[choose_language(self._top, list(models))]
-            self.readings = [one for one in self.readings if not any(one in others for others in models.values())]
+            if reading.format == name and not reading.source.path.is_dir():
+                groups[reading.source.language or ""].append(reading.source)
+        common, kept = groups.pop("", []), list(groups)
+        if len(groups) > 1:
+            kept = []
+            for code in self._top.options.languages or [""]:
+                self._top.asked_language = code
+                kept.append(choose_language(self._top, groups))
             self._left.update({note: note for note in self._top.notes})
+        left = {id(source) for code, sources in groups.items() if code not in kept for source in sources}
+        self.readings = [reading for reading in self.readings if id(reading.source) not in left]
+        if (common or kept) and (read_together := FORMATS[name].read_together):
+            with _placing_faults(self._top):
+                for code in dict.fromkeys(kept or [""]):
+                    read_together([*common, *groups.get(code, ())])
 
 
 def _split_named(path: AnyPath) -> str | None:

@@ -1,9 +1,9 @@
 """Slots that an export leaves unmarked, because its platform finds them by their lists and patterns alone."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from hf_slu.data.source import DEFAULT_SPLITTER, Source
-from hf_slu.data.utterance import Slot
+from hf_slu.data.utterance import Part, Piece, Slot, pieces_of
 from hf_slu.values.schema import Schema
 
 
@@ -12,6 +12,14 @@ class ListMatcher:
         entities = source.declarations.entities
         self._source = source
         self._schema = Schema({name: entities[name].entry() for name in names if name in entities})
+
+    def marked(self, parts: Iterable[Part]) -> Iterator[Part]:
+        """A template, with the matches in its plain text as slots."""
+        for part in parts:
+            if isinstance(part, Piece) and part.label is None:
+                yield from pieces_of(part.text, self.completed(part.text))
+            else:
+                yield part
 
     def completed(self, text: str, slots: Sequence[Slot] = ()) -> list[Slot]:
         """The slots and the matches that touch none of them, in order. Of two matches, the longer wins."""

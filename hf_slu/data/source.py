@@ -41,8 +41,8 @@ class ReadOptions:
     language: str | None = field(
         default=None,
         metadata={
-            "help": "The language to read where a bot has several, and that a new model reads numbers and dates in, "
-            "such as de or en-GB. Default: the file's own, or else en."
+            "help": "The languages to read where a bot has several, and that a new model reads numbers and dates in, "
+            "such as en-GB or en,de. Default: the file's own, or else en."
         },
     )
     offsets: str | None = field(
@@ -50,6 +50,12 @@ class ReadOptions:
         metadata={"help": "What spans' offsets count; by default found from the spans.", "choices": OFFSET_UNITS},
     )
     skip_invalid: bool = field(default=False, metadata={"help": "Leave out utterances with problems, and count them."})
+    intent_titles: bool = field(default=False, metadata={"help": "Name Watson's intents by their actions' titles."})
+    schema: Any = None  # it fills the blanks of templates whose files list no values; each command has its own flag
+
+    @property
+    def languages(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(str.strip, (self.language or "").split(",")))))
 
 
 class Problem(NamedTuple):
@@ -110,6 +116,8 @@ class Source:
         self.parts: set[str] = set()  # the other files that were read with it
         self.offset_units: dict[str, int] = {}  # the first line whose spans suggest each
         self.language: str | None = None
+        self.asked_language = next(iter(options.languages), None)
+        self.has_languages = False  # whether it would read otherwise if asked for another
         self.is_in_folder = False
         self.line = 0
         self._cuts_words = False
@@ -186,13 +194,25 @@ class Source:
         self.note(f"{message}; the first is on line {self._first_lines.setdefault(message, self.line)}")
 
     def note_empty(self, intent: str) -> None:
-        self.note(f"the intent {intent!r} has no examples, and cannot be learned")
+        self.note(f"the intent {intent!r} has no examples{self._in_language or ', and cannot be learned'}")
+
+    def note_unlearned(self, intents: Iterable[str]) -> None:
+        """Once the export is read: name those of its intents that have no example."""
+        learned = {*(one.utterance.intent for one in self.entries), *(one.intent for one in self.templates)}
+        for intent in intents:
+            if intent not in learned:
+                self.note_empty(intent)
 
     def note_unmarked(self, slots: Iterable[str]) -> None:
         """Once the export is read: name those of its slots that no example has bound to an entity."""
         marked = {slot.label for entry in self.entries for slot in entry.utterance.slots or ()}
         if unmarked := sorted(set(slots).difference(marked, self.declarations.entity_of)):
-            self.note(f"no example marks {', '.join(unmarked)}; label some, or they will not be found")
+            advice = self._in_language or "; label some, or they will not be found"
+            self.note(f"no example marks {', '.join(unmarked)}{advice}")
+
+    @property
+    def _in_language(self) -> str:
+        return f" in {self.language}" if self.language and len(self.options.languages) > 1 else ""
 
     def add_template(self, parts: Iterable[Part], intent: str, expected_slots: tuple[str, ...] = ()) -> None:
         self.templates.append(Template(self, self.line, tuple(parts), intent, expected_slots))

@@ -11,11 +11,20 @@ _PREFIX = re.compile(r"AMAZON\.|sys[.-]|snips/|wit[$/]|builtin\.")
 _OTHER_NAMES = {
     **dict.fromkeys(("numberinteger", "cardinal"), "number"),
     **dict.fromkeys(("amountofmoney", "unitcurrency", "currency"), "money"),
-    "datetimev2": "datetime",
+    **dict.fromkeys(("dateperiod", "timeperiod", "dateinterval", "daterange", "timerange", "datetimerange"), "period"),
 }
-# The first key that is found in a type's name gives its texts.
+# The first key that starts a word of a type's name gives its texts.
 _STAND_INS = {
-    "digit|phone|zip|postal|sequence": "4821|1097|7350|2264|90417|5550142|3318|6605",
+    "fourdigit|pin$": "4821|1097|7350|2264|9041|3318|6605|0572",
+    "phone": "5550142|555 0167|202 555 0113|415-555-0198|020 7946 0321|8005550175",
+    "street ?name": "Main Street|Oak Avenue|Park Road|Mill Lane|Fifth Avenue|Station Road",
+    "street|(?<!mail )(?<!ip )address": "12 Main Street|480 Oak Avenue|7 Park Road|221 Mill Lane|35 Station Road",
+    "zip|post(?:al)?code": "90417|10027|60614|73301|02139|33186",
+    "alphanumeric|flightnumber|code$": "AB123|X7K92|4F8Q|ZT5501|B12|90KD7|QX48|M3T6",
+    "digit|sequence": "4821|1097|7350|2264|90417|5550142|3318|6605",
+    "confirmation|yesno|boolean": "yes|no|yeah|nope|sure|no thanks|maybe|I don't know",
+    "(?:second|minute|hour|day|week|gram|cup|degree)s$|(?:count|amount|quantity|age|level|volume)$": "2|3|5|8|10|20|45",
+    "year": "1969|1984|1999|2008|2021|2030",
     "ordinal": "first|second|third|fifth|tenth|2nd|4th|21st|1.|3.",
     "number": "one|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty five|a hundred|1|2|4|7|10|16|30|250",
     "money": "five dollars|twenty euros|ninety nine cents|12 pounds|300 dollars|$8|$45.50|€20|100 €",
@@ -27,8 +36,21 @@ _STAND_INS = {
     "time": "noon|midnight|six pm|7 am|nine thirty|half past four|ten o'clock|5:45 pm|18:30|7:15|11:00",
     "duration": "ten minutes|an hour|two hours|half an hour|30 seconds|three days|a week|45 minutes|6 months",
     "month": "january|march|april|june|august|september|november|december",
-    "percent": "ten percent|fifty percent|75 percent|5%|20%|100%",
+    "percent|brightness": "ten percent|fifty percent|75 percent|5%|20%|100%",
     "temperature": "twenty degrees|68 degrees|five degrees celsius|18°|72°",
+    "speed": "30 miles per hour|50 km/h|12 mph|80 kilometers an hour",
+    "weight": "five pounds|2 kg|300 grams|ten ounces|70 kilos",
+    "dimension|length|distance": "two miles|5 km|30 centimeters|six feet|100 meters",
+    "room|area$": "kitchen|bedroom|living room|hall|office|garage|bathroom|dining room",
+    "floor": "upstairs|downstairs|ground floor|basement|second floor",
+    "device": "desk lamp|television|ceiling fan|front door|speaker|heater|coffee maker|porch light",
+    "language": "English|Spanish|German|Japanese|Swahili|Hindi|French",
+    "food|dish|dessert": "pasta|apple pie|rice|tomato soup|cheese|pancakes",
+    "drink": "coffee|green tea|orange juice|lemonade|water",
+    "animal|pet$": "dog|cat|rabbit|horse|guinea pig|parrot",
+    "url": "example.com|www.example.org|https://example.net/help",
+    "last ?name|surname": "Baker|Ortega|Chen|Novak|Okafor|Singh|Miller",
+    "first ?name|given": "Maria|James|Aisha|Chen|Olga|Priya|Emma|Noah",
     "city|location|geography|airport": "London|Chicago|Madrid|New York|Tokyo|San Diego|Nairobi|Cape Town|Lima|Berlin",
     "country": "France|Brazil|Japan|Kenya|Canada|New Zealand|India|South Korea",
     "state|region": "Texas|Ohio|Bavaria|New Mexico|Ontario|Oregon|North Dakota",
@@ -49,18 +71,33 @@ def bind(source: Source, label: str, entity: str) -> None:
     entities[entity] = None
     if len(entities) > 1:
         source.note(f"the slot {label!r} has several types, so it takes all their lists, and only a type they share")
-    if _PREFIX.match(entity) and _plain_name(entity) in TYPES:
-        source.declarations.entities[entity].type = _plain_name(entity)
-    elif _PREFIX.match(entity):
-        source.note(f"the type {entity} has no counterpart here, so the value of such a slot is its text")
+    if is_built_in(entity) and (kind := built_in_type(source, entity)):
+        source.declarations.entities[entity].type = kind
+
+
+def is_built_in(entity: str) -> bool:
+    return _PREFIX.match(entity) is not None
+
+
+def built_in_type(source: Source, entity: str) -> str | None:
+    if _plain_name(entity) in TYPES:
+        return _plain_name(entity)
+    source.note(f"the type {entity} has no counterpart here, so the value of such a slot is its text")
+    return None
 
 
 def stand_ins(entity: str, language: str | None) -> list[str]:
     """Texts for a type. They are English, so other languages get those with no letters, where there are any."""
-    texts = next(texts for key, texts in _STAND_INS.items() if re.search(key, _plain_name(entity))).split("|")
+    texts = _STAND_INS[_kind(entity)].split("|")
     if language is None or language.lower().startswith("en"):
         return [text for text in texts if not text.endswith(".")]
     return [text for text in texts if not any(map(str.isalpha, text))] or texts
+
+
+def _kind(entity: str) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", _PREFIX.sub("", entity, 1)).lower()
+    names = (words, _plain_name(entity))
+    return next(key for key in _STAND_INS if any(re.search(rf"\b(?:{key})", name) for name in names))
 
 
 def pattern_examples(pattern: str) -> list[str]:
@@ -81,5 +118,5 @@ def pattern_examples(pattern: str) -> list[str]:
 
 
 def _plain_name(entity: str) -> str:
-    name = re.sub(r"[-_]", "", _PREFIX.sub("", entity, 1).lower())
+    name = re.sub(r"[-_]|v2$", "", _PREFIX.sub("", entity, 1).lower().rpartition(".")[2])
     return _OTHER_NAMES.get(name, name)

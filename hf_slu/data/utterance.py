@@ -54,14 +54,23 @@ class Blank(NamedTuple):
 
     label: str
     entity: str
-    texts: tuple[str, ...] = ()
+    texts: tuple[tuple[str, Any], ...] = ()  # each with its value, or None
 
 
 class Choice(NamedTuple):
+    """One of some options, or else all of them in any order."""
+
     options: tuple[tuple["Part", ...], ...]
+    takes_all: bool = False
 
 
-Part = Piece | Blank | Choice
+class Implied(NamedTuple):
+    """As a template's first part: its fillings are calls, with these arguments beside those of their slots."""
+
+    arguments: dict[str, Any]
+
+
+Part = Piece | Blank | Choice | Implied
 
 
 def joined(pieces: Iterable[Piece]) -> tuple[str, list[Slot]]:

@@ -5,7 +5,7 @@ from functools import cache
 from types import ModuleType
 
 _DISTRIBUTIONS = {"babel": "babel", "dateparser": "dateparser", "text_to_num": "text2num"}
-_DISTRIBUTIONS |= {"jellyfish": "jellyfish", "unicode_rbnf": "unicode-rbnf"}
+_DISTRIBUTIONS |= {"jellyfish": "jellyfish", "unicode_rbnf": "unicode-rbnf", "hassil": "hassil"}
 
 
 @cache

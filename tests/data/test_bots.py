@@ -237,10 +237,11 @@ def test_a_rasa_lookup_may_be_a_file_of_the_project(load, tmp_path):
     ("files", "message"),
     [
         ({"a.txt": "# Rent\n- rent a {@bike=tandem}\n"}, r"\.lu format\. Export the app as JSON"),
-        ({"a.yaml": "language: en\nintents:\n  Go:\n    data:\n      - sentences:\n        - go\n"}, "Home Assistant"),
+        ({"sentences.ini": "[Go]\ngo (on | off){state}\n", "slots/a": "b c\n"}, "Rhasspy"),
+        ({"a.ini": "[Go]\ngo (on | off){state}\n"}, "Rhasspy"),
         ({"a.md": "## happy path\n* greet\n  - utter_greet\n"}, "Rasa's stories"),
         ({"a_usersays_en.json": dumped([phrase("hi")])}, "Give the exported zip"),
-        ({"agent.json": "{}", "flows/a.json": "{}"}, "Dialogflow CX"),
+        ({"intents/a.json": '{"contexts": [], "utterances": ["hi"]}', "entities/b.json": "{}"}, "Botpress"),
     ],
 )
 def test_what_is_not_read_is_refused_by_name(files, message, tmp_path):
@@ -267,7 +268,7 @@ def test_the_shared_samples_have_their_known_counts(cli):
     with (folder / "expected.tsv").open(encoding="utf-8") as file:
         for expected in csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE):
             status, output, error = cli("inspect", folder / expected["file"], "--json")
-            if expected["utterances"] == "-":
+            if expected["file"].endswith(".lu"):
                 assert status == 2 and "Export" in error
                 continue
             found = json.loads(output)

@@ -1,7 +1,6 @@
 """JSON with a list of texts for each intent, as `intents.json` has; and `[text, intent]` pairs, as CLINC150 has."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from hf_slu.data.formats.markup import RASA, parse_rasa
@@ -76,7 +75,7 @@ def _read_groups(groups: Node) -> None:
     for key, group in named:
         with group.reading():
             intent, examples = _name_and_examples(key, group)
-            for example in _items(examples):
+            for example in examples.each():
                 with example.reading():
                     if isinstance(example.value, dict):
                         read_record(source, {**example.plain(), "intent": intent})
@@ -101,10 +100,6 @@ def _name_and_examples(key: str | None, group: Node) -> tuple[str, Node]:
         raise InvalidUtteranceError('the intent has no name, under "tag", "intent" or "name"')
     group.note_unused(*(field for field in fields if field not in (name, examples)))
     return str(intent), group[examples or "patterns"]
-
-
-def _items(examples: Node) -> Iterator[Node]:
-    return iter([examples] if isinstance(examples.value, str) else examples)
 
 
 def _find(fields: dict[str, Any], names: tuple[str, ...]) -> str | None:

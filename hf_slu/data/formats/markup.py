@@ -5,14 +5,20 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from hf_slu.data.source import InvalidUtteranceError, Source
-from hf_slu.data.utterance import Part, Piece, Slot, joined
+from hf_slu.data.source import InvalidUtteranceError, Problem, Source
+from hf_slu.data.utterance import Part, Piece, Slot, Utterance, joined, pieces_of
 
 RASA = re.compile(r"\[([^\[\]]*)\](?:\(([^()]*)\)|(\{[^{}]*\}|\[\s*\{[^\[\]]*\}\s*\]))")
 BRACKETS = re.compile(r"\[([^\[\]:]*): ([^\[\]]*)\]")
 _BROKEN_RASA = re.compile(r"\][({]|\]\[\{")
 _MISTYPED_RASA = re.compile(r"\]\s+[({]|\)\[")
 _QUOTED = re.compile(r"""\s*(["'“‘])(.+)["'”’]\s*""")
+# A choice, a placeholder, or a rule. `@name` counts only inside a text, since a post opens with its addressee.
+_UNREAD = re.compile(
+    r"[(\[][^()\[\]|]*+\|[^()\[\]]*+[)\]]|\{\{? ?[@$]?[^\W\d][\w.:= -]*+\}|(?<=\w )@(?!user\b)[a-z][a-z_.-]*+(?![\w@])"
+    r"|%[a-z_]++%|<(?!(?:unk|url|user|br|num)>)[a-z_]++>(?!.*</)"
+)
+_FULL_OF_MARKUP = 0.4  # of a file's rows
 _Found = TypeVar("_Found")
 SEVERAL_ENTITIES = "where one span has several entities, the first is kept"
 
@@ -66,6 +72,26 @@ def parse_brackets(marked: str) -> tuple[str, list[Slot]]:
 
 def parse_markup(source: Source, marked: str) -> tuple[str, list[Slot]]:
     return parse_rasa(source, marked) if _BROKEN_RASA.search(marked) else parse_brackets(marked)
+
+
+def check_markup(source: Source) -> None:
+    """Where a file is full of some template syntax that no reader took up, each such row is a problem."""
+    rows = (entry.utterance for entry in source.entries)
+    raw = (one for one in rows if one.slots is not None and one.calls is None)
+    found = {id(one): (one, match[0]) for one in raw if (match := _UNREAD.search(_outside_slots(one)))}
+    if len(found) < max(2, _FULL_OF_MARKUP * len(source.entries)):
+        return
+    if source.options.format is not None:
+        source.note(f"marks such as {next(iter(found.values()))[1]} are read as plain text")
+        return
+    advice = "looks like a template's markup, and would be learned as text. If it is text, name the file's --format"
+    source.problems += [Problem(one.file, one.line, f"{mark[:60]} {advice}") for one, mark in found.values()]
+    source.entries = [entry for entry in source.entries if id(entry.utterance) not in found]
+
+
+def _outside_slots(utterance: Utterance) -> str:
+    pieces = pieces_of(utterance.text, utterance.slots or ())
+    return "".join("x" if label else text for text, label, _ in pieces)[:2000]
 
 
 def template_parts(

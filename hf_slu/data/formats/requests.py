@@ -57,7 +57,7 @@ def parse_call(item: Any) -> Call:
     call = (item.get("function") or item) if isinstance(item, Mapping) else None
     if not isinstance(call, Mapping) or not isinstance(name := call.get("name"), str) or not name.strip():
         raise InvalidUtteranceError(f"a call needs a name; got {str(item)[:80]}")
-    given = next((call[key] for key in _ARGUMENT_NAMES if call.get(key) not in (None, "")), {})
+    given: Any = next((call[key] for key in _ARGUMENT_NAMES if call.get(key) not in (None, "")), {})
     try:
         text = given if isinstance(given, str) else json.dumps(given, default=_iso)
         # A null is an argument that was not given: `datasets` and OpenAI's strict mode write one for each.

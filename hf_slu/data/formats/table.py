@@ -1,12 +1,25 @@
 """The one table of formats. A file has the first format that recognises it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hf_slu.data.formats import arrow, columns, intent_lists, json_files, lines, utterance_rows
 from hf_slu.data.formats.refused import refuse_by_name
 from hf_slu.data.parsing.trees import is_json
-from hf_slu.data.platforms import amazon, dialogflow, luis, rasa, rasa_markdown, snips, watson, wit
+from hf_slu.data.platforms import (
+    amazon,
+    clu,
+    dialogflow,
+    home_assistant,
+    luis,
+    nlpjs,
+    ovos,
+    rasa,
+    rasa_markdown,
+    snips,
+    watson,
+    wit,
+)
 from hf_slu.data.source import Source
 
 
@@ -14,16 +27,28 @@ class Format(NamedTuple):
     recognises: Callable[[Source], bool]
     read: Callable[[Source], None]
     reads_folders: bool = False
+    has_a_file_a_language: bool = False  # so that `--language` chooses among files
+    read_together: Callable[[Sequence[Source]], None] | None = None  # then, on all the files of one language
 
 
 FORMATS = {
     "datasets": Format(arrow.is_saved_dataset, arrow.read_saved_dataset, reads_folders=True),
     "seq": Format(lines.is_seq_folder, lines.read_seq_folder, reads_folders=True),
+    "dialogflow-cx": Format(dialogflow.is_dialogflow_cx, dialogflow.read_dialogflow_cx, reads_folders=True),
     "dialogflow": Format(dialogflow.is_dialogflow, dialogflow.read_dialogflow, reads_folders=True),
     "parquet": Format(arrow.is_parquet, arrow.read_parquet),
     "jsonl": Format(json_files.is_json_lines, json_files.read_json_lines),
+    "ovos": Format(ovos.is_ovos, ovos.read_ovos, reads_folders=True, has_a_file_a_language=True),
     "luis": Format(luis.is_luis, luis.read_luis),
-    "alexa": Format(amazon.is_alexa, amazon.read_alexa),
+    "clu": Format(clu.is_clu, clu.read_clu),
+    "nlpjs": Format(nlpjs.is_nlpjs, nlpjs.read_nlpjs),
+    "home-assistant": Format(
+        home_assistant.is_home_assistant,
+        home_assistant.find_language,
+        has_a_file_a_language=True,
+        read_together=home_assistant.read_home_assistant,
+    ),
+    "alexa": Format(amazon.is_alexa, amazon.read_alexa, has_a_file_a_language=True),
     "lex": Format(amazon.is_lex, amazon.read_lex, reads_folders=True),
     "wit": Format(wit.is_wit, wit.read_wit, reads_folders=True),
     "watson": Format(watson.is_watson, watson.read_watson),

@@ -47,6 +47,10 @@ class Node:
         is_whole = isinstance(self.value, float) and self.value.is_integer()
         return int(self.value) if is_whole else self._expect(int, "a whole number")
 
+    def each(self) -> list["Node"]:
+        """A list's items, or one text by itself."""
+        return [self] if isinstance(self.value, str) else list(self)
+
     def texts(self) -> list[str]:
         return [item.text for item in self]
 

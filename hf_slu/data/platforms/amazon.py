@@ -7,10 +7,11 @@ from typing import NamedTuple
 from hf_slu.data.formats.markup import template_parts
 from hf_slu.data.languages import choose_language
 from hf_slu.data.parsing.archives import AnyPath, children
+from hf_slu.data.parsing.template_syntax import parse_template
 from hf_slu.data.parsing.trees import Node, json_object, json_tree, objects_in
 from hf_slu.data.source import InvalidUtteranceError, Source
 from hf_slu.data.system_types import bind
-from hf_slu.data.utterance import Blank, Part, Piece
+from hf_slu.data.utterance import Blank, Choice, Part, Piece
 
 _PLACEHOLDER = re.compile(r"\{(?:([^{}|]*)\|)?([^{}|]+)\}")  # old Alexa skills write `{ferns|plant}`
 
@@ -19,6 +20,7 @@ class _Slot(NamedTuple):
     name: str
     type: str
     answers: Iterable[Node]  # what users say when they are asked for it
+    parts: str | None = None  # of a composite slot: a template of its subslots
 
 
 def is_alexa(source: Source) -> bool:
@@ -35,6 +37,8 @@ def read_alexa(source: Source) -> None:
         for row in kind["values"]:
             with row.declaring():
                 source.declare_value(kind["name"].text, row["name"]["value"].text, row["name"]["synonyms"].texts())
+                if row["id"]:
+                    source.note_first("the ids of values are not used, so a slot's value is the value's name")
     declared: list[str] = []
     for intent in model["intents"]:
         slots = [_Slot(slot["name"].text, slot["type"].text, slot["samples"]) for slot in intent["slots"]]
@@ -93,17 +97,34 @@ def _read_lex_v2(source: Source) -> None:
 
     locales = _locales(source.path)
     locale = locales[choose_language(source, locales)]
-    for _, kind in trees(locale / "SlotTypes", "SlotType.json"):
+    kinds = [kind for _, kind in trees(locale / "SlotTypes", "SlotType.json")]
+    for kind in kinds:
         _declare_lex_v2(kind)
     declared: list[str] = []
     for folder, intent in trees(locale / "Intents", "Intent.json"):
-        slots = [
-            _Slot(slot["name"].text, slot["slotTypeName"].text, _utterances(slot["valueElicitationSetting"]))
-            for _, slot in trees(folder / "Slots", "Slot.json")
-        ]
+        slots = [one for _, slot in trees(folder / "Slots", "Slot.json") for one in _lex_v2_slots(slot, kinds)]
         declared += _read_intent(source, intent["name"].text, _utterances(intent), slots)
     source.note_unmarked(declared)
     source.note("prompts and fulfilment are not used")
+
+
+def _lex_v2_slots(slot: Node, kinds: list[Node]) -> list[_Slot]:
+    """The slot, and then its subslots as `slot.subslot`."""
+
+    def type_of(owner: Node) -> str:
+        written = str((owner["slotTypeName"] or owner["slotTypeId"]).value or owner.name)
+        return next((kind["name"].text for kind in kinds if kind["identifier"].value == written), written)
+
+    name, setting = slot["name"].text, slot["subSlotSetting"]
+    listed = (kind["compositeSlotTypeSetting"]["subSlots"] for kind in kinds if kind["name"].value == type_of(slot))
+    subs = {one["name"].text: one for some in listed for one in some} | setting["slotSpecifications"].fields()
+    marks = {"AND": " ", "OR": "|", "(": "(", ")": ")"}
+    words = re.findall(r"[()]|[\w-]+", setting["expression"].value or " AND ".join(subs))
+    parts = "".join(marks.get(word, f"{{{name}.{word}}}") for word in words) if subs else None
+    return [
+        _Slot(label, type_of(one), _utterances(one["valueElicitationSetting"]), parts if one is slot else None)
+        for label, one in {name: slot, **{f"{name}.{sub}": one for sub, one in subs.items()}}.items()
+    ]
 
 
 def _utterances(owner: Node) -> list[Node]:
@@ -124,20 +145,25 @@ def _declare_lex_v2(kind: Node) -> None:
 
 def _read_intent(source: Source, intent: str, samples: Iterable[Node], slots: list[_Slot]) -> list[str]:
     """Gives the names of its slots."""
-    types = {slot.name: slot.type for slot in slots}
+    # A subslot's own samples name it without its parent.
+    named = {slot.name.partition(".")[2].casefold(): slot for slot in slots} | {slot.name: slot for slot in slots}
+
+    def blank(name: str, text: str | None = None) -> Part:
+        if not name or not (slot := named.get(name) or named.get(name.casefold())):
+            raise InvalidUtteranceError(f"the intent {intent!r} has no slot {name!r}")
+        if slot.parts:
+            return Choice((tuple(parse_template(slot.parts, blank)),))
+        bind(source, slot.name, slot.type)
+        return Piece(text.strip(), slot.name) if text else Blank(slot.name, slot.type)
 
     def placeholder(match: re.Match[str]) -> Part:
-        label = match[2].strip()
-        if label not in types:
-            raise InvalidUtteranceError(f"the intent {intent!r} has no slot {label!r}")
-        bind(source, label, types[label])
-        return Piece(match[1].strip(), label) if match[1] else Blank(label, types[label])
+        return blank(match[2].strip(), match[1])
 
     asked: list[tuple[Node, tuple[str, ...]]] = [(sample, ()) for sample in samples]
-    asked += [(answer, (slot.name,)) for slot in slots for answer in slot.answers]
+    asked += [(answer, () if slot.parts else (slot.name,)) for slot in slots for answer in slot.answers]
     if not asked:
         source.note_empty(intent)
     for sample, expected in asked:
         with sample.reading():
             sample.source.add_template(template_parts(sample.text, _PLACEHOLDER, placeholder, "{}"), intent, expected)
-    return list(types)
+    return [slot.name for slot in slots if not slot.parts]

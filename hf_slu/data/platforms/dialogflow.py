@@ -1,14 +1,16 @@
-"""A Dialogflow ES agent: `agent.json`, and for each intent and entity a file, with another for each language."""
+"""A Dialogflow agent. Each intent and entity has a file, and another for each language; CX puts these in a folder."""
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from urllib.parse import unquote
 
 from hf_slu.data.formats.markup import template_parts
-from hf_slu.data.languages import choose_language
+from hf_slu.data.languages import choose_language, with_root
 from hf_slu.data.parsing.archives import AnyPath, children
 from hf_slu.data.parsing.trees import Node, json_tree, objects_in
 from hf_slu.data.source import Source
-from hf_slu.data.system_types import bind
+from hf_slu.data.system_types import bind, is_built_in
 from hf_slu.data.utterance import Blank, Piece, joined
 
 _IN_LANGUAGE = re.compile(r"(.+)_(?:usersays|entries)_([a-zA-Z]{2,3}(?:-\w+)*)\.json")
@@ -30,8 +32,7 @@ def read_dialogflow(source: Source) -> None:
     intents, entities = _files(source.path / "intents"), _files(source.path / "entities")
     languages: list[str] = []
     if available := {language for files in intents.values() for language in files if language}:
-        chosen = choose_language(source, available, source.language).lower()
-        languages = list(dict.fromkeys([chosen.partition("-")[0], chosen]))  # a locale adds to its root language
+        languages = with_root(choose_language(source, available, source.language))
     asked_for: list[str] = []
     for kind, read, inline in ((entities, _declare_entity, "entries"), (intents, _read_intent, "userSays")):
         for name, files in kind.items():
@@ -49,6 +50,61 @@ def read_dialogflow(source: Source) -> None:
     source.note("responses, contexts and events are not used")
 
 
+def is_dialogflow_cx(source: Source) -> bool:
+    folders = children(source.path / "intents")
+    has_flows = (source.path / "agent.json").is_file() and (source.path / "flows").is_dir()
+    return has_flows or any((folder / "trainingPhrases").is_dir() for folder in folders)
+
+
+def read_dialogflow_cx(source: Source) -> None:
+    def members(kind: str, inner: str, key: str) -> Iterator[tuple[str, Node, list[Node]]]:
+        for folder in filter(lambda path: path.is_dir(), children(source.path / kind)):
+            heads = [json_tree(source.part(path)) for path in children(folder) if path.suffix == ".json"]
+            head = heads[0] if heads else Node(source, 1, "", None)
+            files = [path for path in children(folder / inner) if path.stem.lower() in languages]
+            rows = [row for path in files for row in json_tree(source.part(path))[key]]
+            yield head["displayName"].text if head["displayName"] else unquote(folder.name), head, rows
+            if (folder / "excludedPhrases").is_dir():
+                source.note("the excluded phrases of entity types are not used")
+
+    if not source.path.is_dir():
+        raise ValueError(f"{source.path}: a Dialogflow agent is the exported zip, or its folder with `intents` in it.")
+    agent = source.path / "agent.json"
+    own = json_tree(source.part(agent))["defaultLanguageCode"] if agent.is_file() else None
+    source.language = own.text if own else None
+    files = [path for folder in children(source.path / "intents") for path in children(folder / "trainingPhrases")]
+    available = {path.stem.lower() for path in files if path.suffix == ".json"}
+    languages = with_root(choose_language(source, available, source.language)) if available else []
+    for name, head, rows in members("entityTypes", "entities", "entities"):
+        is_open = head["autoExpansionMode"].value == "AUTO_EXPANSION_MODE_DEFAULT"
+        _declare_rows(source, name, rows, head["kind"].value == "KIND_REGEXP", not is_open)
+    parameters: list[str] = []
+    for intent, head, phrases in members("intents", "trainingPhrases", "trainingPhrases"):
+        types = {one["id"].text: re.split("[@/]", one["entityType"].text)[-1] for one in head["parameters"]}
+        for phrase in phrases if _is_used(source, intent, head, phrases) else ():
+            parameters += types
+            with phrase.reading():
+                phrase.source.add_spans(*joined(_cx_piece(source, part, types) for part in phrase["parts"]), intent)
+    source.note_unmarked(parameters)
+
+
+def _cx_piece(source: Source, part: Node, types: dict[str, str]) -> Piece:
+    text = part["text"].text if part["text"] else ""
+    if not part["parameterId"] or not text.strip():
+        return Piece(text)
+    label = part["parameterId"].text
+    return Piece(text, _label(source, types.get(label, label), label))
+
+
+def _is_used(source: Source, intent: str, head: Node, phrases: list[Node]) -> bool:
+    if isinstance(priority := head["priority"].value, int | float) and priority < 0:
+        source.note(f"the intent {intent!r} is switched off by its negative priority, and is not used")
+        return False
+    if not phrases and not (head["fallbackIntent"] or head["isFallback"]):
+        source.note_empty(intent)
+    return True
+
+
 def _files(folder: AnyPath) -> Files:
     files: Files = defaultdict(dict)
     for path in children(folder):
@@ -59,11 +115,14 @@ def _files(folder: AnyPath) -> Files:
 
 
 def _declare_entity(source: Source, name: str, head: Node, rows: list[Node]) -> None:
-    is_closed = head["automatedExpansion"].value is False
+    _declare_rows(source, name, rows, bool(head["isRegexp"]), head["automatedExpansion"].value is False)
+
+
+def _declare_rows(source: Source, name: str, rows: list[Node], is_regexp: bool, is_closed: bool) -> None:
     for row in rows:
         with row.declaring():
             value, synonyms = row["value"].text, row["synonyms"].texts()
-            if head["isRegexp"]:
+            if is_regexp:
                 source.declare(name, {"pattern": value})
             elif _REFERENCE.search(value):
                 is_closed = False
@@ -71,16 +130,14 @@ def _declare_entity(source: Source, name: str, head: Node, rows: list[Node]) -> 
             else:
                 source.declare_value(name, value, synonyms)
     if name in source.declarations.entities:
-        source.declarations.entities[name].closed = is_closed and not head["isRegexp"]
+        source.declarations.entities[name].closed = is_closed and not is_regexp and not is_built_in(name)
 
 
 def _read_intent(source: Source, intent: str, head: Node, phrases: list[Node]) -> None:
     def blank(match: re.Match[str]) -> Blank:
         return Blank(_label(source, match[1], match[2]), match[1])
 
-    if not phrases and not head["fallbackIntent"]:
-        source.note_empty(intent)
-    for phrase in phrases:
+    for phrase in phrases if _is_used(source, intent, head, phrases) else ():
         with phrase.reading():
             text, slots = joined(_piece(source, chunk) for chunk in phrase["data"])
             if phrase["isTemplate"] and not slots:

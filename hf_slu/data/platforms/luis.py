@@ -1,18 +1,14 @@
 """A LUIS app, exported as JSON."""
 
-import re
 from collections.abc import Iterator
 
 from hf_slu.data.matching import ListMatcher
 from hf_slu.data.parsing.offsets import Marked, placed
+from hf_slu.data.parsing.template_syntax import parse_template
 from hf_slu.data.parsing.trees import Node, json_object, json_tree, objects_in
-from hf_slu.data.source import InvalidUtteranceError, Source
+from hf_slu.data.source import Source
 from hf_slu.data.system_types import bind
-from hf_slu.data.utterance import Blank, Choice, Part, Piece, Slot
-
-_PATTERN_TOKEN = re.compile(r"\\(.)|\{([^{}]+)\}|([\[\]()|^{}])|([^\\\[\]()|^{}]+)", re.DOTALL)
-_CLOSERS = {"(": ")", "[": "]"}
-_MOST_LEVELS = 10
+from hf_slu.data.utterance import Blank, Slot
 
 
 def is_luis(source: Source) -> bool:
@@ -32,12 +28,11 @@ def read_luis(source: Source) -> None:
             app.read_utterance(utterance)
     for pattern in top["patterns"]:
         with pattern.reading():
-            source.add_template(app.pattern_parts((pattern["pattern"] or pattern["text"]).text), pattern["intent"].text)
+            parts = parse_template((pattern["pattern"] or pattern["text"]).text, app.blank)
+            source.add_template(parts, pattern["intent"].text)
     top.note_unused("regex_features")
-    learned = {"None", *(one.utterance.intent for one in source.entries), *(one.intent for one in source.templates)}
-    for name in (one.get("name") for one in objects_in(top["intents"].plain())):
-        if isinstance(name, str) and name not in learned:
-            source.note_empty(name)
+    names = (one.get("name") for one in objects_in(top["intents"].plain()))
+    source.note_unlearned(name for name in names if isinstance(name, str) and name != "None")
     prebuilt = set(app.types.values()) - {name for names in source.declarations.entity_of.values() for name in names}
     if unmarked := sorted(name.removeprefix("builtin.") for name in prebuilt if name.startswith("builtin.")):
         source.note(f"no example marks the prebuilt {', '.join(unmarked)}; label some, or they will not be found")
@@ -76,29 +71,10 @@ class _App:
         intent = utterance["intent"].text if utterance["intent"] else None
         self.source.add_spans(text, self.matcher.completed(text, inner), intent)
 
-    def pattern_parts(self, pattern: str) -> list[Part]:
-        """`{entity:role}` is a blank, `[words]` may be left out, and `(a|b)` is a choice."""
-        levels: list[tuple[str, list[list[Part]]]] = [("", [[]])]  # each one's closing mark and options
-        for escaped, entity, mark, words in _PATTERN_TOKEN.findall(pattern):
-            closer, options = levels[-1]
-            if entity:
-                name, _, role = entity.removeprefix("@").replace("::", ".").partition(":")
-                options[-1].append(Blank(self._label(name, role), self.types.get(name, name)))
-            elif not mark:
-                options[-1].append(Piece(escaped or words))
-            elif mark in _CLOSERS and len(levels) < _MOST_LEVELS:
-                levels.append((_CLOSERS[mark], [[]]))
-            elif mark == "|":
-                options.append([])
-            elif mark == closer:
-                levels.pop()
-                levels[-1][1][-1].append(Choice((*map(tuple, options), *([()] if mark == "]" else []))))
-            elif mark != "^":
-                raise InvalidUtteranceError(f"the pattern has a stray {mark}")
-        closer, options = levels[-1]
-        if closer:
-            raise InvalidUtteranceError(f"the pattern lacks a {closer}")
-        return options[0] if len(options) == 1 else [Choice(tuple(map(tuple, options)))]
+    def blank(self, written: str) -> Blank:
+        """A pattern's `{entity:role}`."""
+        name, _, role = written.removeprefix("@").replace("::", ".").partition(":")
+        return Blank(self._label(name, role), self.types.get(name, name))
 
     def _declare_lists(self, top: Node) -> Iterator[str]:
         for entity in top["closedLists"]:

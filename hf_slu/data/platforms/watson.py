@@ -1,6 +1,7 @@
 """A Watson Assistant workspace or dialog skill."""
 
 import re
+from collections import Counter
 
 from hf_slu.data.formats.markup import template_parts
 from hf_slu.data.matching import ListMatcher
@@ -8,7 +9,7 @@ from hf_slu.data.parsing.offsets import Marked, placed
 from hf_slu.data.parsing.trees import Node, json_object, json_tree, objects_in
 from hf_slu.data.source import InvalidUtteranceError, Source
 from hf_slu.data.system_types import bind
-from hf_slu.data.utterance import Blank, Part, Piece, Slot, pieces_of
+from hf_slu.data.utterance import Blank, Part, Piece, Slot
 
 _REFERENCE = re.compile(r"(?<!\w)@([\w-]+)(?::(?:\(([^()]+)\)|([\w-]+)))?")
 
@@ -26,7 +27,10 @@ def read_watson(source: Source) -> None:
     workspace = top["workspace"] or top
     source.language = workspace["language"].text if workspace["language"] else None
     names = [_declare(entity) for entity in workspace["entities"]]
-    examples = [(intent["intent"].text, example) for intent in workspace["intents"] for example in intent["examples"]]
+    titles = _titles(workspace)
+    examples = [
+        (titles[intent["intent"].text], example) for intent in workspace["intents"] for example in intent["examples"]
+    ]
     # Watson stops matching an entity's list once it has annotations to learn from.
     annotated = {one.get("entity") for _, example in examples for one in _mentions(example)}
     matcher = ListMatcher(source, (name for name in names if name not in annotated))
@@ -40,8 +44,23 @@ def read_watson(source: Source) -> None:
                 source.add_template(_parts(source, text, names, matcher), intent)
     workspace.note_unused("counterexamples", "dialog_nodes", "actions")
     source.note_unmarked(name[4:] for name in names if name.startswith("sys-"))
-    for empty in (one for one in workspace["intents"] if not one["examples"]):
-        source.note_empty(empty["intent"].text)
+    source.note_unlearned(titles.values())
+
+
+def _titles(workspace: Node) -> dict[str, str]:
+    """The name for each intent: its id, or with `--intent_titles` the title of the action that it starts."""
+    source, titles = workspace.source, dict[str, str]()
+    for action in objects_in(workspace["actions"].plain()):
+        intent = action["condition"].get("intent") if isinstance(action.get("condition"), dict) else None
+        if isinstance(intent, str) and isinstance(action.get("title"), str) and action["title"].strip():
+            titles.setdefault(intent, action["title"].strip())
+    if titles and not source.options.intent_titles:
+        intent, title = next(iter(titles.items()))
+        source.note(f"intents have ids such as {intent}; --intent_titles gives their titles, such as {title!r}")
+        titles = {}
+    names = {intent: titles.get(intent, intent) for intent in (one["intent"].text for one in workspace["intents"])}
+    counts = Counter(names.values())
+    return {intent: name if counts[name] == 1 else f"{name} ({intent})" for intent, name in names.items()}
 
 
 def _mentions(example: Node) -> list[dict[str, str]]:
@@ -76,13 +95,7 @@ def _parts(source: Source, text: str, names: list[str], matcher: ListMatcher) ->
         label, value = _label(source, match[1]), match[2] or match[3]
         return Piece(value, label) if value else Blank(label, match[1])
 
-    parts: list[Part] = []
-    for part in template_parts(text, _REFERENCE, slot):
-        if isinstance(part, Piece) and part.label is None:
-            parts += pieces_of(part.text, matcher.completed(part.text))
-        else:
-            parts.append(part)
-    return parts
+    return list(matcher.marked(template_parts(text, _REFERENCE, slot)))
 
 
 def _label(source: Source, entity: str) -> str:

@@ -1,0 +1,200 @@
+"""Dialogflow CX, CLU, Home Assistant, OVOS and nlp.js; several languages at once; and built-in types."""
+
+import csv
+import json
+
+import pytest
+from tiny import SHARED, needs_shared
+
+from hf_slu.data.files import read_path
+from hf_slu.data.inspection import inspect_contents
+from hf_slu.data.source import ReadOptions
+from hf_slu.data.system_types import stand_ins
+from hf_slu.data.templates import with_fillings
+
+LIGHTS = """language: en
+intents:
+  Dim:
+    data:
+      - sentences: ["dim <lamp> (in {area};to {level:percent}[%])"]
+        slots: {domain: light, fade: 2}
+      - sentences: ["dim it [<softly>]", "<missing> it"]
+"""
+COMMON = """language: en
+expansion_rules: {lamp: "[the] {shade} light[s]"}
+lists:
+  level: {range: {from: 10, to: 30, step: 10}}
+  shade: {values: [{in: "(warm|cosy)", out: warm}]}
+"""
+
+
+def texts(contents):
+    return {one.text for one in with_fillings(contents.utterances)}
+
+
+def noted(contents, words):
+    return any(words in note for note in contents.notes)
+
+
+def dumped(files):
+    return {name: json.dumps(value, indent=1) for name, value in files.items()}
+
+
+def alexa(kind, *types):
+    intent = {"name": "Go", "slots": [{"name": "x", "type": kind}], "samples": ["go {x}"]}
+    return json.dumps({"languageModel": {"intents": [intent], "types": types}})
+
+
+@needs_shared
+def test_the_samples_have_their_expected_counts():
+    folder = SHARED / "formats/platforms"
+    rows = csv.DictReader((folder / "expected.tsv").read_text().splitlines(), delimiter="\t", quoting=csv.QUOTE_NONE)
+    for row in (row for row in rows if not row["file"].startswith(("botpress", "rhasspy"))):
+        contents = read_path(folder / row["file"], ReadOptions(intent_titles=True))
+        found = inspect_contents(contents)
+        assert all(row[key] in ("-", str(found[key])) for key in ("utterances", "intents", "slots")), row["file"]
+        assert set(found["intent_counts"]) == set(row["intent names"].split(", ")) and not contents.problems
+
+
+def test_home_assistants_templates_are_sampled_with_their_calls(load):
+    files = {"en/a.yaml": LIGHTS, "en/_common.yaml": COMMON, "de/a.yaml": LIGHTS.replace("en\n", "de\n", 1)}
+    contents = load(files, schema={"area": {"values": {"den": ["snug"]}}})
+    rows = [one for one in with_fillings(contents.utterances) if one.slots]
+    assert {one.slots[1].label for one in rows} == {"area", "percent"} and len(rows) > 30
+    for one in rows:
+        said = {label: text for text, label, _ in one.slot_texts()}
+        percent = int({"ten": 10, "twenty": 20, "thirty": 30}.get(said["percent"], said["percent"]))
+        arguments = {"domain": "light", "fade": 2, "shade": "warm", "area": "den", "percent": percent}
+        assert one.calls == (("Dim", arguments),) and said["area"] in ("den", "snug")
+    assert contents.schema()["percent"].type == "number" and "dim it" in texts(contents)
+    (problem,) = contents.problems
+    assert (problem.line, "<missing>" in problem.message, noted(contents, "<softly>")) == (7, True, True)
+    assert texts(load(files, schema={"area": {"values": {"den": ["snug"]}}})) == texts(contents)
+
+
+@pytest.mark.parametrize(
+    "rules", ['a: "<a> x"', 'a: "(x"', 'a: "' + "<b>" * 200 + '"\n  b: "' + "(x|y)" * 200 + '"'], ids=range(3)
+)
+def test_a_rule_that_cannot_be_written_out_is_a_problem(load, rules):
+    contents = load(f'intents:\n  Go:\n    data:\n    - sentences: ["<a>", go]\nexpansion_rules:\n  {rules}\n', "a.yml")
+    assert (texts(contents), [problem.line for problem in contents.problems]) == ({"go"}, [4])
+
+
+def test_an_ovos_skill_gives_every_wording_in_each_language_asked_for(load):
+    files = {
+        "locale/en-us/go.intent": "# why\n(go|walk) [to] {{place}}\n",
+        "locale/en-us/place.entity": "the (zoo)\n",
+        "locale/de-de/intents/go.intent": "geh zum {place}\n",
+        "locale/de-de/place.entity": "Tierpark\n",
+        "locale/fr-fr/go.intent": "va\n",
+        "requirements.txt": "a b c\n",
+    }
+    english = {f"{verb} {to}the zoo" for verb in ("go", "walk") for to in ("", "to ")}
+    assert texts(load(files)) == english and load(files).utterances[0].language is None
+    contents = load(files, language="de, en")
+    rows = {one.text: one.language for one in with_fillings(contents.utterances)}
+    assert rows == {"geh zum Tierpark": "de", **dict.fromkeys(english, "en")}
+    assert contents.language_code() == "de,en" and noted(contents, "chooses another: fr-fr")
+    with pytest.raises(ValueError, match="has no language 'es'"):
+        load(files, language="en,es")
+
+
+def test_files_of_several_locales_are_read_once_each(load):
+    files = {f"{code}.json": alexa("AMAZON.NUMBER") for code in ("en-US", "de-DE", "fr-FR")}
+    contents = load({**files, "more.csv": "text,intent\ngo on,Go\n"}, language="en,de")
+    assert [one.language for one in contents.utterances] == ["de", "en", None]
+
+
+def test_dialogflow_cx_has_types_and_leaves_out_what_is_switched_off(load):
+    phrases = {"trainingPhrases": [{"parts": [{"text": "book "}, {"text": "next week", "parameterId": "when"}]}]}
+    files = {
+        "agent.json": {"defaultLanguageCode": "en"},
+        "intents/a/a.json": {"displayName": "book", "parameters": [{"id": "when", "entityType": "@sys.date-period"}]},
+        "intents/a/trainingPhrases/en.json": phrases,
+        "intents/b/b.json": {"displayName": "old", "priority": -1},
+        "intents/b/trainingPhrases/en.json": phrases,
+    }
+    contents = load(dumped(files))
+    assert [(one.intent, one.slot_texts()) for one in contents.utterances] == [("book", [("next week", "when", None)])]
+    assert contents.schema()["when"].type == "period" and noted(contents, "'old' is switched off")
+
+
+def test_clu_counts_utf16_units_and_matches_a_list_that_nothing_marks(load):
+    loaf = {"category": "loaf", "list": {"sublists": [{"listKey": "rye"}]}}
+    utterance = {"text": "🥖 2 2 rye", "intent": "Buy", "entities": [{"category": "n", "offset": 5, "length": 1}]}
+    entities = [loaf, {"category": "n", "prebuilts": [{"category": "Quantity.Number"}]}]
+    project = {"metadata": {"language": "en-us"}, "assets": {"entities": entities, "utterances": [utterance]}}
+    contents = load(json.dumps(project), "a.json")
+    assert [slot[:3] for slot in contents.utterances[0].slots] == [(4, 5, "n"), (6, 9, "loaf")]
+    assert contents.schema()["n"].type == "number"
+    assert load(json.dumps([utterance]), "a.json").utterances[0].slots[0][:2] == (4, 5)
+
+
+def test_nlpjs_entities_are_blanks(load):
+    data = [{"intent": "see", "utterances": ["[see|meet] @hero_1 at a@b.org"]}]
+    corpus = {"locale": "en", "data": data, "entities": {"hero": {"options": {"Thor": ["Thor"]}}}}
+    assert texts(load(json.dumps(corpus), "a.json")) == {"see Thor at a@b.org", "meet Thor at a@b.org"}
+
+
+@pytest.mark.parametrize("mark", ["(a|b)", "{pet}", "{{ pet }}", "@pet", "<pet>", "%pet%"])
+def test_a_file_full_of_unread_markup_has_problems(load, mark):
+    table = f"text,intent\nfeed {mark} now,feed\nwalk {mark} now,walk\n@bob mail a@b.org (soon),mail\n"
+    assert [problem.line for problem in load(table, "a.csv").problems] == [2, 3]
+    assert not load(table, "a.csv", format="csv").problems
+    assert not load(table + "hello there,greet\n" * 3, "a.csv").problems
+
+
+def test_a_list_on_a_built_in_type_extends_it(load):
+    contents = load(
+        alexa("AMAZON.US_CITY", {"name": "AMAZON.US_CITY", "values": [{"id": "S", "name": {"value": "Smallville"}}]}),
+        "a.json",
+    )
+    (blank,) = (part for part in contents.utterances[0].template if hasattr(part, "texts"))
+    assert {"Smallville", "Chicago"} <= dict(blank.texts).keys() and noted(contents, "ids of values")
+
+
+@pytest.mark.parametrize(
+    ("kind", "fits"),
+    [
+        ("AMAZON.FOUR_DIGIT_NUMBER", lambda text: len(text) == 4 and text.isdigit()),
+        ("AMAZON.AlphaNumeric", lambda text: text.isalnum() and not text.isalpha()),
+        ("AMAZON.StreetName", lambda text: text.endswith(("Street", "Avenue", "Road", "Lane"))),
+        ("AMAZON.EmailAddress", lambda text: "@" in text),
+        ("AMAZON.Confirmation", lambda text: text.startswith(("y", "no", "sure", "maybe", "I don't"))),
+    ],
+)
+def test_stand_ins_fit_their_type(kind, fits):
+    assert all(map(fits, stand_ins(kind, "en")))
+
+
+def test_a_lex_composite_slot_is_its_subslots(load):
+    subs = {"colour": {"slotTypeId": "ID1"}, "count": {"slotTypeId": "AMAZON.Number"}}
+    samples = [{"utterance": text} for text in ("buy {car}", "paint it {car.colour}")]
+    files = {
+        "BotLocale.json": {},
+        "SlotTypes/c/SlotType.json": {
+            "name": "c",
+            "identifier": "ID1",
+            "slotTypeValues": [{"sampleValue": {"value": "red"}}],
+        },
+        "Intents/Buy/Intent.json": {"name": "Buy", "sampleUtterances": samples},
+        "Intents/Buy/Slots/car/Slot.json": {
+            "name": "car",
+            "subSlotSetting": {"expression": "count AND colour", "slotSpecifications": subs},
+        },
+    }
+    contents = load(dumped(files))
+    assert [[slot.label for slot in one.slots] for one in contents.utterances] == [
+        ["car.count", "car.colour"],
+        ["car.colour"],
+    ]
+    assert contents.utterances[1].text == "paint it red" and contents.schema()["car.count"].type == "number"
+
+
+def test_watsons_titles_are_given_when_asked_for(load):
+    actions = [{"title": "Book", "condition": {"intent": "action_1"}}]
+    skill = json.dumps(
+        {"workspace": {"actions": actions, "intents": [{"intent": "action_1", "examples": [{"text": "a"}]}]}}
+    )
+    assert load(skill, "a.json").utterances[0].intent == "action_1" and noted(load(skill, "a.json"), "--intent_titles")
+    assert load(skill, "a.json", intent_titles=True).utterances[0].intent == "Book"
