@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hf_slu.tagging.inputs import is_spoken
-from hf_slu.values.pattern_bounds import PATTERN_ERRORS, LargePatternError, check_pattern
+from hf_slu.values.pattern_bounds import LargePatternError, check_pattern
 
 LIMITS = {
     "body_bytes": 1_000_000,
@@ -81,7 +81,7 @@ def _check_schema(entries: list[dict[str, Any]]) -> None:
             check_pattern(pattern, LIMITS["unrolled_pattern_size"])
         except LargePatternError:
             check_limit("unrolled_pattern_size", math.inf)
-        except PATTERN_ERRORS:  # the Tagger names the entry and the cause
+        except Exception:  # the Tagger names the entry and the cause
             continue
 
 

@@ -28,12 +28,10 @@ def check_pattern(pattern: str, most_nodes: int = _MOST_NODES) -> None:
         raise LargePatternError(f"it passes {_LONGEST_PATTERN:,} characters")
     tree, info = _parsed(pattern)
     tree.fix_groups(pattern, False, False)
-    nodes = list(_nodes(tree))
-    called = {node.group for node in nodes if isinstance(node, _core.CallGroup)}
-    # Reading a character brings the end of a recursion nearer only where matching never steps back or skips one.
-    advances = not info.flags & regex.REVERSE and not any(
-        isinstance(node, _core.Fuzzy) or getattr(node, "behind", False) for node in nodes
-    )
+    called = _calls(tree)
+    # Reading a character brings the end of a recursion nearer only if no call steps back, or may skip characters.
+    loose = (node for node in _nodes(tree) if isinstance(node, _core.Fuzzy) or getattr(node, "behind", False))
+    advances = not info.flags & regex.REVERSE and not any(map(_calls, loose))
     first_calls: dict[int, set[int]] = {group: set() for group in called}
     for group, calls in first_calls.items():
         _reads(info.defined_groups[group][0] if group else tree, calls, advances)
@@ -50,13 +48,12 @@ def _compile(pattern: str) -> Any:
     try:
         check_pattern(pattern)
         return regex.compile(pattern, regex.IGNORECASE, cache_pattern=False)
-    except PATTERN_ERRORS as error:
+    except Exception as error:  # on some odd patterns the library fails with errors other than its own
         raise ValueError(f"the pattern {pattern[:200]!r} is not valid: {error}") from error
     finally:
         regex.purge()  # it keeps the text even of a pattern that it does not cache
 
 
-PATTERN_ERRORS = (regex.error, ValueError, KeyError, RecursionError, OverflowError)
 compiled = Memo(_compile, 32_000_000).__getitem__
 
 
@@ -84,6 +81,10 @@ def _nodes(node: Any) -> Iterator[Any]:
     yield node
     for part in _parts(node):
         yield from _nodes(part)
+
+
+def _calls(node: Any) -> set[int]:
+    return {one.group for one in _nodes(node) if isinstance(one, _core.CallGroup)}
 
 
 def _unrolled(node: Any) -> int:
