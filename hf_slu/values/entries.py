@@ -49,7 +49,12 @@ class Entry:
 
     def to_json(self) -> dict[str, Any]:
         values = dict(self.values) if any(self.values.values()) else list(self.values)
-        fields = {"values": values, "closed": self.closed, "pattern": list(self.patterns), "type": self.type}
+        fields: dict[str, Any] = {
+            "values": values,
+            "closed": self.closed,
+            "pattern": list(self.patterns),
+            "type": self.type,
+        }
         fields.update(prefer=self.prefer == "past" and "past", feature_only=self.feature_only, entity=self.entity)
         fields.update(hours=list(self.hours or ()))
         return {key: value for key, value in fields.items() if value}
