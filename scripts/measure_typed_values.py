@@ -1,17 +1,24 @@
-"""How many of NLU++'s gold date, time and money spans are read as their annotated value.
+"""How many typed phrases are read as their annotated value.
 
-`--data_dir` holds `SPLIT.jsonl`, whose slots have `start`, `end`, `label` and NLU++'s `value`. A span whose value is
-`ambiguous` is right only if it is read as None.
+`--data_dir` holds NLU++'s `SPLIT.jsonl`, whose slots have `start`, `end`, `label` and `value`. They are read alone, and
+in their sentences. A span whose value is `ambiguous` is right only if it is read as None.
+
+`--phrases_dir` holds `LANGUAGE.jsonl` from Recognizers-Text, with `text`, `kind`, `now` and the `accepted` values.
+A hash of the text puts a third of them in the split `test`.
 """
 
 import argparse
 import json
+import re
+import zlib
 from collections import Counter, defaultdict
-from datetime import date, datetime, time
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any
 
-from hf_slu.grammar.value_types import TypedValue, read_typed
+from hf_slu.grammar.typed_text import TypedSlot, TypedText, read_value
+from hf_slu.languages.language_files import check_languages, language_data
 
 NOW = datetime(2022, 3, 15, 9)  # the moment that the corpus counts from
 # The schema entry of each label, chosen on the tuning split.
@@ -25,9 +32,12 @@ SCHEMA = {
     "amount_of_money": {"type": "money"},
     "number": {"type": "number"},
 }
+GROUPS = {"number": "Numbers", "ordinal": "Numbers", "period": "Periods"}
+SECONDS = (365 * 86400, 30 * 86400, 7 * 86400, 86400, 3600, 60, 1)  # as Recognizers-Text counts them
+DURATION = re.compile(r"P(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)W)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?)?")
 
 
-def expected(kind: str, value: Any) -> TypedValue:
+def expected(kind: str, value: Any) -> Any:
     if value is None or value == "ambiguous":
         return None
     if kind == "date":
@@ -39,42 +49,84 @@ def expected(kind: str, value: Any) -> TypedValue:
     return value
 
 
-def row(name: str, entry: str, outcomes: Counter[str]) -> str:
+def is_accepted(kind: str, value: Any, accepted: list[Any]) -> bool:
+    if kind == "duration":
+        counts = DURATION.fullmatch(value).groups("0")
+        value = sum(float(count) * seconds for count, seconds in zip(counts, SECONDS, strict=True))
+    if kind == "period" and re.fullmatch(r"\d{4}-\d\d-\d\d", value["to"] or ""):  # theirs often end a day later
+        later = date.fromisoformat(value["to"]) + timedelta(days=1)
+        return value in accepted or value | {"to": later.isoformat()} in accepted
+    if isinstance(value, int | float):
+        return any(abs(value - one) < 1e-6 for one in accepted)
+    return value in accepted
+
+
+def row(name: str, outcomes: Counter[str]) -> str:
     shares = (f"{100 * outcomes[outcome] / outcomes.total():.1f}" for outcome in ("right", "none", "wrong"))
-    return f"| {name} | {entry} | {outcomes.total()} | {' | '.join(shares)} |"
+    return f"| {name} | {outcomes.total()} | {' | '.join(shares)} |"
+
+
+def records(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def slot_outcomes(path: Path, language: str) -> Iterator[tuple[list[str], str, str]]:
+    """For each slot: the rows that it counts in, its outcome, and what was read."""
+    for record in records(path):
+        slots = [slot for slot in record["slots"] if slot["label"] in SCHEMA]
+        typed = [TypedSlot(slot["start"], slot["end"], **SCHEMA[slot["label"]]) for slot in slots]
+        values = TypedText(record["text"], check_languages(language)).values(typed, NOW)
+        for slot, (start, end, kind, prefer, _), in_sentence in zip(slots, typed, values, strict=True):
+            span = record["text"][start:end]
+            alone = read_value(span, kind, language=language, now=NOW, prefer=prefer)
+            for value, rows in (
+                (alone, [f"`{slot['label']}`", f"every {kind}"]),
+                (in_sentence, [f"in sentences: {kind}"]),
+            ):
+                outcome = "right" if value == expected(kind, slot["value"]) else "none" if value is None else "wrong"
+                yield rows, outcome, f"{rows[-1]}: {span!r} in {record['text']!r}: {value}, not {slot['value']}"
+
+
+def phrase_outcomes(folder: Path, split: str) -> Iterator[tuple[list[str], str, str]]:
+    for path in sorted(folder.glob("*.jsonl")):
+        language = path.stem
+        for record in records(path):
+            text, kind = record["text"], "period" if record["kind"].endswith("range") else record["kind"]
+            if split != "all" and (split == "test") != (zlib.crc32(text.encode()) % 3 == 0):
+                continue
+            value = read_value(text, kind, language=language, now=datetime.fromisoformat(record.get("now", str(NOW))))
+            outcome = "none" if value is None else "right" if is_accepted(kind, value, record["accepted"]) else "wrong"
+            group = GROUPS.get(kind, "Dates, times and durations")
+            rows = [f"{language}: {group}", f"{language}: all"]
+            if language_data(language):
+                rows += ["all eight: Numbers"] if group == "Numbers" else [f"other seven: {group}"] * (language != "en")
+            yield rows, outcome, f"{language} {kind} {text!r}: {value}, not {record['accepted'][-1]}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data_dir", type=Path, required=True)
-    parser.add_argument("--split", default="tuning", choices=["train", "tuning", "test"])
-    parser.add_argument("--language", default="en")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--data_dir", type=Path)
+    source.add_argument("--phrases_dir", type=Path)
+    parser.add_argument("--split", default="tuning", choices=["train", "tuning", "test", "all"])
+    parser.add_argument("--language", default="en", help="of --data_dir")
+    parser.add_argument("--misses", action="store_true", help="list what was not read right")
     arguments = parser.parse_args()
-    path = arguments.data_dir / f"{arguments.split}.jsonl"
-    if not path.is_file():
+    path = arguments.phrases_dir or arguments.data_dir / f"{arguments.split}.jsonl"
+    if not path.exists():
         parser.error(f"{path} does not exist.")
 
-    by_label: dict[str, Counter[str]] = defaultdict(Counter)
-    by_type: dict[str, Counter[str]] = defaultdict(Counter)
-    for record in map(json.loads, path.read_text(encoding="utf-8").splitlines()):
-        for slot in record["slots"]:
-            if not (entry := SCHEMA.get(slot["label"])):
-                continue
-            kind, span = entry["type"], record["text"][slot["start"] : slot["end"]]
-            value = read_typed(
-                kind, span, now=NOW, language=arguments.language, prefer_past=entry.get("prefer") == "past"
-            )
-            outcome = "right" if value == expected(kind, slot["value"]) else "none" if value is None else "wrong"
-            by_label[slot["label"]][outcome] += 1
-            by_type[kind][outcome] += 1
-
-    print(f"Split `{arguments.split}`, language `{arguments.language}`, now {NOW:%Y-%m-%d %H:%M}.\n")
-    print("| Label | Schema entry | Spans | Right, % | None, % | Wrong, % |\n| --- | --- | ---: | ---: | ---: | ---: |")
-    for label, entry in SCHEMA.items():
-        if label in by_label:
-            print(row(f"`{label}`", ", ".join(f"{key}: {value}" for key, value in entry.items()), by_label[label]))
-    for kind, outcomes in sorted(by_type.items()):
-        print(row(f"**every {kind}**", "", outcomes))
+    table: dict[str, Counter[str]] = defaultdict(Counter)
+    found = slot_outcomes(path, arguments.language) if arguments.data_dir else phrase_outcomes(path, arguments.split)
+    for names, outcome, said in found:
+        for name in names:
+            table[name][outcome] += 1
+        if arguments.misses and outcome != "right":
+            print(said)
+    print(f"Split `{arguments.split}`.\n")
+    print("| | Spans | Right, % | None, % | Wrong, % |\n| --- | ---: | ---: | ---: | ---: |")
+    for name, outcomes in sorted(table.items()):
+        print(row(name, outcomes))
 
 
 if __name__ == "__main__":

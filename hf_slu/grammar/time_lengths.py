@@ -1,42 +1,15 @@
-"""Durations, and moving a moment by one. The text is English, with its numbers in digits."""
+"""Durations, and moving a moment by one."""
 
 import calendar
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
+from typing import Any
 
-import regex
+from hf_slu.grammar.rule_trie import Frame
 
-from hf_slu.grammar.spelled_numbers import NUMBER
-
-# Each spelling, the field of `Length` that it counts, and how many of those it is.
-_UNITS = [
-    ("centur(?:y|ies)", 0, 100),
-    ("decades?", 0, 10),
-    ("years?|yrs?|y", 0, 1),
-    ("months?|mos?|mths?", 1, 1),
-    ("fortnights?", 2, 2),
-    ("weeks?|wks?|w", 2, 1),
-    ("days?|nights?|d", 3, 1),
-    ("hours?|hrs?|h", 4, 1),
-    ("minutes?|mins?|m", 5, 1),
-    ("seconds?|secs?|s", 6, 1),
-]
-# How many of the next field each one holds. A month holds no fixed number of days.
-_HOLDS = (12, None, 7, 24, 60, 60)
-_UNIT = "|".join(spelling for spelling, _, _ in _UNITS)
-_TERM = (
-    rf"(?P<count>{NUMBER}|\d/[1-9])(?: (?:an?|of an?|more|full|whole)\b)?[ -]?(?P<unit>{_UNIT})(?!\p{{L}})\.?"
-    r"(?P<extra>(?: and (?:a |1 )?(?:half|quarter))?)"
-)
-_LENGTH = regex.compile(rf"{_TERM}(?:,? ?(?:and )?{_TERM})*(?: ?(?P<minutes>[0-5]?\d))?")
-_HARMLESS = regex.compile(
-    r"^(?:(?:for|in|of|over|within|during|about|around|the|next|last|past|coming|lasting) )+|(?: long| straight|'s?)$"
-)
-_OFFSET = regex.compile(
-    r"(?:in|after) (?:about |around |exactly )?(?P<ahead>.+?)(?:'?s? time| from now)?"
-    r"|(?P<ahead>.+) (?:from now|later|hence)|(?P<behind>.+) (?:ago|back|earlier)"
-)
+_FIELDS = ("years", "months", "weeks", "days", "hours", "minutes", "seconds")
+_HOLDS = (12, None, 7, 24, 60, 60)  # how many of the next field each holds; a month holds no fixed number of days
 
 
 @dataclass(frozen=True)
@@ -53,8 +26,8 @@ class Length:
     def has_time(self) -> bool:
         return bool(self.hours or self.minutes or self.seconds)
 
-    def __neg__(self) -> "Length":
-        return Length(*(-field for field in astuple(self)))
+    def __mul__(self, factor: int) -> "Length":
+        return Length(*(factor * field for field in vars(self).values()))
 
     def isoformat(self) -> str:
         # ISO 8601 allows weeks only on their own.
@@ -76,43 +49,20 @@ class Length:
         return moment + elapsed
 
 
-def parse_length(text: str) -> Length | None:
-    text = regex.sub(r"^(?:a )?half (?=hour|day|year|minute)", "0.5 ", text)
-    text = regex.sub(r"^(?:a )?quarter (?=hour)", "0.25 ", text)
-    text = regex.sub(rf"(?:^(?:an? |another )?|(?<=and )an? )(?:full |whole )?(?=(?:{_UNIT})\b(?<!s|\b\w))", "1 ", text)
-    if not (match := _LENGTH.fullmatch(text)):
+def summed_length(frame: Frame) -> Frame | None:
+    """`n` and `plus` of a `field`, and the `tail` or the bare `minute` after them, as one `length`."""
+    if "field" not in frame:
+        return frame
+    field = _FIELDS.index(frame.pop("field"))
+    counts: list[Any] = list(vars(frame.pop("tail")["length"]).values()) if "tail" in frame else [0] * 7
+    if any(counts[: field + 1]):  # `2 hours 3 hours` and `3 days 2 nights` are not sums
         return None
-    counts, previous = [Fraction(0)] * 7, -1
-    for count, unit, extra in zip(*map(match.captures, ("count", "unit", "extra")), strict=True):
-        field, size = next((field, size) for spelling, field, size in _UNITS if regex.fullmatch(spelling, unit))
-        # `2 hours 3 hours` and `3 days 2 nights` are not sums.
-        if field <= previous:
-            return None
-        fraction = Fraction(1, 2 if extra.endswith("half") else 4) if extra else 0
-        counts[field], previous = (Fraction(count) + fraction) * size, field
-    if match["minutes"]:
-        if previous != 4:
-            return None
-        counts[5] = Fraction(match["minutes"])
-    for field, holds in enumerate(_HOLDS):
-        if remainder := counts[field] % 1:
-            if holds is None:
-                return None
-            counts[field + 1] += remainder * holds
-    if max(counts) >= 10**9:
-        return None
-    years, months, weeks, days, hours, minutes = map(int, counts[:6])
-    return Length(years, months, weeks, days, hours, minutes, counts[6])
-
-
-def parse_duration(text: str) -> Length | None:
-    """A length with the words that may stand around one: `for the next two weeks`."""
-    return parse_length(_HARMLESS.sub("", text))
-
-
-def parse_offset(text: str) -> Length | None:
-    """How far from now `in 3 days` or `20 minutes ago` is."""
-    match = _OFFSET.fullmatch(text)
-    if not match or not (length := parse_length(match["ahead"] or match["behind"])):
-        return None
-    return length if match["ahead"] else -length
+    counts[5] += frame.pop("minute", 0)
+    counts[field] = (frame.pop("n") + frame.pop("plus", 0)) * frame.pop("size", 1)
+    for place, holds in enumerate(_HOLDS):
+        whole, remainder = divmod(counts[place], 1)
+        if (remainder and not holds) or max(counts) >= 10**9:
+            frame["vague"] = True
+        counts[place], counts[place + 1] = whole, counts[place + 1] + remainder * (holds or 0)
+    frame.pop("scale", None)
+    return frame | {"length": Length(*counts)} | ({"timed": True} if field > 3 or any(counts[4:]) else {})

@@ -19,6 +19,7 @@ class Conventions:
     locale: str = "en"  # the nearest one that CLDR has data for, or "root"
     date_order: str | None = "mdy"  # None where it is not known
     decimal_mark: str = "."
+    day_month_order: str | None = "md"  # in a date with no year
 
     @property
     def language(self) -> str:
@@ -79,9 +80,13 @@ def conventions_of(code: str) -> Conventions:
             locale = core.Locale.parse(name, sep="-")
         except core.UnknownLocaleError:
             continue
-        letters = regex.findall(r"[dMy]", regex.sub(r"'[^']*'", "", locale.date_formats["short"].pattern))
-        order = "".join(dict.fromkeys(letters)).lower()
+        order, short = _order(locale.date_formats["short"]), _order(locale.datetime_skeletons["Md"])
         if language == "en" and name != code:
-            order = "dmy"  # CLDR's plain English is American, and nearly every other region puts the day first
-        return Conventions(code, region, str(locale), order, library("babel.numbers").get_decimal_symbol(locale))
-    return Conventions(code, region, "root", None)
+            order, short = "dmy", "dm"  # CLDR's plain English is American, and nearly all others put the day first
+        mark = "," if library("babel.numbers").get_decimal_symbol(locale) == "," else "."
+        return Conventions(code, region, str(locale), order, mark, short)
+    return Conventions(code, region, "root", None, day_month_order=None)
+
+
+def _order(form: Any) -> str:
+    return "".join(dict.fromkeys(regex.findall(r"[dMy]", regex.sub(r"'[^']*'", "", form.pattern)))).lower()

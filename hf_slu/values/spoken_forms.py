@@ -7,7 +7,7 @@ from typing import Any
 
 import regex
 
-from hf_slu.grammar.spelled_numbers import SPELLED_LANGUAGES, to_quantities
+from hf_slu.grammar.typed_text import in_digits
 from hf_slu.languages.language_conventions import conventions_of
 from hf_slu.languages.typed_libraries import library
 from hf_slu.text.memo import Memo
@@ -32,8 +32,7 @@ class SpokenForms:
 
     def in_digits(self, text: str) -> str:
         """The text with its number words as digits, where the language's are known."""
-        is_known = self._conventions.language in SPELLED_LANGUAGES
-        return to_quantities(text.lower(), self._conventions) if is_known else text.lower()
+        return in_digits(text.lower(), self._conventions.code)
 
     def dictated(self, words: list[str]) -> list[list[str]]:
         """The readings of words that spell a code out: `double five`, `dash`, and `oh` as a zero or a letter."""
@@ -91,7 +90,7 @@ class SpokenForms:
         with suppress(ArithmeticError, ValueError, library("unicode_rbnf.engine").RbnfError):
             if digits.isdecimal() and len(digits) > 1 and (digits[0] == "0" or len(digits) > _LONGEST_QUANTITY):
                 return " ".join(map(self.spelled, digits))
-            number = Decimal(to_quantities(digits, self._conventions))
+            number = Decimal(self.in_digits(digits))
             words: str = self._speller.format_number(
                 int(number) if number == int(number) else number,
                 purposes.CARDINAL if digits == token else purposes.ORDINAL,

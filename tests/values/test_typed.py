@@ -8,14 +8,16 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from hf_slu.grammar.value_types import TYPES, check_language, read_typed
+from hf_slu import read_value
+from hf_slu.grammar.typed_text import TYPES
+from hf_slu.languages.language_conventions import check_language
 from hf_slu.languages.typed_libraries import library
 
 NOW = datetime(2024, 5, 15, 10, 30)  # a Wednesday
 
 
 def read(kind, text, language="en", *, now=NOW, prefer_past=False):
-    return read_typed(kind, text, now=now, language=language, prefer_past=prefer_past)
+    return read_value(text, kind, now=now, language=language, prefer="past" if prefer_past else "future")
 
 
 def money(amount, currency):
@@ -144,6 +146,7 @@ UNREADABLE = {
     "datetime": "tomorrow evening|friday 13|tomorrow at 6 or 7|31 February at noon|9999-12-31 at midnight",
     "duration": "3|two and|2 am|days|a few days|2-3 days|3 days ago|-3 days|half a month"
     "|2 hours 3 hours|1e999 days|every 2 days",
+    "period": "7pm|3 days|every friday|mid June|next week or the one after|from friday to|3 to 5 pm EST|a few days",
 }
 
 
@@ -198,7 +201,7 @@ def test_hours_elapse_across_a_change_of_the_clocks():
         ("es-MX", "money", "50 pesos", money(50, "MXN")),
         ("de", "number", "1.200,5", 1200.5),
         ("de", "number", "einundzwanzig Personen", 21),
-        ("de", "number", "zwei Dutzend", None),
+        ("de", "number", "zwei Dutzend", 24),
         ("de", "ordinal", "der dritte", 3),
         ("de", "date", "am dritten März", "2025-03-03"),
         ("de", "date", "32. März", None),
@@ -216,7 +219,7 @@ def test_hours_elapse_across_a_change_of_the_clocks():
         ("fr", "duration", "1h30", "PT1H30M"),
         ("zh", "money", "¥100", money(100, "CNY")),
         ("es", "duration", "dos semanas", "P2W"),
-        ("nl", "time", "half acht", None),
+        ("nl", "time", "half acht", "07:30:00"),
         ("ru", "money", "5 тысяч рублей", money(5000, "RUB")),
         ("ru", "date", "через 3 дня", "2024-05-18"),
         ("tr", "date", "yarın", "2024-05-16"),
@@ -250,7 +253,7 @@ def test_an_unknown_language_is_refused_with_near_names(written, message):
 
 
 def test_an_unknown_type_is_refused_with_the_near_name():
-    with pytest.raises(ValueError, match="Did you mean 'number'"):
+    with pytest.raises(ValueError, match="Did you mean number"):
         read("numbr", "2")
 
 
@@ -258,13 +261,13 @@ def test_a_missing_library_names_its_install_command(monkeypatch):
     library.cache_clear()
     monkeypatch.setitem(sys.modules, "text_to_num", None)
     with pytest.raises(ImportError, match="pip install text2num"):
-        read("date", "tomorrow")
+        read("number", "tolv", "da")
 
 
 def test_everyday_english_loads_neither_babel_nor_dateparser():
     program = (
-        "import sys, datetime; from hf_slu.grammar.value_types import TYPES, read_typed\n"
-        "for kind in TYPES: read_typed(kind, 'five dollars', now=datetime.datetime.now())\n"
+        "import sys; from hf_slu.grammar.typed_text import TYPES, read_value\n"
+        "for kind in TYPES: read_value('five dollars', kind)\n"
         "assert not {'babel', 'dateparser'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,0 +1,183 @@
+"""A language's grammar, and the whole phrases that it finds in a text."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from hf_slu.grammar.moments import has_clock, is_day, is_month
+from hf_slu.grammar.numerals import Place
+from hf_slu.grammar.phrase_chart import Parser
+from hf_slu.grammar.rule_trie import Frame, RuleTrie
+from hf_slu.grammar.word_pieces import UNKNOWN, Speller, Stretch, Token
+from hf_slu.languages.cldr_words import calendar_words, currency_names, number_words, scale_words
+from hf_slu.languages.language_conventions import conventions_of
+from hf_slu.languages.language_files import language_data
+from hf_slu.text.memo import Memo
+
+TYPES = ("number", "ordinal", "money", "date", "time", "datetime", "duration", "period")
+NONE = "none"  # the label of an idiom whose words are no value
+_TABLES = ("numbers", "money", "lengths", "clocks", "dates", "ranges", "context")
+# The symbols that are phrases, and the family of types that each serves.
+_FAMILIES = {"<quantity": "number", "<number_range": "number", "<ordinal": "ordinal", "<length": "duration"}
+_FAMILIES |= {"<money": "money", "<money_range": "money", "<when": "when", "<when_range": "when", "<idiom": NONE}
+_CONTEXT = ("<unsafe", "<harmless", *(f"<harmless_{name}" for name in TYPES))
+
+
+class Phrase(NamedTuple):
+    """Its places, and those in its frame, count the tokens of a run."""
+
+    start: int
+    end: int
+    family: str
+    frame: Frame
+    stands: bool  # False for the `7` that is a time only because a slot says so
+
+    @property
+    def doubt(self) -> int:
+        return 2 if "needs" in self.frame else int("loose" in self.frame)
+
+    @property
+    def rank(self) -> tuple[bool, bool]:
+        """`from 10 to 6` has two ends and not one, and `7 January 2018` has a year and not a time."""
+        return len(self.ends) == 1, "needs" in self.frame
+
+    @property
+    def ends(self) -> dict[str, Frame]:
+        return {name: self.frame[name] for name in ("first", "last") if name in self.frame}
+
+
+class Candidate(NamedTuple):
+    start: int
+    end: int
+    label: str
+    whole: tuple[int, int]  # the phrase that it is a part of
+    is_sure: bool
+
+
+class Parse:
+    """One run of known words. Its candidates count characters, and all else tokens."""
+
+    def __init__(self, tokens: Sequence[Token], offsets: Sequence[Stretch], chart: list[Place]) -> None:
+        self._tokens, self.offsets = tokens, offsets
+        self.phrases = [
+            Phrase(start, end, family, frame, self._stands(chart, start, frame))
+            for start, place in enumerate(chart)
+            for key, family in _FAMILIES.items()
+            if key in place
+            for end, frame in place[key]
+            if self._is_apart(chart, start, end)
+        ]
+        self.context = [
+            (start, end, key[1:])
+            for start, place in enumerate(chart)
+            for key in _CONTEXT
+            if key in place
+            for end, _ in place[key]
+        ]
+        self.candidates = sorted(
+            {
+                Candidate(*self.stretch(at), label, self.stretch(phrase[:2]), not phrase.doubt)
+                for phrase in maximal([phrase for phrase in self.phrases if phrase.stands])
+                for at, label in _labelled(phrase)
+            }
+        )
+
+    def __sizeof__(self) -> int:
+        """Roughly, for the cache."""
+        return 500 + 300 * (len(self._tokens) + len(self.context) + len(self.candidates)) + 1000 * len(self.phrases)
+
+    def stretch(self, tokens: Stretch) -> Stretch:
+        return self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1]
+
+    @staticmethod
+    def _stands(chart: list[Place], start: int, frame: Frame) -> bool:
+        if "needs" not in frame:
+            return True
+        sign = f"<{frame['needs']}"
+        return any(end == start for place in chart[max(0, start - 5) : start] for end, _ in place.get(sign, ()))
+
+    def _is_apart(self, chart: list[Place], start: int, end: int) -> bool:
+        """No piece of a word or of an id, such as `PL-1042` or `7b`."""
+
+        def touching(place: int, step: int) -> list[str]:
+            """The next two tokens in a direction, as far as there is no space."""
+            found: list[str] = []
+            while len(found) < 2 and 0 < place < len(self._tokens) and self._tokens[place][1]:
+                found.append(self._tokens[place - (step < 0)][0])
+                place += step
+            return [*found, "", ""]
+
+        before, after = touching(start, -1), touching(end, 1)
+        if _is_word(before[0]) or (_is_word(after[0]) and "<measure" not in chart[end]):
+            return False
+        if self._tokens[start][0][-1:].isdigit() and before[0] in ("-", "/", "_", ":") and _is_word(before[1]):
+            return before[0] == ":" and not before[1][-1].isdigit()
+        return not (self._tokens[end - 1][0][-1:].isdigit() and after[0] in ("-", "/", ":") and after[1][:1].isdigit())
+
+
+def _is_word(token: str) -> bool:
+    return token == UNKNOWN or token[-1:].isalnum()
+
+
+def maximal(phrases: Sequence[Phrase]) -> list[Phrase]:
+    """Those that lie in no longer phrase of their family, nor in an equal one that asks for less."""
+    kept, furthest = [], dict[str, Phrase]()
+    for phrase in sorted(phrases, key=lambda one: (one.start, -one.end, one.rank)):
+        best = furthest.get(phrase.family)
+        if not best or phrase.end > best.end or (phrase[:2] == best[:2] and phrase.rank == best.rank):
+            furthest[phrase.family] = phrase
+            kept.append(phrase)
+    return kept
+
+
+def _labelled(phrase: Phrase) -> Iterator[tuple[tuple[int, int], str]]:
+    whole = phrase[:2]
+    for frame in phrase.ends.values() or [phrase.frame]:
+        at = frame.get("at", whole)
+        if phrase.family != "when":
+            yield frame.get("idle_at", at), phrase.family
+        elif "extent" not in frame and "rolling" not in frame:
+            names_day = (is_day(frame) or is_month(frame)) and "timed" not in frame
+            if names_day:
+                yield frame.get("date_at") or frame.get("month_at", at), "date"
+            if has_clock(frame):
+                yield frame.get("clock_at", at), "time"
+            if names_day or has_clock(frame):
+                yield at, "datetime"
+    if phrase.family == "when" and (phrase.ends or "rolling" in phrase.frame or not has_clock(phrase.frame)):
+        yield whole, "period"
+
+
+class Grammar:
+    def __init__(self, code: str, all_currencies: bool) -> None:
+        own, root, self.conventions = language_data(code), language_data("root"), conventions_of(code)
+        self.has_rules = any(name in own for name in _TABLES)
+        spelling = own.get("spelling", {})
+        self.speller = Speller(spelling.get("respellings", {}), spelling.get("compounds", False))
+        trie = RuleTrie(lru_cache(None)(self.speller.words))
+        tables = [data[name] for data in (root, own) for name in _TABLES if name in data]
+        if not self.has_rules:
+            tables += [root["others"], scale_words(self.conventions)]
+        elif spelling.get("cldr", True):
+            tables += [number_words(self.conventions), calendar_words(self.conventions)]
+        self.speller.known = trie.words
+        for table in tables:
+            trie.add_table(table)
+        marks = "".join(dict.fromkeys(spelling.get("decimal_mark", "") + self.conventions.decimal_mark))
+        self._parser = Parser(trie.root, marks, spelling.get("elides", False))
+        for name, head in currency_names(self.conventions, all_currencies).items():
+            # A name that the files have keeps its meaning.
+            tokens = [token for token, _ in self.speller.tokens(name)]
+            if not any(end == len(tokens) for end, _ in self._parser.parse(tokens)[0].get("<any_currency", ())):
+                trie.add_table({head: name})
+        self.parses = Memo(self._parse)
+
+    def _parse(self, run: str) -> Parse:
+        tokens, offsets = zip(*self.speller.tokens(run), strict=True)
+        return Parse(tokens, offsets, self._parser.parse(tokens))
+
+
+@lru_cache(maxsize=32)
+def grammar_of(code: str, all_currencies: bool = False) -> Grammar:
+    """With `all_currencies` it has every name that CLDR knows, which takes Babel and some time."""
+    return Grammar(code, all_currencies)
