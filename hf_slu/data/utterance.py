@@ -182,8 +182,9 @@ def labels_of(utterances: Iterable[Utterance]) -> list[str]:
     return sorted_labels(chain.from_iterable(utterance.tags for utterance in utterances))
 
 
-def intents_of(utterances: Iterable[Utterance]) -> list[str]:
-    return sorted({utterance.intent for utterance in utterances if utterance.intent is not None})
+def intents_of(utterances: Iterable[Utterance], of_commands: bool = False) -> list[str]:
+    every = ([one.intent, *(command.intent for command in one.commands or () if of_commands)] for one in utterances)
+    return sorted({intent for own in every for intent in own if intent is not None})
 
 
 def features_of(corpus: Mapping[str, Sequence[Utterance]]) -> "Features":

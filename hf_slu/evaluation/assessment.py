@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hf_slu.data.utterance import Utterance, labels_of, to_utterances
+from hf_slu.evaluation.actions import action_scores
 from hf_slu.evaluation.intent_scores import intent_scores, off_topic_scores
 from hf_slu.evaluation.outcomes import REFUSED, Outcome, tagged_batches
 from hf_slu.evaluation.provenance import caveat
@@ -83,7 +84,8 @@ class Assessment:
             scores.update(intent_scores(outcomes))
         if self.off_topic_scores:
             scores["off_topic"] = off_topic_scores(outcomes, self.off_topic_scores, self.threshold)
-        if right := values_right(outcomes):
+        scores.update(action_scores([one.actions for one in outcomes if one.actions], self.action_name))
+        if right := [right for one in outcomes for right in values_right(one.utterance, one.result)]:
             scores["value_accuracy"] = ratio(sum(right), len(right))
             scores["value_accuracy_interval"] = proportion_interval(sum(right), len(right))
         if any(one.seen is not None for one in outcomes):
@@ -94,6 +96,10 @@ class Assessment:
     @property
     def headline(self) -> str:
         return "slot_f1" if self.has_spans else "tag_accuracy"
+
+    @property
+    def action_name(self) -> str:
+        return "call" if "calls" in self.outcomes[0].result else "command"
 
     def slot_confidences(self) -> list[tuple[float, bool]]:
         return [(score, span in one.gold) for one in self.outcomes for span, score in one.predicted.items()]

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from hf_slu.data.source import default_words
 from hf_slu.data.utterance import Utterance
+from hf_slu.evaluation.actions import Actions, command_actions
 from hf_slu.evaluation.scores import scored_units
-from hf_slu.tagging.backend import Backend
 from hf_slu.tagging.tagged_batch import Result, TaggedBatch
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.alignment import cut_at, word_tags
@@ -29,6 +30,7 @@ class Outcome(NamedTuple):
     intent_score: float
     result: Result
     seen: set[Span] | None  # the spans whose label and words occurred together in training, if the model recalls any
+    actions: Actions | None = None  # for a model with commands or tools, where the row says what it asks for
 
     @property
     def intent_is_wrong(self) -> bool:
@@ -36,6 +38,8 @@ class Outcome(NamedTuple):
 
     @property
     def is_right(self) -> bool:
+        if self.actions is not None:
+            return self.actions.is_right
         return self.tags == self.utterance.tags and not self.intent_is_wrong
 
 
@@ -52,7 +56,7 @@ def tagged_batches(
             for within, batch in tagger.batches(inputs, {**options, "is_split_into_words": not is_raw}):
                 places = [part[at] for at in within]
                 pairs = zip(places, batch.results(), strict=True)
-                yield places, [_outcome(utterances[at], result, tagger.backend, strict) for at, result in pairs], batch
+                yield places, [_outcome(utterances[at], result, batch, strict) for at, result in pairs], batch
 
 
 def on_common_words(utterance: Utterance, predicted: Sequence[Span]) -> tuple[Utterance, list[str]]:
@@ -74,10 +78,12 @@ def digest_of(utterance: Utterance, span: Span) -> int:
 
 def _input(utterance: Utterance, is_raw: bool, tagger: Tagger) -> dict[str, Any]:
     expected = [label for label in utterance.expected_slots if label in tagger.labels]
-    return {"text": utterance.text if is_raw else utterance.tokens, "expected_slots": expected or None}
+    own = {"expected_slots": expected or None, "now": utterance.now, "language": utterance.language}
+    return {"text": utterance.text if is_raw else utterance.tokens, **own}
 
 
-def _outcome(utterance: Utterance, result: Result, backend: Backend, strict: bool) -> Outcome:
+def _outcome(utterance: Utterance, result: Result, batch: TaggedBatch, strict: bool) -> Outcome:
+    backend = batch.parts.backend
     tags, has_spans = result["tags"], backend.scheme.has_spans
     if utterance.slots is not None and has_spans:
         found = [Span(slot["start"], slot["end"], slot["label"]) for slot in result["slots"]]
@@ -91,4 +97,13 @@ def _outcome(utterance: Utterance, result: Result, backend: Backend, strict: boo
     label, score = (intent["label"] or REFUSED, intent["score"]) if intent else (None, 0.0)
     gold, known = scored_units(utterance.tags, has_spans, strict), backend.seen_values
     seen = {span for span in {*gold, *predicted} if digest_of(utterance, span) in known} if known else None
-    return Outcome(utterance, tags, gold, predicted, label, score, result, seen)
+    return Outcome(utterance, tags, gold, predicted, label, score, result, seen, _actions(utterance, result, batch))
+
+
+def _actions(utterance: Utterance, result: Result, batch: TaggedBatch) -> Actions | None:
+    """Only a threshold takes a negated command's label away, so commands get the automatic one if none is given."""
+    if "commands" not in result:
+        return None
+    now = datetime.fromisoformat(utterance.now) if utterance.now else batch.now
+    automatic = batch.options.threshold is None and batch.parts.backend.config.intent_threshold
+    return command_actions(utterance, result, batch.schema, now, automatic or 0.0)

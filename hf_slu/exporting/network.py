@@ -4,7 +4,6 @@ It is written out and not traced, since the torch code branches on its data. `wo
 rows from the inputs that describe each distinct word.
 """
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,6 @@ import torch
 
 from hf_slu.exporting.graph import FLOAT, INT64, Graph
 from hf_slu.exporting.lstm import Words, lstm_states
-from hf_slu.modeling import intent_kernel
 from hf_slu.modeling.layers import spelling
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification, LabelFeedbackRnnForTokenClassification
 from hf_slu.text.word_encoder import PAD_ID, SPELLING_WIDTH
@@ -45,8 +43,15 @@ def network_of(model: Any) -> onnx.ModelProto:
             g.Gather(model.word_prior.of_words(every), ids), g.Gather(model.word_prior.after_words(every), before)
         )
         g.output("word_prior", prior, *_WORDS, "labels")
-    if model.intent_head is not None:
-        _intents(g, model, g.Concat(vectors, states, axis=2), mask)
+    head, summary = model.intent_head, lambda: g.Concat(vectors, states, axis=2)
+    if head is not None and (model.intent_kernel is None or model.config.kernel_share < 1):
+        if model.config.commands:
+            by_word = g.Add(g.MatMul(summary(), (head.maximum.weight + head.mean.weight).T), head.maximum.bias)
+            g.output("head_logits", by_word, *_WORDS, "intents")
+        else:
+            g.output("head_logits", _intent_head(g, head, summary(), mask), "batch", "intents")
+    if model.command_chain is not None:
+        g.output("command_features", g.linear(summary(), model.command_chain.emissions), *_WORDS, "kinds")
     return g.model()
 
 
@@ -103,7 +108,7 @@ def _characters(g: Graph, spellings: str, layer: Any) -> str:
 
 
 def _shape_ids(g: Graph, spellings: str) -> str:
-    kinds = spelling.tables(torch.device("cpu")).kinds
+    kinds = spelling.character_kinds(torch.device("cpu"))
     lengths = g.ReduceSum(g.Cast(g.Greater(spellings, 0), to=INT64), [1])
     ends = (g.Slice(spellings, [0], [1], [1]), g.GatherElements(spellings, g.Max(g.Sub(lengths, 1), 0), axis=1))
     first, last = (g.Gather(kinds, g.Min(end, len(kinds) - 1)) for end in ends)
@@ -117,44 +122,9 @@ def _context_windows(g: Graph, vectors: str, reach: int) -> str:
     return g.Concat(*shifted, axis=2)
 
 
-def _intents(g: Graph, model: Any, features: str, mask: str) -> None:
-    config, share = model.config, model.config.kernel_share
-    if model.intent_kernel is None:
-        logits = _intent_head(g, model.intent_head, features, mask)
-    elif share == 1:
-        logits = _kernel(g, model.intent_kernel)
-    else:  # `intent_kernel.blend`, whose logits are far too small to overflow
-        odds = g.Exp(_kernel(g, model.intent_kernel))
-        spread = g.Mul(g.ReduceSum(odds, [1]), g.Softmax(_intent_head(g, model.intent_head, features, mask)))
-        logits = g.Log(g.Max(g.Add(g.Mul(odds, float(share)), g.Mul(spread, 1.0 - share)), 1e-37))
-    g.output("intent_logits", g.Div(logits, float(config.intent_temperature)), "batch", "intents")
-    if config.intent_prior:
-        probabilities = g.Softmax(g.Pad(logits, [0, 0, 0, 1], _LOWEST if config.intent_threshold is None else 0.0))
-        prior = g.Log(g.MatMul(probabilities, model._intent_prior.odds))
-        g.output("slot_prior", g.Unsqueeze(prior, [1]), "batch", 1, "labels")
-
-
 def _intent_head(g: Graph, head: Any, features: str, mask: str) -> str:
     counts = g.ReduceSum(mask, [1], keepdims=0)
     largest = g.ReduceMax(g.Add(features, g.Mul(g.Sub(1.0, mask), _LOWEST)), [1], keepdims=0)
     sums = g.Squeeze(g.MatMul(g.Transpose(mask, perm=[0, 2, 1]), features), [1])
     pooled = g.Mul(largest, g.Min(counts, 1.0)), g.Div(sums, g.Max(counts, 1.0))
     return g.Add(g.linear(pooled[0], head.maximum), g.linear(pooled[1], head.mean))
-
-
-def _kernel(g: Graph, kernel: Any) -> str:
-    def bent(cosines: str) -> str:
-        return g.Div(g.Sub(g.Exp(g.Mul(cosines, 2.0)), 1.0), math.expm1(2))
-
-    cosines = g.input("cosines", FLOAT, "batch", len(kernel.sizes))
-    if kernel.origin.numel():
-        centred = g.Sub(g.input("summaries", FLOAT, "batch", *kernel.origin.shape), kernel.origin)
-        units = g.Div(centred, g.Max(g.ReduceL2(centred, [2]), 1e-12))
-        directions = g.Flatten(g.Mul(units, np.sqrt(intent_kernel.LAYER_SHARES)[:, None]))
-        near = bent(g.MatMul(directions, kernel._directions(kernel.summaries).T))
-        similarities = g.Add(near, g.Mul(cosines, intent_kernel.NGRAMS_BESIDE_AN_ENCODER))
-    else:
-        similarities = bent(cosines)
-    knee, steepness, none = kernel.link_shape
-    curve = g.Asinh(g.MatMul(similarities, kernel.coefficients / knee))
-    return g.Mul(g.Sub(curve, math.asinh(none / knee)), steepness)

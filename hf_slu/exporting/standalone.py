@@ -11,7 +11,18 @@ import hf_slu
 
 STANDALONE_FILES = ("README.md", "Dockerfile", "requirements.txt", "hf_slu/*.py", "hf_slu/*.html", "hf_slu/*.toml")
 _PACKAGE = Path(hf_slu.__file__).parent
-_CODE = ("*.py", "text/**/*", "languages/*", "grammar/*", "values/*", "tagging/*", "runtime/*", "server/*", "data/**/*")
+_CODE = (
+    "*.py",
+    "text/**/*",
+    "languages/*",
+    "grammar/*",
+    "values/*",
+    "intents/*",
+    "tagging/*",
+    "runtime/*",
+    "server/*",
+    "data/**/*",
+)
 _KINDS = (".py", ".html", ".toml")
 _COMMAND_LINE = ("__init__", "main", "flags", "display", "tagger_flags", "tag", "serve")
 # At the versions that the export was checked with.

@@ -1,4 +1,4 @@
-"""The arrays that an export's numpy code reads: the decoder's weights, and the intent kernel's n-grams."""
+"""The arrays that an export's numpy code reads: the decoder's weights, and the intent kernel."""
 
 from typing import Any
 
@@ -7,8 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from hf_slu.modeling.intent_kernel import BLOCK_SHARES
-from hf_slu.modeling.layers import spelling
+from hf_slu.crf.layer import CRF
 from hf_slu.modeling.layers.decoder import CrfDecoder
 from hf_slu.modeling.layers.label_feedback import Recurrence
 
@@ -17,7 +16,7 @@ from hf_slu.modeling.layers.label_feedback import Recurrence
 def tables_of(model: Any) -> dict[str, NDArray[Any]]:
     decoder, tables = model.decoder, {"seen_values": model.seen_values}
     if isinstance(decoder, CrfDecoder):
-        tables["crf.transitions"] = _transitions(decoder)
+        tables["crf.transitions"] = _transitions(decoder.crf)
     else:
         tables["beam.penalties"] = decoder.penalties(model.device)
         if (language_model := decoder.label_language_model()) is not None:
@@ -30,16 +29,15 @@ def tables_of(model: Any) -> dict[str, NDArray[Any]]:
         if recurrence.feeds_labels:
             tables["rnn.feedback"] = recurrence.feedback_table()
     if (kernel := model.intent_kernel) is not None:
-        letters = spelling.tables(model.device)
-        tables.update({f"kernel.{name}": getattr(letters, name) for name in ("is_letter", "shifts", "multipliers")})
-        tables.update({f"kernel.{name}": getattr(kernel, name) for name in ("rarity", "buckets", "sizes")})
-        tables["kernel.shares"] = torch.tensor(BLOCK_SHARES)
+        tables.update({f"kernel.{name}": table for name, table in kernel.named_buffers()})
+    if model.command_chain is not None:
+        tables["commands.transitions"] = _transitions(model.command_chain.crf)
     return {name: np.ascontiguousarray(table.numpy(force=True)) for name, table in tables.items()}
 
 
-def _transitions(decoder: CrfDecoder) -> Tensor:
+def _transitions(crf: CRF) -> Tensor:
     """With the constraints, and a last label for the sentence's edge."""
-    scores = decoder.crf._chain(torch.zeros(1, 1, decoder.crf.num_labels), None)[0].scores
+    scores = crf._chain(torch.zeros(1, 1, crf.num_labels), None)[0].scores
     table = torch.nn.functional.pad(scores.transitions, (0, 1, 0, 1))
     table[-1, :-1], table[:-1, -1] = scores.start, scores.end
     return table

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import initialization as init
@@ -12,22 +13,24 @@ from transformers.utils import ModelOutput
 
 from hf_slu.crf.beam_search import Paths
 from hf_slu.crf.layer import CRF
+from hf_slu.intents.kernel import IntentKernel
+from hf_slu.intents.scoring import IntentScorer
+from hf_slu.intents.stretches import COMMAND_LABELS, summary
 from hf_slu.modeling.configuration import SluConfig
-from hf_slu.modeling.intent_kernel import IntentKernel, Texts, blend
-from hf_slu.modeling.intent_prior import IntentPrior
+from hf_slu.modeling.layers.command_chain import CommandChain
 from hf_slu.modeling.layers.decoder import Decoder, Decoding, LossOptions
 from hf_slu.modeling.layers.features import CharacterFeatures, Dropout, IntentHead, WordVectors
 from hf_slu.modeling.layers.hint_vectors import HintVectors
 from hf_slu.modeling.layers.layout import Layout
 from hf_slu.modeling.layers.spelling import WordShapes
+from hf_slu.modeling.layers.stored_kernel import KERNEL_FLOATS, StoredKernel
 from hf_slu.modeling.pipeline import REMOTE_PIPELINES
 from hf_slu.modeling.saving.hub import push_model
 from hf_slu.modeling.saving.saved_model import SavedModel
 from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.modeling.torch_backend import as_array
 from hf_slu.text.labels import IGNORED, LabelScheme
 from hf_slu.text.word_settings import Sentences
-
-_KERNEL_FLOATS = ("rarity", "summaries", "origin", "coefficients")
 
 
 @dataclass
@@ -39,7 +42,7 @@ class SluOutput(ModelOutput):
         logits: (batch, tokens, labels). The argmax is the decoded path, and its softmax is that label's marginal
             probability. They carry no gradient, and a training step (train mode with labels) leaves them out.
         intent_logits: (batch, intents), where the model has intents. If `config.intent_threshold` is set, "none of
-            these" has a logit of 0 beside them.
+            these" has a logit of 0 beside them. They are for the text as one command.
     """
 
     loss: Tensor | None = None
@@ -47,16 +50,16 @@ class SluOutput(ModelOutput):
     intent_logits: Tensor | None = None
 
 
-class Reading(NamedTuple):
+class WordFeatures(NamedTuple):
     """A batch as the decoder gets it."""
 
     decoder: Decoder
     layout: Layout
     features: Tensor  # (batch, words, size)
     word_prior: Tensor | None  # (batch, words, labels): a bias that every decoding has
-    network_logits: Tensor | None = None  # (batch, intents): the intent head's own, which the loss is taken on
-    intent_logits: Tensor | None = None  # with the kernel, and after the temperature
-    slot_prior: Tensor | None = None  # (batch, 1, labels): the bias to decode with, unless the caller knows better
+    states: Tensor  # (batch, words, size): what the intent head and the command chain read
+    head_logits: Tensor | None  # (batch, intents), or with commands (batch, words, intents)
+    state_sums: Tensor | None  # an encoder's
 
     def decode(self, bias: Tensor | None, num_beams: int | None = None, num_paths: int = 1) -> Decoding:
         return self.decoder.decode(self.features, self.layout.words.mask, self.biased(bias), num_beams, num_paths)
@@ -71,7 +74,7 @@ class SluModel(SavedModel):
     seen_values: Tensor
     _auto_class = "AutoModelForTokenClassification"
     # Not the whole kernel, or its integers would be made floats too.
-    _keep_in_fp32_modules_strict = ["crf", *(f"intent_kernel.{name}" for name in _KERNEL_FLOATS)]  # noqa: RUF012
+    _keep_in_fp32_modules_strict = ["crf", *(f"intent_kernel.{name}" for name in KERNEL_FLOATS)]  # noqa: RUF012
     accepts_loss_kwargs = True
     _added_vector_scale = 1.0  # of shapes and hints, to match the word vectors that they are added to
     _sources: ClassVar[Any]  # a dataclass of the flags that say what a new model starts from
@@ -81,7 +84,7 @@ class SluModel(SavedModel):
         config.custom_pipelines = {task: dict(entry) for task, entry in REMOTE_PIPELINES.items()}
         self.scheme = LabelScheme(config.labels)
         self.register_buffer("seen_values", torch.zeros(config.num_seen_values, dtype=torch.long))
-        self._intent_prior = IntentPrior(config, self.scheme)
+        self._intents = IntentScorer(config, self.scheme)
         self.dropout = Dropout(config.dropout)
         self.characters = CharacterFeatures(config.character_size) if config.character_size else None
 
@@ -90,9 +93,14 @@ class SluModel(SavedModel):
         self.shapes = WordShapes(vector_size) if config.word_shapes else None
         self.hints = HintVectors(config, vector_size) if config.hints else None
         self.intent_head = IntentHead(summary_size, intents, config.dropout) if intents else None
-        self.intent_kernel = IntentKernel(config, encoder_size) if config.num_intent_centres else None
+        self.intent_kernel = StoredKernel(config, encoder_size) if config.num_intent_centres else None
+        self.command_chain = CommandChain(config, summary_size) if config.commands else None
         self.post_init()
         self._freeze()
+
+    @property
+    def _kernel(self) -> IntentKernel | None:
+        return None if self.intent_kernel is None else self.intent_kernel.kernel
 
     @classmethod
     def _new_tokenizer(cls, sources: Any) -> SluTokenizer:
@@ -129,7 +137,7 @@ class SluModel(SavedModel):
         """Keep a frozen encoder's output in the dict `memory`: for these texts, and any tagged later. None stops it."""
 
     def _word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor | None]:
-        """A vector for each word, (batch, words, size), and an encoder's summaries of the sentences."""
+        """A vector for each word, (batch, words, size), and an encoder's summed states."""
         raise NotImplementedError
 
     def _word_prior(self, input_ids: Tensor, layout: Layout) -> Tensor | None:
@@ -156,14 +164,16 @@ class SluModel(SavedModel):
         loss_options: LossOptions | None = None,
         return_dict: bool | None = None,
         hint_ids: Tensor | None = None,
+        command_ids: Tensor | None = None,
         **kwargs: Any,
     ) -> SluOutput | tuple[Tensor, ...]:
         """The tokenizer's output is all that is needed.
 
         Args:
             labels: (batch, tokens). A word's label stands on its first token; -100 leaves the word out of the chain.
-            intent_ids: (batch,), indices into `config.intents`, or -100.
+            intent_ids: (batch,), indices into `config.intents`, or -100. With commands, laid out as `labels` are.
             num_items_in_batch: What the summed loss is divided by; by default, the number of labelled words.
+            command_ids: The labels of the chain that finds commands, as `SluCollator` gives them.
         """
         reading = self._read(input_ids, attention_mask, word_starts, skip_mask, char_ids, hint_ids)
         loss = logits = None
@@ -175,13 +185,14 @@ class SluModel(SavedModel):
             if num_items_in_batch is None:
                 num_items_in_batch = (labels[reading.layout.words.kept] != IGNORED).sum()
             count = torch.as_tensor(num_items_in_batch, device=labels.device).reshape(()).clamp(min=1)
-            loss = self._losses(reading, labels, intent_ids, loss_options or LossOptions()).sum() / count
+            loss = self._losses(reading, labels, intent_ids, command_ids, loss_options or LossOptions()).sum() / count
+        intent_logits, slot_prior = self._intent_scores(reading, char_ids)
         if labels is None or not self.training:
             with torch.no_grad():
-                decoding = reading.decode(reading.slot_prior)
+                decoding = reading.decode(slot_prior)
                 logits = reading.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)
             logits = logits[:, : input_ids.shape[1]]
-        output = SluOutput(loss=loss, logits=logits, intent_logits=reading.intent_logits)
+        output = SluOutput(loss=loss, logits=logits, intent_logits=intent_logits)
         return output.to_tuple() if return_dict is False else output
 
     @torch.no_grad()
@@ -195,8 +206,8 @@ class SluModel(SavedModel):
         if num_return_sequences < 1 or (num_beams is not None and num_beams < 1):
             raise ValueError("num_beams and num_return_sequences must be at least 1.")
         reading = self._read(input_ids, **inputs)
-        layout, features, prior = reading.layout, reading.features, reading.biased(reading.slot_prior)
-        mask = layout.words.mask
+        prior = reading.biased(self._intent_scores(reading, inputs.get("char_ids"))[1])
+        layout, features, mask = reading.layout, reading.features, reading.layout.words.mask
         labels, log_probabilities = self.decoder.generate(features, mask, prior, num_return_sequences, num_beams)
         labels = layout.with_skipped_words(labels, self.scheme)
         return Paths(labels.masked_fill(log_probabilities.isneginf()[..., None], IGNORED), log_probabilities)
@@ -210,7 +221,7 @@ class SluModel(SavedModel):
         char_ids: Tensor | None = None,
         hint_ids: Tensor | None = None,
         **_: Any,
-    ) -> Reading:
+    ) -> WordFeatures:
         """Everything that needs no labels, so gold labels cannot reach a prediction."""
         if input_ids.shape[1] == 0:  # nothing but empty texts; the layers need one position, even if it is padding
             input_ids = attention_mask = input_ids.new_zeros(len(input_ids), 1)
@@ -221,7 +232,7 @@ class SluModel(SavedModel):
         if char_ids is None and any(part is not None for part in (self.characters, self.shapes, self.intent_kernel)):
             raise ValueError("This model reads how words are spelled, so it needs its tokenizer's `char_ids`.")
         words, spelled = layout.words, input_ids if char_ids is None else char_ids
-        vectors, summaries = self._word_vectors(input_ids.long(), layout)
+        vectors, sums = self._word_vectors(input_ids.long(), layout)
         if self.characters is not None:
             vectors = torch.cat([vectors, self.characters(words.pack(spelled), words.mask)], -1)
         if self.shapes is not None:
@@ -230,37 +241,61 @@ class SluModel(SavedModel):
         if self.hints is not None and hint_ids is not None:
             vectors = vectors + self._added_vector_scale * self.hints(words.pack(hint_ids), words.lengths)
         features, word_prior = self._contextualise(vectors, layout), self._word_prior(input_ids.long(), layout)
-        if self.intent_head is None:
-            return Reading(self.decoder, layout, features, word_prior)
+        if (head := self.intent_head) is None:
+            return WordFeatures(self.decoder, layout, features, word_prior, features, None, None)
+        states = self._summarise(vectors, features)
+        logits = head.by_word(states) if self.config.commands else head(states, words.mask)
+        return WordFeatures(self.decoder, layout, features, word_prior, states, logits.float(), sums)
 
-        logits = network_logits = self.intent_head(self._summarise(vectors, features), words.mask).float()
-        if self.intent_kernel is not None:
-            kernel_logits = self.intent_kernel(spelled, layout.starts, summaries)
-            logits = blend(kernel_logits, network_logits, self.config.kernel_share)
-        prior = self._intent_prior(logits.detach()) if self.config.intent_prior and not self.training else None
-        return Reading(
-            self.decoder, layout, features, word_prior, network_logits, logits / self.config.intent_temperature, prior
-        )
+    def _intent_scores(self, found: WordFeatures, char_ids: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+        """The logits of each whole text's intents, after the temperature, and the bias that they give its labels."""
+        config, logits = self.config, found.head_logits
+        if logits is None:
+            return None, None
+        if config.commands:
+            logits = (logits * found.layout.words.mask[..., None]).sum(1) / found.layout.words.lengths.clamp(min=1)[
+                :, None
+            ]
+        if self._kernel is not None and char_ids is not None:
+            points, starts = char_ids.numpy(force=True), found.layout.starts.numpy(force=True)[:, : char_ids.shape[1]]
+            words = [
+                ["".join(map(chr, word)) for word in row[kept].tolist()]
+                for row, kept in zip(points, starts, strict=True)
+            ]
+            sums, lengths = as_array(found.state_sums), enumerate(found.layout.words.lengths.tolist())
+            means = None if sums is None else np.stack([summary(sums, row, range(size), True) for row, size in lengths])
+            logits = logits.new_tensor(self._intents.logits(self._kernel, words, means, as_array(logits)))
+        has_prior = config.intent_prior and not (self.training or config.commands)
+        prior = logits.new_tensor(self._intents.slot_prior(logits.numpy(force=True)))[:, None] if has_prior else None
+        return logits / config.intent_temperature, prior
 
-    def _kernel_texts(self, batch: Mapping[str, Tensor]) -> Texts:
-        layout = Layout(batch["attention_mask"], batch["word_starts"], batch["skip_mask"])
-        return Texts.of(batch["char_ids"], layout.starts, self._word_vectors(batch["input_ids"], layout)[1])
+    def _losses(
+        self,
+        found: WordFeatures,
+        labels: Tensor,
+        intent_ids: Tensor | None,
+        command_ids: Tensor | None,
+        options: LossOptions,
+    ) -> Tensor:
+        """The loss of each utterance. A part that is given no labels still takes part, as DDP needs."""
+        words, logits = found.layout.words, found.head_logits
 
-    def _losses(self, reading: Reading, labels: Tensor, intent_ids: Tensor | None, options: LossOptions) -> Tensor:
-        """The loss of each utterance."""
-        words = reading.layout.words
-        losses = self.decoder.loss(reading.features, words.pack(labels).masked_fill(~words.mask, IGNORED), options)
-        if reading.network_logits is None:
+        def of_words(ids: Tensor | None) -> Tensor:
+            return words.pack(torch.full_like(labels, IGNORED) if ids is None else ids).masked_fill(
+                ~words.mask, IGNORED
+            )
+
+        losses = self.decoder.loss(found.features, of_words(labels), options)
+        if logits is None:
             return losses
-        if intent_ids is None:  # the head still takes part, as DDP needs
-            intent_ids = torch.full_like(words.lengths, IGNORED)
-        intent_losses = nn.functional.cross_entropy(
-            reading.network_logits,
-            intent_ids,
-            reduction="none",
-            label_smoothing=options.label_smoothing,
+        if self.command_chain is None:
+            logits, ids = logits[:, None], torch.full_like(words.lengths, IGNORED) if intent_ids is None else intent_ids
+        else:
+            losses, ids = losses + self.command_chain.loss(found.states, of_words(command_ids)), of_words(intent_ids)
+        each = nn.functional.cross_entropy(
+            logits.flatten(0, 1), ids.flatten(), reduction="none", label_smoothing=options.label_smoothing
         )
-        return losses + self.config.intent_loss_weight * intent_losses
+        return losses + self.config.intent_loss_weight * each.view(len(losses), -1).mean(1)
 
     def _freeze(self) -> None:
         if self.config.freeze_embeddings:
@@ -282,8 +317,10 @@ class SluModel(SavedModel):
             for parameter in module.parameters():
                 init.zeros_(parameter)
             if module.allowed_transitions is not None and module.allowed_start is not None:
-                init.copy_(module.allowed_transitions, torch.from_numpy(self.scheme.allowed_transitions))
-                init.copy_(module.allowed_start, torch.from_numpy(self.scheme.allowed_start))
+                is_of_commands = self.command_chain is not None and module is self.command_chain.crf
+                scheme = LabelScheme(COMMAND_LABELS) if is_of_commands else self.scheme
+                init.copy_(module.allowed_transitions, torch.from_numpy(scheme.allowed_transitions))
+                init.copy_(module.allowed_start, torch.from_numpy(scheme.allowed_start))
 
     def push_to_hub(self, repo_id: str, *, tokenizer: Any = None, **kwargs: Any) -> str:
         """Upload the weights, config and code, with the tokenizer and card that were saved beside this model.

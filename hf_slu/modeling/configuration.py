@@ -9,9 +9,10 @@ from typing import Any, ClassVar, get_args, get_origin
 
 from transformers import AutoConfig, PreTrainedConfig
 
+from hf_slu.constants import Constants
 from hf_slu.modeling.saving.remote_code import flatten_saved_code
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FEEDBACKS = ("label", "none", "jordan", "hybrid")
 
 
@@ -48,6 +49,7 @@ class SluConfig(PreTrainedConfig):
         num_seen_values: How many hashes of training slot values the model stores, for scores on unseen values.
         num_intent_centres: The sentences that the intent kernel stores; with none, the model has no kernel.
         num_centre_ngrams: The hashed n-grams of all of them.
+        constants: The tuned numbers that its answers depend on. Those left out have the values of format 2.
     """
 
     _auto_class: ClassVar[str | None] = "AutoConfig"
@@ -65,7 +67,11 @@ class SluConfig(PreTrainedConfig):
     num_seen_values: int = 0
     num_intent_centres: int = 0
     num_centre_ngrams: int = 0
+    constants: dict[str, Any] = field(default_factory=dict)
 
+    commands: bool = _flag(
+        False, "Teach that a text may hold several commands, or none. On where the data has commands.", adjustable=True
+    )
     intent_loss_weight: float = _flag(1.0, "The weight of the intent loss beside the slot loss.", 0, adjustable=True)
     constrain_transitions: bool = _flag(True, "Allow only valid BIO sequences. Plain tags are never constrained.")
     dropout: float = _dropout(0.0)
@@ -90,6 +96,7 @@ class SluConfig(PreTrainedConfig):
                 shown = kind.__name__ if isinstance(kind, type) else kind
                 raise ValueError(f"{name} must be of type {shown}; got {getattr(self, name)!r:.80}.")
         super().__post_init__(**kwargs)
+        self.constants = Constants.of(self.constants).to_json()
         self.label2id = {label: index for index, label in enumerate(self.labels)}
         for one in fields(self):
             _check_field(one.name, getattr(self, one.name), one.metadata)

@@ -203,8 +203,8 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
             self.encoder.requires_grad_(False)
 
     def _word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
-        states, summaries = self._encoder_words(self.encoder, input_ids, layout, keep=not self.training)
-        return states if self.projection is None else self.projection(states), summaries
+        states, sums = self._encoder_words(self.encoder, input_ids, layout, keep=not self.training)
+        return states if self.projection is None else self.projection(states), sums
 
     @torch.no_grad()
     def _cache_encoder(self, batches: Iterable[Mapping[str, Tensor]], memory: Memory | None) -> None:

@@ -2,39 +2,48 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
+from hf_slu.intents.kernel import IntentKernel
 from hf_slu.modeling.layers.decoder import Decoding
-from hf_slu.tagging.backend import Floats, Ints
+from hf_slu.tagging.backend import NetworkOutput
+from hf_slu.text.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from hf_slu.modeling.base import SluModel
 
 
 class TorchBackend:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: "SluModel") -> None:
         self.model, self.config, self.scheme = model.eval(), model.config, model.scheme
 
     @cached_property
     def seen_values(self) -> set[int]:
         return set(self.model.seen_values.tolist())
 
-    @torch.inference_mode()
-    def read(self, inputs: Mapping[str, Ints]) -> "_Reading":
-        device = self.model.seen_values.device
-        return _Reading(self.model._read(**{name: _tensor(array, device) for name, array in inputs.items()}), device)
-
-
-class _Reading:
-    def __init__(self, reading: Any, device: torch.device) -> None:
-        self._reading, self._device = reading, device
-        self.intent_logits = None if reading.intent_logits is None else reading.intent_logits.numpy(force=True)
-        self.slot_prior = None if reading.slot_prior is None else reading.slot_prior.numpy(force=True)
+    @property
+    def kernel(self) -> IntentKernel | None:
+        return self.model._kernel
 
     @torch.inference_mode()
-    def decode(self, bias: Floats | None, num_beams: int | None, num_paths: int) -> "_Decoding":
-        steering = None if bias is None else _tensor(bias, self._device)
-        return _Decoding(self._reading.decode(steering, num_beams, num_paths), self._device)
+    def read(self, inputs: Mapping[str, Ints]) -> NetworkOutput:
+        device, chain = self.model.seen_values.device, self.model.command_chain
+        found = self.model._read(**{name: _tensor(array, device) for name, array in inputs.items()})
+
+        @torch.inference_mode()
+        def decode(bias: Floats | None, num_beams: int | None, num_paths: int) -> _Decoding:
+            return _Decoding(
+                found.decode(None if bias is None else _tensor(bias, device), num_beams, num_paths), device
+            )
+
+        commands = None
+        if chain is not None:
+            decoding = chain.decode(found.states, found.layout.words.mask)
+            commands = decoding.best().numpy(force=True), decoding.marginals().numpy(force=True)
+        return NetworkOutput(decode, as_array(found.head_logits), as_array(found.state_sums), commands)
 
 
 class _Decoding:
@@ -57,6 +66,10 @@ class _Decoding:
     @torch.inference_mode()
     def at_temperature(self, temperature: float) -> "_Decoding":
         return _Decoding(self._decoding.at_temperature(temperature), self._device)
+
+
+def as_array(tensor: Tensor | None) -> Floats | None:
+    return None if tensor is None else tensor.float().numpy(force=True)
 
 
 def _tensor(array: Ints | Floats, device: torch.device) -> Tensor:

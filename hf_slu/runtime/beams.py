@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_slu.tagging.backend import Floats, Ints
+from hf_slu.text.arrays import Floats, Ints
 from hf_slu.text.labels import IGNORED
 
 START = -1  # the label before the first word; tables keep their last row for it

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_slu.runtime.beams import State, beam_search
-from hf_slu.tagging.backend import Floats, Ints
+from hf_slu.text.arrays import Floats, Ints
 from hf_slu.text.labels import IGNORED
 
 _EDGE = -1
@@ -72,6 +72,10 @@ class Chain:
             path[:, unsure] = self._searched(unsure)[:-1]
         path[path == marginals.shape[2] - 1] = IGNORED
         return np.asarray(path.T)
+
+    def marginals(self) -> Floats:
+        """(batch, words, labels)"""
+        return self._sums.marginals[..., :_EDGE].swapaxes(0, 1)
 
     def top_k(self, k: int) -> tuple[Ints, Floats]:
         """Exact: a beam of k that ranks each prefix by its best completion never drops one of the k best paths."""

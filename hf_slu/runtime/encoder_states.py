@@ -1,4 +1,4 @@
-"""An exported encoder's states for each word. `modeling/encoder_words.py` and `modeling/windows.py` define them."""
+"""An exported encoder's states for each word. `encoder_words.py` and `windows.py` in `modeling/layers` define them."""
 
 from pathlib import Path
 from typing import Any
@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_slu.runtime.sessions import Session, packed
-from hf_slu.tagging.backend import Floats, Ints
 from hf_slu.tagging.inputs import length_batches
+from hf_slu.text.arrays import Floats, Ints
 
 _TOKENS_AT_ONCE = 512
 
@@ -19,22 +19,29 @@ class EncoderStates:
         self._hidden = config.export["encoder_size"]
 
     def __call__(self, input_ids: Ints, is_read: NDArray[np.bool_], starts: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-        """The words' states, (batch, words, width), and the means of the last two layers given, (batch, 2, hidden)."""
+        """The words' states, (batch, words, width), and the sums that `stretches.summary` takes."""
         lengths, hidden = is_read.sum(1), self._hidden
         input_ids, starts = packed(is_read, lengths, input_ids, starts)
         texts = self._token_states([ids[: max(1, length)] for ids, length in zip(input_ids, lengths, strict=True)])
         width = texts[0].shape[1] - 2 * hidden if self._config.projection_size else hidden
         words = np.zeros((len(texts), max(1, starts.sum(1).max()), width), np.float32)
-        summaries = np.zeros((len(texts), 2, hidden), np.float32)
+        sums = np.zeros((len(texts), 1 + words.shape[1] * self._config.commands, 2 * hidden + 1), np.float32)
         for row in lengths.nonzero()[0]:
             states, firsts = texts[row], starts[row].nonzero()[0]
-            summaries[row] = states[:, -2 * hidden :].mean(0).reshape(-1, hidden)
+            counted, end = (
+                np.ones((len(states), 2 * hidden + 1), np.float32),
+                len(states) - self._config.num_suffix_tokens,
+            )
+            counted[:, :-1] = np.tile(states, 2) if states.shape[1] == hidden else states[:, -2 * hidden :]
+            if self._config.commands and len(firsts):
+                sums[row, 1 : 1 + len(firsts)] = np.add.reduceat(counted[:end], firsts)
+                counted[firsts[0] : end] = 0
+            sums[row, 0] = counted.sum(0)
             if not self._config.projection_size:
                 words[row, : len(firsts)] = states[firsts]
             elif len(firsts):
-                body = states[: len(states) - self._config.num_suffix_tokens, :width]
-                words[row, : len(firsts)] = np.add.reduceat(body, firsts)
-        return words, summaries
+                words[row, : len(firsts)] = np.add.reduceat(states[:end, :width], firsts)
+        return words, sums
 
     def _token_states(self, texts: list[Ints]) -> list[Floats]:
         """A long text is read in windows that overlap by half. Each token takes the one where it is most central."""

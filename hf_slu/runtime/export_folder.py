@@ -10,7 +10,7 @@ from typing import Any
 from hf_slu.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note, whole_model
 from hf_slu.values.schema import SCHEMA_FILE
 
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 NETWORK_FILE, ENCODER_FILE, TABLES_FILE, TOKENIZER_FILE = (
     "network.onnx",
     "encoder.onnx",

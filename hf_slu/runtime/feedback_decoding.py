@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from hf_slu.runtime.beams import START, State, beam_search, log_softmax
-from hf_slu.tagging.backend import FEWEST_BEAMS_FOR_SCORES, Floats, Ints
+from hf_slu.tagging.backend import FEWEST_BEAMS_FOR_SCORES
+from hf_slu.text.arrays import Floats, Ints
 from hf_slu.text.labels import IGNORED
 
 

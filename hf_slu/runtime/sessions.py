@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hf_slu.tagging.backend import Floats, Ints
+from hf_slu.text.arrays import Floats, Ints
 
 
 class Session:

@@ -1,26 +1,21 @@
 """What the Tagger asks of a network. Arrays are numpy's, and leave out the words that are skipped."""
 
-from collections.abc import Container, Mapping
-from typing import Protocol
+from collections.abc import Callable, Container, Mapping
+from typing import NamedTuple, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
+from hf_slu.intents.kernel import IntentKernel
+from hf_slu.intents.scoring import IntentFacts
+from hf_slu.text.arrays import Floats, Ints
 from hf_slu.text.labels import LabelScheme
 
 FEWEST_BEAMS_FOR_SCORES = 8  # one beam would call its every slot certain
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.floating]
 
-
-class Facts(Protocol):
+class Facts(IntentFacts, Protocol):
     """The part of a model's config that tagging needs."""
 
     format_version: int
-    intents: list[str]
-    intent_slots: dict[str, list[str]]
-    intent_threshold: float | None
+    commands: bool
     patterned_slots: list[str]
 
     @property
@@ -42,19 +37,13 @@ class Decoding(Protocol):
     def at_temperature(self, temperature: float) -> "Decoding": ...
 
 
-class Reading(Protocol):
-    """A batch that the network has read."""
-
-    @property
-    def intent_logits(self) -> Floats | None:
-        """(batch, intents), after the temperature."""
-
-    @property
-    def slot_prior(self) -> Floats | None:
-        """(batch, 1, labels): the bias that the likely intents give. It counts only if it is passed to `decode`."""
-
-    def decode(self, bias: Floats | None, num_beams: int | None, num_paths: int) -> Decoding:
-        """`bias`, (batch, words or 1, labels), is added to the labels' scores. With -inf it forbids a label."""
+class NetworkOutput(NamedTuple):
+    # From a bias, the number of beams and the number of paths. The bias, (batch, words or 1, labels), is added to the
+    # labels' scores, and with -inf forbids a label.
+    decode: Callable[[Floats | None, int | None, int], Decoding]
+    head_logits: Floats | None  # (batch, intents), or with commands (batch, words, intents); None if they have no share
+    state_sums: Floats | None  # an encoder's, as `stretches.summary` takes them
+    commands: tuple[Ints, Floats] | None  # the second chain's best paths and its marginals
 
 
 class Backend(Protocol):
@@ -68,4 +57,7 @@ class Backend(Protocol):
     def seen_values(self) -> Container[int]:
         """The digests of the slot values in the training data."""
 
-    def read(self, inputs: Mapping[str, Ints]) -> Reading: ...
+    @property
+    def kernel(self) -> IntentKernel | None: ...
+
+    def read(self, inputs: Mapping[str, Ints]) -> NetworkOutput: ...

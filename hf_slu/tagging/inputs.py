@@ -14,7 +14,7 @@ from hf_slu.text.words import MAX_CHARACTERS, Sentence, check_length
 MAX_PATH_WORDS = 5_000_000  # a text's words times its alternatives or beams
 _BATCH_SIZE = 128
 _BATCH_WORDS = 2048  # a padded batch holds no more, unless one sentence does
-OWN_OPTIONS = ("expected_slots", "now")
+OWN_OPTIONS = ("expected_slots", "now", "language")
 _KEYS = ("text", "hypotheses", *OWN_OPTIONS)
 
 
@@ -22,6 +22,7 @@ class Item(NamedTuple):
     sentence: Sentence
     expected_slots: tuple[str, ...]
     now: datetime | None
+    language: str | None
 
 
 def is_list(inputs: object) -> bool:
@@ -44,7 +45,7 @@ def read_item(given: Any, options: Options, words: WordEncoder, known: Known) ->
     own: dict[str, Any] = {}
     if not isinstance(given, str) and isinstance(given, Mapping):
         for key in given.keys() - {"text", *OWN_OPTIONS}:
-            keys = f"{suggestion(key, _KEYS)} It may have text or hypotheses, {' and '.join(OWN_OPTIONS)}."
+            keys = f"{suggestion(key, _KEYS)} It may have text or hypotheses, and {', '.join(OWN_OPTIONS)}."
             raise TypeError(f"An input has the key {key!r}.{keys}")
         own = {name: checked(name, given[name], known) for name in OWN_OPTIONS if given.get(name) is not None}
         given = given.get("text")
@@ -54,7 +55,8 @@ def read_item(given: Any, options: Options, words: WordEncoder, known: Known) ->
             f"{paths:,} paths over {len(sentence.words):,} words pass the limit of {MAX_PATH_WORDS:,} for their "
             "product. Lower n_best or num_beams, or split the text."
         )
-    return Item(sentence, own.get("expected_slots", options.expected_slots) or (), own.get("now", options.now))
+    expected = own.get("expected_slots", options.expected_slots) or ()
+    return Item(sentence, expected, own.get("now", options.now), own.get("language", options.language))
 
 
 def num_paths(options: Options) -> int:

@@ -6,6 +6,7 @@ from datetime import datetime
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
+from hf_slu.languages.language_files import check_languages
 from hf_slu.tagging.backend import Facts
 from hf_slu.text.names import choices, suggestion
 from hf_slu.values.entries import SchemaError, parse_entries, served_labels
@@ -97,6 +98,22 @@ def _now(name: str, value: Any, known: Known) -> datetime:
         raise ValueError(f"{name} must be a datetime, or one written as 2022-03-15T09:00; got {value!r}.") from error
 
 
+def _language(name: str, value: Any, known: Known) -> str:
+    """A bare code means the model's own region: `de`, in a model for `de-CH`."""
+    codes = check_languages(value)
+    return ",".join(
+        next(
+            (
+                own
+                for own in known.schema.languages
+                if own.startswith(f"{code}-") and code not in known.schema.languages
+            ),
+            code,
+        )
+        for code in codes
+    )
+
+
 def _option(description: str, check: Check, commands: str = "", default: Any = None, metavar: str | None = None) -> Any:
     """`commands` are those that have it as a flag."""
     metadata = {"help": description, "check": check, "commands": commands.split(), "metavar": metavar}
@@ -123,6 +140,7 @@ class Options:
         "Entries that replace the model's own.", _schema, "tag evaluate suggest serve", metavar="FILE"
     )
     now: datetime | None = _option("What `tomorrow` counts from. Default: the local time.", _now, _EVERYWHERE)
+    language: str | None = _option("The language of the texts. Default: any of the model's.", _language, "tag serve")
     num_beams: int | None = _option("The beam width, for label feedback.", _count(MAX_PATHS), "tag evaluate serve")
     batch_size: int | None = _option("The most sentences in one batch.", _count(), "tag evaluate serve")
 

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hf_slu.text.labels import Span
 from hf_slu.text.word_encoder import Array, WordEncoder
 from hf_slu.text.words import Sentence
-from hf_slu.values.hints import Hints
-from hf_slu.values.schema import Schema
+from hf_slu.values.hints import Hints, type_entry
+from hf_slu.values.schema import Candidates, Schema
 
 Expected = Sequence[Sequence[str]]  # for each sentence, the slots that were asked for
-Matches = Sequence[Sequence[Span]]
 
 
 @dataclass(frozen=True)
@@ -19,13 +17,18 @@ class Preprocessor:
     schema: Schema
     hints: Hints
 
-    def encode(self, sentences: Sequence[Sentence], expected: Expected = (), matches: Matches = ()) -> dict[str, Array]:
-        """A padded batch. `matches` are the model's own schema's, unless they are given."""
-        return self.words.encode([one.words for one in sentences], self.extras(sentences, expected, matches))
+    def encode(
+        self, sentences: Sequence[Sentence], expected: Expected = (), candidates: Sequence[Candidates] = ()
+    ) -> dict[str, Array]:
+        """A padded batch. `candidates` are the model's own schema's, unless they are given."""
+        return self.words.encode([one.words for one in sentences], self.extras(sentences, expected, candidates))
 
-    def extras(self, sentences: Sequence[Sentence], expected: Expected = (), matches: Matches = ()) -> dict[str, Array]:
+    def extras(
+        self, sentences: Sequence[Sentence], expected: Expected = (), candidates: Sequence[Candidates] = ()
+    ) -> dict[str, Array]:
         """The inputs that depend on a word's neighbours, with a row for each word of each sentence."""
         if not self.hints.names:
             return {}
-        lengths, matches = [len(one.words) for one in sentences], matches or list(map(self.schema.matches, sentences))
-        return {"hint_ids": self.hints.ids(lengths, matches, expected or [()] * len(sentences))}
+        lengths, found = [len(one.words) for one in sentences], candidates or map(self.schema.candidates, sentences)
+        runs = ([*one.matches, *(span._replace(label=type_entry(span.label)) for span in one.phrases)] for one in found)
+        return {"hint_ids": self.hints.ids(lengths, runs, expected or [()] * len(sentences))}

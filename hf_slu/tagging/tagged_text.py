@@ -1,11 +1,14 @@
 """One text on its way through the Tagger: which of its words are read, what matches in it, and the paths found."""
 
-from collections.abc import Callable, Container, Iterable
+from bisect import bisect_left
+from collections.abc import Collection, Container, Iterable
 from itertools import accumulate, compress, pairwise
 from typing import NamedTuple
 
 from hf_slu.tagging.inputs import Item
 from hf_slu.text.labels import OUTSIDE, Span, spans_of, tags_of
+from hf_slu.text.word_encoder import WordEncoder
+from hf_slu.values.schema import Candidates
 
 
 class Tagging(NamedTuple):
@@ -18,14 +21,26 @@ class Tagging(NamedTuple):
 
 
 class TaggedText:
-    def __init__(self, item: Item, skips: Callable[[str], bool], matches: list[Span], by_rule: list[Span]) -> None:
-        """`by_rule` are the slots of labels that have no examples, and are found by their matches alone."""
-        self.item, self.sentence, self.matches, self.by_rule = item, item.sentence, matches, by_rule
+    def __init__(
+        self, item: Item, encoder: WordEncoder, candidates: Candidates, rules: Collection[str], learned: Container[str]
+    ) -> None:
+        """`rules` are the labels that have no examples, and are found by their matches alone."""
+        self.item, self.sentence, self.candidates = item, item.sentence, candidates
+        self.by_rule = _slots_by_rule(candidates.matches, rules, learned) if rules else []
         self.taggings: list[Tagging] = []
         words = self.read_words = item.sentence.words
         self._read_before: list[int] | None = None  # for each word, its place among those that are read
-        if not all(map(str.isalnum, words)) and not all(is_read := [not skips(word) for word in words]):
-            self.read_words, self._read_before = list(compress(words, is_read)), [0, *accumulate(is_read)]
+        if not all(map(str.isalnum, words)) and not all(is_read := [not encoder.skips(word) for word in words]):
+            self.read_words = list(compress(words, is_read))
+            self._read_before = list(accumulate(is_read, initial=0))
+
+    def word_at(self, place: int) -> int:
+        """Where one of the words that are read stands among all."""
+        return place if self._read_before is None else bisect_left(self._read_before, place + 1) - 1
+
+    def words_in(self, start: int, end: int) -> list[str]:
+        """A run of the words that are read, with the skipped ones up to the next: an emoji may tell the intent."""
+        return self.sentence.words[start and self.word_at(start) : self.word_at(end)]
 
     def read_range(self, start: int, end: int) -> tuple[int, int]:
         """A run of words, counted among the words that are read."""
@@ -33,15 +48,15 @@ class TaggedText:
 
     def all_tags(self, read_tags: list[str]) -> list[str]:
         """A tag for every word. A skipped one is in a slot if the slot goes on after it, or a match says so."""
-        tags = read_tags
+        tags, matches = read_tags, self.candidates.matches
         if (before := self._read_before) is not None:
             following = [*read_tags, OUTSIDE]
             tags = [
                 following[place] if place < after or following[place].startswith("I-") else OUTSIDE
                 for place, after in pairwise(before)
             ]
-            found = {(*self.read_range(start, end), label) for start, end, label in spans_of(tags) if self.matches}
-            for start, end, label in sorted(self.matches, key=lambda span: span.start - span.end):
+            found = {(*self.read_range(start, end), label) for start, end, label in spans_of(tags) if matches}
+            for start, end, label in sorted(matches, key=lambda span: span.start - span.end):
                 key = (*self.read_range(start, end), label)
                 if key in found and _is_free(tags[start:end], label):
                     found.remove(key)  # so `C#` is whole, though `#` is skipped
@@ -61,12 +76,12 @@ def _write(tags: list[str], start: int, end: int, label: str) -> None:
         tags[end] = f"B-{tags[end][2:]}"
 
 
-def slots_by_rule(matches: Iterable[Span], rules: Container[str]) -> list[Span]:
+def _slots_by_rule(matches: Iterable[Span], rules: Container[str], learned: Container[str]) -> list[Span]:
     """The rules' matches, less those that lose to a longer match, or to a learned label's of the same length."""
     taken: set[int] = set()
     chosen = []
     for span in sorted(matches, key=lambda span: (span.start - span.end, span.label in rules, span.start)):
-        if taken.isdisjoint(words := range(span.start, span.end)):
+        if (span.label in rules or span.label in learned) and taken.isdisjoint(words := range(span.start, span.end)):
             taken.update(words)
             chosen += [span] if span.label in rules else []
     return chosen

@@ -8,13 +8,15 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
+from hf_slu.constants import Constants
+from hf_slu.intents.scoring import IntentScorer
 from hf_slu.tagging.backend import Backend
 from hf_slu.tagging.hypotheses import Chooser, read_hypotheses
 from hf_slu.tagging.inputs import is_list, is_one_input, is_spoken, length_batches, num_paths, read_item
 from hf_slu.tagging.options import Known, Options
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.tagging.respelling import Respeller
-from hf_slu.tagging.tagged_batch import Result, TaggedBatch, rule_labels
+from hf_slu.tagging.tagged_batch import Parts, Result, TaggedBatch, rule_labels
 
 _SORTED_AT_ONCE = 4096
 
@@ -22,9 +24,9 @@ _SORTED_AT_ONCE = 4096
 class Tagger:
     """Call it with a text, a list of texts, or any other iterable of them, which is tagged lazily.
 
-    An input may also be a mapping, `{"text": ..., "expected_slots": ..., "now": ...}`. In place of `text` it may have
-    a speech recogniser's `hypotheses`. Options are the fields of `Options`; those given here hold for every call that
-    does not give its own. Several threads may call one Tagger.
+    An input may also be a mapping, `{"text": ..., "expected_slots": ..., "now": ..., "language": ...}`. In place
+    of `text` it may have a speech recogniser's `hypotheses`. Options are the fields of `Options`; those given here hold
+    for every call that does not give its own. Several threads may call one Tagger.
 
     Args:
         task: "slot-filling" reports spans, and "semantic-tagging" every word. By default, what suits the labels.
@@ -33,6 +35,9 @@ class Tagger:
     def __init__(self, backend: Backend, preprocessor: Preprocessor, task: str | None = None, **options: Any) -> None:
         self.backend, self.preprocessor = backend, preprocessor
         scheme, schema = backend.scheme, preprocessor.schema
+        self._parts = Parts(
+            backend, preprocessor, IntentScorer(backend.config, scheme), Constants.of(backend.config.constants)
+        )
         self.labels = [*scheme.names, *rule_labels(schema, scheme)]
         self._natural_task = "slot-filling" if scheme.has_spans else "semantic-tagging"
         self._task = task or self._natural_task
@@ -64,7 +69,7 @@ class Tagger:
         lengths = [len(item.sentence.words) for item in items]
         for places in length_batches(lengths, options.batch_size, num_paths(options)):
             chosen = [items[place] for place in places]
-            yield places, TaggedBatch(self.backend, self.preprocessor, chosen, options, task)
+            yield places, TaggedBatch(self._parts, chosen, options, task)
 
     def _stream(self, inputs: Iterable[Any], options: Options) -> Iterator[Result]:
         """Sentences of like length share a batch; results keep the order of the inputs."""

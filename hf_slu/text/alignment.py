@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from operator import itemgetter
 
 from hf_slu.text.labels import Span, spans_of, tags_of
 from hf_slu.text.words import Offsets
@@ -26,14 +27,21 @@ def character_spans(tags: Sequence[str], offsets: Offsets) -> list[Span]:
 
 def word_tags(spans: Iterable[Span], offsets: Offsets) -> list[str]:
     """A span takes every word that it touches, unless an earlier span has taken it."""
-    starts, ends = [start for start, _ in offsets], [end for _, end in offsets]
     found, done = [], 0
-    for start, end, label in spans:
-        first, last = max(done, bisect_right(ends, start)), bisect_left(starts, end)
-        if first < last:
-            found.append(Span(first, last, label))
+    for first, last, label in words_touched(spans, offsets):
+        if max(first, done) < last:
+            found.append(Span(max(first, done), last, label))
             done = last
     return tags_of(found, len(offsets))
+
+
+def words_touched(spans: Iterable[Span], offsets: Offsets) -> list[Span]:
+    """Each span over characters, as the words that it touches."""
+    runs = (
+        Span(bisect_right(offsets, start, key=itemgetter(1)), bisect_left(offsets, end, key=itemgetter(0)), label)
+        for start, end, label in spans
+    )
+    return [run for run in runs if run.start < run.end]
 
 
 def cut_at(offsets: Offsets, spans: Iterable[Span]) -> Offsets:

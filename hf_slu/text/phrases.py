@@ -1,13 +1,14 @@
-"""What a model keeps of its training text, so that a speech recogniser's words can be brought close to it."""
+"""What a model keeps of its training text, to bring a speech recogniser's words close to it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 from typing import Any
 
 _MOST_VALUES, _MOST_WORDS = 500, 1000
 _LONGEST_VALUE = 60  # characters
+_WORDY_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,14 @@ class Phrases:
             values[label].append(text)
         words = Counter(word.lower() for word in other_words if word[:1].isalpha()).most_common(_MOST_WORDS)
         return cls(dict(values), [word for word, _ in words], bool(with_digits))
+
+    def is_free_text(self, label: str, small_words: Collection[str]) -> bool:
+        """Whether the label's values are phrases, as notes and titles are, and not names."""
+        values = [text.lower().split() for text in self.values.get(label, ())]
+        wordy = sum(
+            len(words) > 2 or (len(words) > 1 and any(word in small_words for word in words)) for words in values
+        )
+        return wordy > _WORDY_SHARE * len(values)
 
     def __or__(self, new: "Phrases") -> "Phrases":
         values = {

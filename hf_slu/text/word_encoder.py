@@ -43,7 +43,7 @@ class WordEncoder:
         settings, signs, known = self.settings, self.settings.signs or "", self.settings.known_punctuation
         if settings.signs is None and known is not None:  # a sign that the model reads as a word stays one
             signs = "".join(one for one in SIGNS if (self.skips(one) if is_punctuation(one) else self._is_unknown(one)))
-        return WordSplitter(settings.joiners, settings.whole_words, signs, settings.cuts)
+        return settings.splitter(signs)
 
     def split(self, text: str) -> Sentence:
         checkpoint()
@@ -111,13 +111,16 @@ class WordEncoder:
     def word_tables(self, words: Sequence[str]) -> dict[str, Array]:
         """Model inputs with a row for each word, and a last row of zeros for tokens that belong to no word."""
         tables = {"skip_mask": np.array([*map(self.skips, words), False], np.int64)}
-        if spelling := self.settings.spelling:
-            half, shown = SPELLING_WIDTH // 2, map(self.splitter.unsigned, words)
-            cased = shown if spelling == "cased" else map(str.lower, shown)
-            spelled = [word if len(word) <= SPELLING_WIDTH else word[:half] + word[-half:] for word in cased]
-            code_points = np.array([*spelled, ""], f"U{SPELLING_WIDTH}").view(np.uint32)
+        if self.settings.spelling:
+            code_points = np.array([*self.spelled(words), ""], f"U{SPELLING_WIDTH}").view(np.uint32)
             tables["char_ids"] = code_points.reshape(-1, SPELLING_WIDTH).astype(np.int64)
         return tables
+
+    def spelled(self, words: Sequence[str]) -> list[str]:
+        """The characters that a model is shown of each word."""
+        half, shown = SPELLING_WIDTH // 2, map(self.splitter.unsigned, words)
+        cased = shown if self.settings.spelling == "cased" else map(str.lower, shown)
+        return [word if len(word) <= SPELLING_WIDTH else word[:half] + word[-half:] for word in cased]
 
     def _is_unknown(self, word: str) -> bool:
         return set(self._encode_each([word])[0]) <= {self._unknown_id}

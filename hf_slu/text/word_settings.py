@@ -25,6 +25,10 @@ class WordSettings:
     known_decorations: frozenset[str] | None = None  # other emoji and invisible marks are read past
     cuts: Cuts = field(default_factory=Cuts)
     phrases: Phrases = field(default_factory=Phrases)
+    splits_ranges: bool = False  # `3-5pm` is cut at its dash, though other words keep theirs
+
+    def splitter(self, signs: str) -> WordSplitter:
+        return WordSplitter(self.joiners, self.whole_words, signs, self.cuts, self.splits_ranges)
 
     @classmethod
     def learn(cls, sentences: Sentences, labels: Sequence[str], characters: bool) -> "WordSettings":
@@ -63,7 +67,7 @@ class WordSettings:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "WordSettings":
         values = {one.name: saved[one.name] for one in fields(cls) if saved.get(one.name) is not None}
-        sets = {name: frozenset(value) for name, value in values.items() if not isinstance(value, str | dict)}
+        sets = {name: frozenset(value) for name, value in values.items() if not isinstance(value, str | dict | bool)}
         parts = {"cuts": Cuts.from_json(values.get("cuts", {})), "phrases": Phrases(**values.get("phrases", {}))}
         return cls(**{**values, **sets, **parts})
 

@@ -22,6 +22,7 @@ _PUNCTUATION = regex.compile(r"\p{P}+")
 _DECORATION = regex.compile(r"[\p{So}\p{Sk}\p{Cf}\p{Cc}\p{Co}\p{M}\p{Extended_Pictographic}]+")
 # After a word, a number or a count such as `3点`, a dash is a hyphen or marks a range.
 _SIGN_PLACE = rf"(?<!{_LETTER}\p{{M}}*|\d{UNSPACED}{{1,2}}|[\p{{Pe}}\p{{Pd}}.+%°/])"
+_RANGE_DASH = r"(?<=\d\p{L}{0,3})\p{Pd}\d"
 _MOST_PIECES = 8
 # Between letters these more often lack a space than hold a word together.
 _NEVER_JOIN = set('.,;:!?()[]"')
@@ -69,12 +70,18 @@ class WordSplitter:
     """
 
     def __init__(
-        self, joiners: str = "'’", whole_words: Iterable[str] = (), signs: str = "", cuts: Cuts | None = None
+        self,
+        joiners: str = "'’",
+        whole_words: Iterable[str] = (),
+        signs: str = "",
+        cuts: Cuts | None = None,
+        splits_ranges: bool = False,
     ) -> None:
         self.joiners = joiners
         self._cuts = cuts or None
         self.whole_words = frozenset(whole_words)
         link = "|".join([_NUMBER_MARK, *map(regex.escape, joiners)])
+        link = rf"(?!{_RANGE_DASH})(?:{link})" if splits_ranges else link
         dashes = "|".join(map(regex.escape, signs.replace(".", ""))) or "(?!)"
         point = r"\.(?=\d)" if "." in signs else "(?!)"
         sign = rf"(?:(?:{dashes})(?:{point}|(?=\p{{Sc}}?\d))|(?<![^(\[]){point})"

@@ -34,6 +34,9 @@ class SluTrainingArguments(TrainingArguments):
     swapped_words: int = setting(
         0, "With a frozen encoder: swap in a few fixed copies of the data, of about this many words, encoded once."
     )
+    made_up_rows: int = setting(
+        200, "With commands: the joined, negated and corrected rows in each epoch. Large data gets half its own number."
+    )
     intent_tuning_epochs: int = setting(
         0, "Before an encoder is frozen, tune its top layers on the intents for so many epochs."
     )
@@ -58,6 +61,7 @@ class SluTrainingArguments(TrainingArguments):
             "l2_penalty",
             "miss_margin",
             "swapped_words",
+            "made_up_rows",
             "intent_tuning_epochs",
             "lr_decay_epochs",
             "learning_rate",

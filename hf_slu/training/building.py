@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 from hf_slu.data.utterance import Utterance, intents_of, labels_of
@@ -13,13 +13,17 @@ from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.text.labels import OUTSIDE, LabelScheme, is_bio, sorted_labels
 from hf_slu.text.word_settings import WordSettings
 from hf_slu.text.words import WordSplitter
+from hf_slu.training.rows.clauses import framed
+from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.rows.swapping import typed_texts
 from hf_slu.training.rows.word_edges import with_slot_edges
 from hf_slu.training.settings import Settings, model_flags
-from hf_slu.values.hints import expected_hint, match_hint
+from hf_slu.values.hints import expected_hint, match_hint, type_entry
 from hf_slu.values.schema import Schema
+from hf_slu.values.seen_values import opening_digest
 
 logger = logging.getLogger(__name__)
+_PAUSES = frozenset(",;，；")  # which a model with commands reads, whatever its data has
 
 
 class Trained(NamedTuple):
@@ -45,19 +49,54 @@ def build(settings: Settings, utterances: Sequence[Utterance], schema: Schema, o
     words = WordSettings.learn([one.tokens for one in utterances], scheme.labels, is_spelled)
     words = with_slot_edges(words, utterances) if settings.format_version > 1 else words
     words = start._settings.extended(words) if old else words
-    splitter = WordSplitter(words.joiners, words.whole_words, words.signs or "", words.cuts)
+    is_current, has_commands = settings.format_version > 2, chosen.get("commands", old and old.model.config.commands)
+    if is_current and schema.typed:
+        words = replace(words, splits_ranges=True)
+    if has_commands:
+        if not (scheme.has_spans and has_kernel):
+            raise ValueError("--commands needs training data with intents, and with slots or no tags at all.")
+        words = replace(words, known_punctuation=_PAUSES | (words.known_punctuation or set()))
+    splitter = words.splitter(words.signs or "")
     split = [one.split_by(splitter) for one in utterances]
     sentences = [list(map(splitter.unsigned, one.tokens)) for one in split]
     if settings.training.slot_swap_probability:
         swapped_in = (texts for label, texts in typed_texts(schema).items() if label in scheme.slot_names)
         sentences += [splitter.sentence(text).words for texts in swapped_in for text in texts]
-    tokenizer = start._changed(sentences, words, schema, _hints(split, schema, scheme))
+    phrases = _phrases(schema, splitter) if has_commands else []
+    tokenizer = start._changed(sentences + phrases, words, schema, _hints(split, schema, scheme, is_current))
 
-    facts = {**chosen, **_facts(split, tokenizer, scheme, old), "format_version": settings.format_version}
+    facts = {
+        **chosen,
+        **_facts(split, tokenizer, scheme, old, bool(has_commands)),
+        "format_version": settings.format_version,
+    }
     model = old.model._grown(tokenizer, facts) if old else model_class._new(sources, tokenizer, facts)
     values = {digest_of(one, span) for one in utterances for span in scored_units(one.tags, scheme.has_spans)}
-    model._remember(tokenizer, [one.tokens for one in split], [one.tags for one in split], values)
+    values |= _openings(split, tokenizer) if is_current else set()
+    tags = [*(one.tags for one in split), *([OUTSIDE] * len(phrase) for phrase in phrases)]
+    model._remember(tokenizer, [*(one.tokens for one in split), *phrases], tags, values)
     return Trained(model, tokenizer)
+
+
+def _phrases(schema: Schema, splitter: WordSplitter) -> list[list[str]]:
+    """The words that made-up rows add."""
+    books = Phrasebooks(schema.languages).by_language
+    if lacking := [code for code, book in books.items() if not book.negated]:
+        logger.warning(
+            f"There are no phrases for the language {', '.join(map(repr, lacking))}. The model learns commands "
+            "that are joined by punctuation, and no negation or correction but those in your rows."
+        )
+    texts = (" ".join(word.text for word in framed(text, [])) for book in books.values() for text in book.texts())
+    return [splitter.sentence(text).words for text in dict.fromkeys(texts) if text]
+
+
+def _openings(utterances: Sequence[Utterance], tokenizer: SluTokenizer) -> set[int]:
+    skips = tokenizer._preprocessor.words.skips
+    return {
+        opening_digest(label, " ".join(word for word in one.tokens[:start] if not skips(word)))
+        for one in utterances
+        for start, _, label in one.spans()[:1]
+    }
 
 
 def _chosen(settings: Settings) -> dict[str, Any]:
@@ -79,32 +118,42 @@ def _changes(settings: Settings, config: Any, utterances: Sequence[Utterance]) -
     return {**({"kernel_share": share} if share is not None and knows_all else {}), **changes}
 
 
-def _hints(utterances: Sequence[Utterance], schema: Schema, scheme: LabelScheme) -> list[str]:
+def _hints(utterances: Sequence[Utterance], schema: Schema, scheme: LabelScheme, with_types: bool) -> list[str]:
     expected = {label for one in utterances for label in one.expected_slots}
     if unknown := sorted(expected.difference(scheme.slot_names)):
         logger.warning(
             f"These expected slots have no example, so they are not learned: {', '.join(map(repr, unknown))}"
         )
     hints = [*map(match_hint, schema.matching), *map(expected_hint, sorted(expected.difference(unknown)))]
+    hints += [match_hint(type_entry(kind)) for kind in schema.labels_by_type if with_types]
     return hints if scheme.has_spans else []
 
 
 def _facts(
-    utterances: Sequence[Utterance], tokenizer: SluTokenizer, scheme: LabelScheme, old: Trained | None
+    utterances: Sequence[Utterance],
+    tokenizer: SluTokenizer,
+    scheme: LabelScheme,
+    old: Trained | None,
+    has_commands: bool,
 ) -> dict[str, Any]:
     """The fields of the config that come from the data."""
     schema, hints = tokenizer._preprocessor.schema, tokenizer._preprocessor.hints.names
     labels = labels_of(utterances)
-    if scheme.has_spans and (open_ended := [*schema.matching, *schema.typed]):  # a value may be longer than any example
+    if scheme.has_spans and (
+        open_ended := scheme.slot_names if has_commands else [*schema.matching, *schema.typed]
+    ):  # a value may be longer than any example
         labels += [
             OUTSIDE,
             *(f"{edge}-{name}" for name in open_ended if name in scheme.slot_names for edge in "BI"),
         ]
     labels = list(dict.fromkeys([*(old.model.config.labels if old else []), *sorted_labels(labels)]))
-    intents = list(dict.fromkeys([*(old.model.config.intents if old else []), *intents_of(utterances)]))
+    intents = list(dict.fromkeys([*(old.model.config.intents if old else []), *intents_of(utterances, has_commands)]))
     slots = {intent: set(old.model.config.intent_slots.get(intent, ()) if old else ()) for intent in intents}
     for one in utterances:
-        if one.intent is not None:
+        if has_commands and one.commands and one.slots is not None:
+            for start, end, intent in one.commands:
+                slots.get(intent or "", set()).update(slot.label for slot in one.slots if start <= slot.start < end)
+        elif one.intent is not None:
             slots[one.intent].update((span.label for span in one.spans()) if scheme.has_spans else one.tags)
     return {
         "id2label": dict(enumerate(labels)),

@@ -7,9 +7,9 @@ import numpy as np
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.outcomes import tagged_batches
-from hf_slu.tagging.backend import Floats
-from hf_slu.tagging.intents import intent_probabilities
+from hf_slu.intents.fitting import fitted_threshold
 from hf_slu.tagging.tagger import Tagger
+from hf_slu.text.arrays import Floats
 
 _TEMPERATURES = [round(1.1**power, 3) for power in range(-9, 16)]
 _MOST_UTTERANCES = 2000
@@ -17,21 +17,27 @@ _FEWEST_PREDICTIONS = 10
 
 
 def calibrate(tagger: Tagger, utterances: Sequence[Utterance]) -> None:
-    """Set the temperatures at which the scores of predicted slots and intents best tell right from wrong."""
+    """Set the temperatures at which the scores of predicted slots and intents best tell right from wrong.
+
+    Then the automatic threshold is fitted to the scores that these give.
+    """
     config: Any = tagger.backend.config
     utterances = utterances[:: -(-len(utterances) // _MOST_UTTERANCES)]
     slot_scores: list[Floats] = []
     intent_scores: list[Floats] = []
-    slots_right, intents_right, has_none = [], [], config.intent_threshold is not None
+    slots_right, intents_right = [], []
     for _, outcomes, batch in tagged_batches(tagger, utterances, {}):
         slot_scores.append(np.array([batch.slot_scores(temperature) for temperature in _TEMPERATURES]))
         slots_right += [span in one.gold for one in outcomes for span in one.predicted]
-        if batch.intent_logits is not None:
-            logits = batch.intent_logits[[one.utterance.intent is not None for one in outcomes]]
-            intent_scores.append(np.array([intent_probabilities(logits / t, has_none).max(-1) for t in _TEMPERATURES]))
+        if batch.intents is not None:
+            scores = np.array([batch.intents.first_scores(config.intent_temperature * t) for t in _TEMPERATURES])
+            intent_scores.append(scores[:, [one.utterance.intent is not None for one in outcomes]])
             intents_right += [not one.intent_is_wrong for one in outcomes if one.utterance.intent is not None]
     config.slot_temperature = round(config.slot_temperature * _best_temperature(slot_scores, slots_right), 3)
-    config.intent_temperature = round(config.intent_temperature * _best_temperature(intent_scores, intents_right), 3)
+    best = _best_temperature(intent_scores, intents_right)
+    config.intent_temperature = round(config.intent_temperature * best, 3)
+    if config.intent_threshold is not None and len(intents_right) >= _FEWEST_PREDICTIONS:
+        config.intent_threshold = fitted_threshold(np.concatenate(intent_scores, 1)[_TEMPERATURES.index(best)])
 
 
 def _best_temperature(scores: list[Floats], right: list[bool]) -> float:

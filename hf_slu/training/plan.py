@@ -22,6 +22,8 @@ from hf_slu.training.loop.checkpoint_files import (
 )
 from hf_slu.training.loop.publishing import require_token
 from hf_slu.training.loop.trainer import SluTrainer
+from hf_slu.training.rows.command_labels import with_command_spans
+from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.schemas import training_schema
 from hf_slu.training.settings import RECIPES, SMALL_DATA, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
@@ -51,6 +53,9 @@ class Plan:
             raise ValueError("--off_topic_file needs training data with intents.")
         self._flags["language"] = data.language  # which the data may have given
         self._format_version = format_of(chosen_checkpoint(resume, args.output_dir)) or FORMAT_VERSION
+        has_commands = any(one.commands is not None for one in self.corpus["train"]) and data.use_intents
+        if (has_commands and self._format_version > 2) or (self.old and self.old.model.config.commands):
+            self._flags["commands"] = self._flags.get("commands") is not False
         self.is_small = len(self.corpus["train"]) * data.train_fraction < SMALL_DATA
 
     def settings(self) -> Settings:
@@ -72,6 +77,8 @@ class Plan:
             corpus["train"], schema = [replace(one, slots=None, expected_slots=()) for one in corpus["train"]], Schema()
         else:
             schema = training_schema(settings.data, self._declarations, corpus["train"], self.old)
+        if settings.model.commands:
+            corpus["train"] = with_command_spans(corpus["train"], Phrasebooks(schema.languages))
         model, tokenizer = build(settings, corpus["train"], schema, self.old)
         model.config.recipe = settings.recipe if settings.recipe in RECIPES else None
         model.config.validation_fingerprint = fingerprint(corpus["validation"]) if "validation" in corpus else None

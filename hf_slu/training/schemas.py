@@ -7,7 +7,7 @@ from dataclasses import replace
 from hf_slu.data.declarations import Declarations, needs_a_type
 from hf_slu.data.schema_file import schema_option
 from hf_slu.data.utterance import Utterance, labels_of
-from hf_slu.languages.language_conventions import check_language
+from hf_slu.languages.language_files import check_languages
 from hf_slu.text.labels import LabelScheme
 from hf_slu.text.names import choices, suggestion
 from hf_slu.training.building import Trained
@@ -41,7 +41,7 @@ def training_schema(
             f"The data gives numbers, dates or the like as values of {', '.join(map(repr, untyped))}. "
             "Give each a type in --schema, or its value will be its text."
         )
-    return Schema(entries, check_language(data.language or before.language))
+    return Schema(entries, ",".join(check_languages(data.language or before.language)))
 
 
 def _note_replaced(label: str, old: Entry | None, new: Entry) -> None:

@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
 
 from hf_slu.data.utterance import Utterance
-from hf_slu.training.intent_fitting import Collate, in_turns, name_examples
+from hf_slu.intents.fitting import in_turns
+from hf_slu.training.kernel_rows import Collate, name_examples
 
 _TOP_SHARE = 1 / 4  # of the layers
 _LEARNING_RATE = 3e-4
@@ -36,7 +37,11 @@ def tune_for_intents(model: Any, collate: Collate, utterances: Sequence[Utteranc
     if not stacks:
         raise ValueError("This encoder has no stack of layers to tune. Pass --intent_tuning_epochs 0.")
     top = stacks[0][-math.ceil(depth * _TOP_SHARE) :]
-    chosen = [one for one in utterances if one.intent is not None and len(one.tokens) <= _LONGEST]
+    chosen = [
+        one
+        for one in utterances
+        if one.intent is not None and len(one.commands or ()) < 2 and len(one.tokens) <= _LONGEST
+    ]
     chosen = [chosen[at] for at in in_turns([one.intent for one in chosen])[:_MOST_SENTENCES]]
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
@@ -67,9 +72,10 @@ def _read(model: Any, top: nn.ModuleList, collate: Collate, utterances: list[Utt
         for places in lengths.argsort().split(_BATCH_SIZE):
             inputs = collate([utterances[at] for at in places])
             ids, mask = (inputs[name][:, : model.config.window_size] for name in ("input_ids", "attention_mask"))
-            batches.append(_Batch([], (mask / mask.sum(1, keepdim=True))[:, None], inputs["intent_ids"]))
+            intents = ids.new_tensor([model.config.intents.index(utterances[at].intent) for at in places])
+            batches.append(_Batch([], (mask / mask.sum(1, keepdim=True))[:, None], intents))
             states = model.encoder(input_ids=ids, attention_mask=mask)[0]
-            sums.index_add_(0, inputs["intent_ids"], nn.functional.normalize((batches[-1].shares @ states)[:, 0]))
+            sums.index_add_(0, intents, nn.functional.normalize((batches[-1].shares @ states)[:, 0]))
     finally:
         for hook in hooks:
             hook.remove()

@@ -113,7 +113,9 @@ def resolve_settings(
     if model_type not in (None, *MODEL_CLASSES):
         raise ValueError(f"model_type must be one of {', '.join(MODEL_CLASSES)}; got {model_type!r}.")
     recipe = str(recipe or _DEFAULT_RECIPES[model_type or "lstm-crf"])
-    from_recipe = _read_recipe(recipe, format_version, is_small)
+    from_recipe = _read_recipe(recipe, format_version, ["small_data"] * is_small)
+    if given.get("commands", from_recipe.get("commands")):
+        from_recipe = _read_recipe(recipe, format_version, ["small_data"] * is_small + ["with_commands"])
     if "num_train_epochs" in given or "max_steps" in given:
         from_recipe.pop("min_steps", None)
     if any(given.get(name) not in (None, False, "no") for name in _NEED_VALIDATION):
@@ -158,10 +160,10 @@ def _implied_strategies(chosen: Mapping[str, Any]) -> dict[str, Any]:
     return implied
 
 
-def _read_recipe(recipe: str, format_version: int, is_small: bool) -> dict[str, Any]:
+def _read_recipe(recipe: str, format_version: int, sections: list[str]) -> dict[str, Any]:
     """A YAML mapping of flags. `recipe: NAME` in it starts from one of the package's recipes.
 
-    The flags under `small_data` take the place of the others where the training data `is_small`.
+    The flags under `small_data` and `with_commands` take the place of the others where those are among `sections`.
     """
     path = _RECIPE_FOLDER / f"{recipe}.yaml" if recipe in RECIPES else Path(recipe)
     if recipe in RECIPES and (earlier := _RECIPE_FOLDER / f"format-{format_version}" / path.name).is_file():
@@ -179,12 +181,13 @@ def _read_recipe(recipe: str, format_version: int, is_small: bool) -> dict[str, 
     base = values.pop("recipe", None)
     if base is not None and base not in RECIPES:
         raise ValueError(f"{path}: recipe must be one of {', '.join(RECIPES)}; got {base!r}.")
-    small = values.pop("small_data", {})
-    if not isinstance(small, dict):
-        raise ValueError(f"{path}: small_data is a mapping of flags to values.")
-    _check_names({**values, **small}, f"{path}: ")
-    values.update(small if is_small else {})
-    inherited = {} if base is None else _read_recipe(base, format_version, is_small)
+    for section in ("small_data", "with_commands"):
+        if not isinstance(own := values.pop(section, {}), dict):
+            raise ValueError(f"{path}: {section} is a mapping of flags to values.")
+        _check_names(own, f"{path}: ")
+        values.update(own if section in sections else {})
+    _check_names(values, f"{path}: ")
+    inherited = {} if base is None else _read_recipe(base, format_version, sections)
     if "num_train_epochs" in values:
         inherited.pop("min_steps", None)
     return {**inherited, **{name: _typed(path, name, value) for name, value in values.items()}}

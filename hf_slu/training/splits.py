@@ -62,7 +62,10 @@ def divided(corpus: Corpus, data: DataSettings, seed: int) -> Corpus:
         )
     corpus["train"] = with_fillings(corpus["train"])  # only now, so that no template is on both sides of a split
     if not data.use_intents:
-        corpus = {split: [replace(one, intent=None) for one in utterances] for split, utterances in corpus.items()}
+        corpus = {
+            split: [replace(one, intent=None, commands=None, intents=None) for one in utterances]
+            for split, utterances in corpus.items()
+        }
     return corpus
 
 

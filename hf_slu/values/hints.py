@@ -1,4 +1,4 @@
-"""Hints are what a model is told beside the words themselves: which entries match, and which slots are expected.
+"""Hints are what a model is told beside the words: which entries and types match, and which slots are expected.
 
 A model has a list of hint names. Each hint covers a run of words, and gives each an id: one of `PLACES` for its name,
 which says where in the run the word stands, and whether a longer match holds the run.
@@ -19,6 +19,11 @@ HINTS_PER_WORD = 6  # those of the longest runs are kept
 
 def match_hint(name: str) -> str:
     return f"match:{name}"
+
+
+def type_entry(kind: str) -> str:
+    """The name under which a type's phrases are matches."""
+    return f"type:{kind}"
 
 
 def expected_hint(label: str) -> str:

@@ -1,14 +1,15 @@
 """Lists of values, searched for in a sentence's words and looked up for a slot's text.
 
 Both go by a key that has no case, spaces or hyphens. So it does not depend on how text is split into words, `airmax` is
-`Air Max`, and scripts without spaces need nothing of their own.
+`Air Max`, and scripts without spaces need nothing of their own. But `to go` is not `Togo`: see `runs_together`.
 """
 
 import re
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from hf_slu.text.memo import Memo
@@ -21,6 +22,7 @@ _SEPARATOR, _BETWEEN_DIGITS = re.compile(_SEPARATORS), re.compile(rf"(?<=\d){_SE
 _DIGITS_APART = "\x01"  # `1 2` is not `12`
 _NUMBER = re.compile(r"(?:(?<!\w)-)?(?:(?<!\w)\.)?\d+(?:[.,]\d+)*")
 _FEW_CANDIDATES = 12
+_GAP = re.compile(r"[\s\-‐-―]+")
 
 
 class Listing(NamedTuple):
@@ -37,9 +39,20 @@ def _folded(text: str) -> str:
 _key = Memo(_folded).__getitem__
 
 
+def runs_together(text: str, listed: str, small_words: Collection[str]) -> bool:
+    """Whether the text is the listed one only if a small word of it is joined to a neighbour: `to go`, `spa in`."""
+    words = _GAP.split(text.casefold())
+    if len(words) < 2 or all(len(word) == 1 for word in words) or not any(word in small_words for word in words):
+        return False
+    marked = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=\d)(?=\D)|(?<=\D)(?=\d)", " ", listed)  # `iPhone` is two words
+    edges = set(accumulate(len(_key(part)) for part in _SEPARATOR.split(marked)))
+    gaps = zip(accumulate(len(_key(word)) for word in words), pairwise(words), strict=False)
+    return any(at not in edges and (before in small_words or after in small_words) for at, (before, after) in gaps)
+
+
 class Lexicon:
-    def __init__(self, lists: Mapping[str, Values]) -> None:
-        self._lists = lists
+    def __init__(self, lists: Mapping[str, Values], small_words: Collection[str] = ()) -> None:
+        self._lists, self._small_words = lists, small_words
         self._looked_up = Memo(self._look_up)
 
     def search(self, words: Sequence[str]) -> Iterator[tuple[int, int, str]]:
@@ -57,9 +70,13 @@ class Lexicon:
                 key += _DIGITS_APART + keys[end] if key[-1].isdecimal() and keys[end][0].isdecimal() else keys[end]
                 end += 1
 
+    def holds(self, name: str, text: str) -> bool:
+        """For a run of words that `search` found, whether its text is indeed listed."""
+        return text.isalnum() or not self._listings.get(_key(text)) or bool(self._named(name, text))
+
     def value(self, name: str, text: str) -> str | None:
         """The value that the text is, or is a synonym of."""
-        found = [one for one in self._listings.get(_key(text), ()) if one.name == name]
+        found = self._named(name, text)
         for form in (str, str.casefold, _signed):  # a key ignores what tells `-5` from `5`, and `B-` from `B`
             for one in found:
                 if form(one.text) == form(text):
@@ -86,6 +103,7 @@ class Lexicon:
                 if one.name == name
                 and differs_in_ordinary_words(text, one.text)
                 and _numbers(text) == _numbers(one.text)
+                and (len(text.split()) <= len(one.text.split()) or not runs_together(text, one.text, self._small_words))
             }
             if values:
                 return values.pop() if len(values) == 1 else None
@@ -95,6 +113,10 @@ class Lexicon:
         """A few listings, among which are all that are one slip from the text."""
         key = _key(text)
         return [one for other in self._neighbours(key) for one in self._listings[other]] if key else []
+
+    def _named(self, name: str, text: str) -> list[Listing]:
+        found = (one for one in self._listings.get(_key(text), ()) if one.name == name)
+        return [one for one in found if one.text == text or not runs_together(text, one.text, self._small_words)]
 
     def _look_up(self, key: str) -> tuple[str, ...] | None:
         """The lists that have the key, or None if nothing even begins with it. Most words of a text are common ones."""

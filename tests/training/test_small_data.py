@@ -4,13 +4,13 @@ import json
 
 import pytest
 import torch
+from hf_slu.modeling.intent_kernel import Texts
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import labelled, rasa_file, travel_corpus, weights, write_jsonl
 from transformers import AutoModelForTokenClassification, AutoTokenizer, EarlyStoppingCallback
 
 import hf_slu
-from hf_slu.modeling.intent_kernel import Texts
 from hf_slu.modeling.layers.spelling import hashed_ngrams
 from hf_slu.modeling.layers.word_prior import WordPrior
 from hf_slu.training import intent_fitting

@@ -5,14 +5,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from hf_slu.constants import Constants
 from hf_slu.crf.packing import Packing
 from hf_slu.modeling.configuration import BertLstmCrfConfig
 from hf_slu.modeling.layers.features import Dropout
 from hf_slu.modeling.layers.layout import Layout
 from hf_slu.modeling.layers.windows import encode
 
-_MIXED_DEPTHS = (1 / 6, 1 / 2, 3 / 4)  # the last layer of a sentence encoder has forgotten much about single words
-_MIDDLE_DEPTH = 2 / 3
 _MOST_REMEMBERED = 500_000_000  # numbers: 2 GB
 
 Key = tuple[int, ...]
@@ -20,7 +19,7 @@ Key = tuple[int, ...]
 
 class Encoded(NamedTuple):
     states: Tensor  # (batch, words, width)
-    summaries: Tensor  # (batch, 2, hidden): the means of a middle layer and the last, over all tokens
+    sums: Tensor  # of a middle layer and the last, as `stretches.summary` takes them
 
 
 Memory = dict[Key, Encoded]  # one sentence's each
@@ -40,8 +39,10 @@ class EncoderWords:
         self.width = self._hidden = config.encoder_config.hidden_size
         if config.projection_size:
             depth = config.encoder_config.num_hidden_layers
-            self.layers = [max(1, round(share * depth)) for share in (*_MIXED_DEPTHS, _MIDDLE_DEPTH, 1)]
-            self.width *= len(_MIXED_DEPTHS)
+            self.layers = [
+                max(1, round(share * depth)) for share in (*Constants.of(config.constants).encoder_depths, 1)
+            ]
+            self.width *= len(self.layers) - 2
 
     def __call__(self, encoder: nn.Module, input_ids: Tensor, layout: Layout, keep: bool) -> Encoded:
         """With `keep`, sentences that the memory lacks are added to it, while there is room."""
@@ -52,12 +53,13 @@ class EncoderWords:
             new = list({key: row for row, key in enumerate(keys) if key not in memory}.values())
             if new and keep and not self.is_full:
                 encoded, sizes = self._encoded(encoder, input_ids[new], starts[new], tokens.lengths[new]), starts.sum(1)
-                for row, states, summary in zip(new, *encoded, strict=True):
-                    memory[keys[row]] = Encoded(states[: max(1, int(sizes[row]))].clone(), summary)
+                for row, states, sums in zip(new, *encoded, strict=True):
+                    size = max(1, int(sizes[row]))
+                    memory[keys[row]] = Encoded(states[:size].clone(), sums[: 1 + size].clone())
                 self._kept_words, new = self._kept_words + int(sizes[new].sum()), []
             if not new:
-                every, summaries = zip(*map(memory.__getitem__, keys), strict=True)
-                return Encoded(nn.utils.rnn.pad_sequence(list(every), batch_first=True), torch.stack(summaries))
+                parts = zip(*map(memory.__getitem__, keys), strict=True)
+                return Encoded(*(nn.utils.rnn.pad_sequence(list(part), batch_first=True) for part in parts))
         return self._encoded(encoder, input_ids, starts, tokens.lengths)
 
     @property
@@ -70,17 +72,21 @@ class EncoderWords:
     def _encoded(self, encoder: nn.Module, input_ids: Tensor, starts: Tensor, lengths: Tensor) -> Encoded:
         states = encode(encoder, input_ids, lengths, self._config, self.layers)
         places = torch.arange(states.shape[1], device=states.device)
-        shares = ((places < lengths[:, None]) / lengths.clamp(min=1)[:, None]).to(states.dtype)
-        means = (shares[:, None] @ states[..., -2 * self._hidden :].detach()).view(len(states), -1, self._hidden)
-        words = Packing(starts, trim=True)
-        if self.layers is None:
-            return Encoded(words.pack(states), means.expand(-1, 2, -1))
+        words, is_token = Packing(starts, trim=True), places < lengths[:, None]
         # 0 is for the tokens of no word.
         owners = starts.cumsum(1) * (places < (lengths - self._config.num_suffix_tokens)[:, None])
-        sums = states.new_zeros(len(states), 1 + words.width, self.width)
-        sums = sums.scatter_add(1, owners[..., None].expand(-1, -1, self.width), states[..., : self.width])[:, 1:]
-        normalised = nn.functional.layer_norm(sums.unflatten(2, (-1, self._hidden)), (self._hidden,))
-        return Encoded(normalised.flatten(2), means)
+
+        def by_word(values: Tensor) -> Tensor:
+            sums = values.new_zeros(len(values), 1 + words.width, values.shape[2])
+            return sums.scatter_add(1, owners[..., None].expand_as(values), values)
+
+        last = states[..., -2 * self._hidden :].detach().float()
+        counted = nn.functional.pad(last.repeat(1, 1, 1 + (self.layers is None)), (0, 1), value=1) * is_token[..., None]
+        sums = by_word(counted) if self._config.commands else counted.sum(1, keepdim=True)
+        if self.layers is None:
+            return Encoded(words.pack(states), sums)
+        layers = by_word(states[..., : self.width])[:, 1:].unflatten(2, (-1, self._hidden))
+        return Encoded(nn.functional.layer_norm(layers, (self._hidden,)).flatten(2), sums)
 
 
 def _keys(input_ids: Tensor, starts: Tensor, lengths: Tensor) -> list[Key]:

@@ -138,6 +138,11 @@ class IntentHead(nn.Module):
         self.maximum = nn.Linear(input_size, num_intents)
         self.mean = nn.Linear(input_size, num_intents, bias=False)
 
+    def by_word(self, features: Tensor) -> Tensor:
+        """(batch, words, intents): each word's own scores for the intent of its command."""
+        logits: Tensor = self.maximum(features) + self.mean(self.dropout(features))
+        return logits
+
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:
         if not self.training and mask.all():  # as one sentence is, whose time goes to the number of operations
             unpadded: Tensor = self.maximum(features.amax(1)) + self.mean(features.mean(1))

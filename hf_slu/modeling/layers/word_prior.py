@@ -6,10 +6,10 @@ Word dropout teaches the network to doubt the little that it saw of a word, and 
 import torch
 from torch import Tensor, nn
 
+from hf_slu.constants import Constants
 from hf_slu.modeling.configuration import WordLevelConfig
 from hf_slu.text.word_encoder import PAD_ID
 
-_NOVELTY_WEIGHT, _CONTEXT_WEIGHT = 0.3, 0.175  # beside 1 for a word's own tags
 _LEAST_NOVELTY = 0.08  # a small file may repeat a few values of an open class
 
 
@@ -21,7 +21,7 @@ class WordPrior(nn.Module):
 
     def __init__(self, config: WordLevelConfig) -> None:
         super().__init__()
-        self.config = config
+        self.config, self._constants = config, Constants.of(config.constants)
         for name in ("own", "after"):
             self.register_buffer(name, torch.zeros(config.vocab_size, config.num_labels))
         self.register_buffer("novelty", torch.zeros(config.num_labels))
@@ -43,11 +43,13 @@ class WordPrior(nn.Module):
     def of_words(self, word_ids: Tensor) -> Tensor:
         counts = self.own[word_ids].float()
         seen = counts / counts.sum(-1, keepdim=True).clamp(min=1)
-        return self.config.word_prior * torch.where(counts > 0, seen, _NOVELTY_WEIGHT * self.novelty.float())
+        return self.config.word_prior * torch.where(
+            counts > 0, seen, self._constants.novelty_weight * self.novelty.float()
+        )
 
     def after_words(self, word_ids: Tensor) -> Tensor:
         """How much likelier than usual each label is there, with Witten and Bell's smoothing."""
         counts = self.after[word_ids].float()
         kinds = (counts > 0).sum(-1, keepdim=True).clamp(min=1)
         lift = (counts / self.shares.float() + kinds) / (counts.sum(-1, keepdim=True) + kinds)
-        return self.config.word_prior * _CONTEXT_WEIGHT * lift.log()
+        return self.config.word_prior * self._constants.context_weight * lift.log()

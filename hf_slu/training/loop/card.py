@@ -38,6 +38,7 @@ _SAMPLING_SETTINGS = "true_label_probability sampling_schedule own_label"
 _NOT_SETTINGS = {
     "num_intent_centres",
     "num_centre_ngrams",
+    "constants",
     "hints",
     "closed_hints",
     "patterned_slots",
@@ -70,7 +71,11 @@ class RunRecord:
 
 def run_settings(config: Any, args: SluTrainingArguments) -> dict[str, Any]:
     """The settings that shape a model, as plain values. None of them is a path."""
-    names = _TRAINING_SETTINGS.split() + (_SAMPLING_SETTINGS.split() if config._feeds_labels else [])
+    names = (
+        _TRAINING_SETTINGS.split()
+        + (_SAMPLING_SETTINGS.split() if config._feeds_labels else [])
+        + ["made_up_rows"] * config.commands
+    )
     own_fields = [name for base in type(config).__mro__ if hasattr(base, "labels") for name in base.__annotations__]
     settings = {name: vars(config)[name] for name in own_fields if name in vars(config) and name not in _NOT_SETTINGS}
     settings.update({name: getattr(getattr(args, name), "value", getattr(args, name)) for name in names})

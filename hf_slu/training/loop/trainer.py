@@ -13,18 +13,18 @@ from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from hf_slu.crf.packing import Packing
 from hf_slu.data.utterance import Utterance, intents_of, to_utterances
-from hf_slu.evaluation.outcomes import on_common_words
+from hf_slu.evaluation.outcomes import tagged_batches
 from hf_slu.evaluation.provenance import fingerprint
 from hf_slu.evaluation.scores import joint_scores
+from hf_slu.intents.fitting import Row, fitted_threshold
 from hf_slu.model_folder import content_id
 from hf_slu.modeling.layers.decoder import LossOptions
 from hf_slu.modeling.opening import tagger_of
 from hf_slu.tagging.inputs import length_batches
-from hf_slu.text.alignment import character_spans
 from hf_slu.text.labels import IGNORED, OUTSIDE
 from hf_slu.training.arguments import SluTrainingArguments
 from hf_slu.training.calibration import calibrate
-from hf_slu.training.intent_fitting import Row, fit_intents, take_kernel
+from hf_slu.training.kernel_rows import KernelFitter, take_kernel
 from hf_slu.training.loop.batch_parts import TrainingInParts, in_parts, rejoined
 from hf_slu.training.loop.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
 from hf_slu.training.loop.card import RunRecord, run_settings
@@ -77,8 +77,17 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             self._fingerprint = fingerprint(given)
             utterances = split_for_training(given, self._preprocessor.words.splitter, model and model.config.labels)
             recase = bool(model and model.config.word_shapes) and processing_class.spelling == "cased"
+            made_up = (
+                max(args.made_up_rows, len(given) // 2) if model and model.config.commands and args.made_up_rows else 0
+            )
             train_dataset = Examples(
-                utterances, args.slot_swap_probability, self._seed, self._preprocessor, args.swapped_words, recase
+                utterances,
+                args.slot_swap_probability,
+                self._seed,
+                self._preprocessor,
+                args.swapped_words,
+                recase,
+                made_up,
             )
         super().__init__(
             model, args, data_collator, train_dataset, self._examples(eval_dataset), processing_class, **kwargs
@@ -111,7 +120,8 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
         earlier_id, tokenizer_id = self.model._model_id, self.processing_class._id
         config.model_id = content_id(earlier_id, tokenizer_id, self._fingerprint, settings, self.args.max_steps)
         if self.args.min_steps:
-            needed = math.ceil(self.args.min_steps / self._steps_in_epoch)
+            own_share = len(self.train_dataset.utterances) / len(self.train_dataset)  # made-up rows add their steps
+            needed = math.ceil(self.args.min_steps / math.ceil(self._steps_in_epoch * own_share))
             self.args.num_train_epochs = max(self.args.num_train_epochs, min(needed, self.args.max_epochs))
             self.args.num_train_epochs = self.args.num_train_epochs if self._network_matters else 1
         if self._tunes_encoder:
@@ -123,9 +133,10 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             with self._interrupt.listening():
                 output = super().train(checkpoint and str(checkpoint), *args, **kwargs)
             if self._fits_kernel:
-                fit_intents(
-                    self.model, self._inputs, self.train_dataset.utterances, self._off_topic, self._earlier_rows
-                )
+                fitter = KernelFitter(self.model, self._preprocessor.words, self._inputs)
+                examples, config.intent_threshold = self.train_dataset, 0.5  # with one, scores leave room for "none"
+                left_out = fitter.fit(examples.utterances, examples.made_up(), self._off_topic, self._earlier_rows)
+                config.intent_threshold = fitted_threshold(self.model._intents.probabilities(left_out).max(1))
                 self._earlier_rows = []
             if self.args.calibrate and isinstance(self.eval_dataset, Examples):
                 calibrate(tagger_of(self.model, self.processing_class), self.eval_dataset.utterances)
@@ -212,17 +223,15 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
     def _predict_part(self, inputs: dict[str, Any]) -> tuple[torch.Tensor, ...]:
         inputs = self._prepare_inputs(inputs)
         labels, intent_ids = inputs.pop("labels"), inputs.pop("intent_ids", None)
+        command_ids = inputs.pop("command_ids", None)
         with self.accelerator.autocast():
             reading = self.model._read(**inputs)
             layout = reading.layout
-            best = reading.decode(reading.slot_prior).best()
-            losses = self.model._losses(reading, labels, intent_ids, LossOptions())
+            logits, slot_prior = self.model._intent_scores(reading, inputs.get("char_ids"))
+            best = reading.decode(slot_prior).best()
+            losses = self.model._losses(reading, labels, intent_ids, command_ids, LossOptions())
         paths = layout.with_skipped_words(best[:, None], self.model.scheme)[:, 0]
-        intents = (
-            torch.full_like(layout.words.lengths, IGNORED)
-            if reading.intent_logits is None
-            else reading.intent_logits.argmax(-1)
-        )
+        intents = torch.full_like(layout.words.lengths, IGNORED) if logits is None else logits.argmax(-1)
         words = Packing(layout.starts, trim=True)
         return paths, intents, losses, words.pack(labels).masked_fill(~words.mask, IGNORED)
 
@@ -235,16 +244,11 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
         metric_key_prefix: str = "eval",
     ) -> EvalLoopOutput:
         output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
-        config, gold = self.model.config, dataloader.dataset.utterances
-        (paths, intents, losses), names = output.predictions, config.labels
-        tagged = ([names[label] for label in path[path != IGNORED].tolist()] for path in paths)
-        gold, tags = zip(*map(self._comparable, gold, tagged), strict=True)
-        scores = joint_scores(
-            tags,
-            [utterance.tags for utterance in gold],
-            [config.intents[intent] if config.intents else None for intent in intents],
-            [utterance.intent for utterance in gold],
-        )
+        config, (paths, intents, losses) = self.model.config, output.predictions
+        batches = tagged_batches(tagger_of(self.model, self.processing_class), dataloader.dataset.utterances, {})
+        outcomes = [one for _, own, _ in batches for one in own]  # what a user gets is what chooses the checkpoint
+        tags = [one.tags for one in outcomes], [one.utterance.tags for one in outcomes]
+        scores = joint_scores(*tags, [one.intent for one in outcomes], [one.utterance.intent for one in outcomes])
         metrics = {name: value for name, value in scores.items() if isinstance(value, float)}
         metrics["loss"] = float(losses.sum()) / max(1, int((output.label_ids != IGNORED).sum()))
         parts = [metrics.get("slot_f1", metrics["tag_accuracy"])] if scores["labels"] else []
@@ -253,12 +257,6 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
         metrics["score"] = sum(parts) / max(1, len(parts)) - 1e-6 * min(metrics["loss"], 10)
         output.metrics.update({f"{metric_key_prefix}_{name}": value for name, value in metrics.items()})
         return output._replace(predictions=(paths, intents) if config.intents else paths)
-
-    def _comparable(self, utterance: Utterance, tags: list[str]) -> tuple[Utterance, list[str]]:
-        """Raw text is scored by character offsets."""
-        if utterance.slots is None or not self.model.scheme.has_spans:
-            return utterance, tags
-        return on_common_words(utterance, character_spans(tags, utterance.sentence().offsets))
 
     def _examples(self, dataset: Any, as_given: bool = False) -> Any:
         """Raw text is split as tagging splits it, unless the rows' own words are to be tagged."""
@@ -282,7 +280,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
         return math.ceil(len(self._get_train_sampler()) / self._step_size)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> EpochSampler:
-        lengths = [len(utterance.tokens) for utterance in self.train_dataset.utterances]
+        lengths = self.train_dataset.lengths
         multiple = 1 if self.args.world_size == 1 else self._train_batch_size * self.args.world_size
         return EpochSampler(
             lengths, self.args.train_sampling_strategy, self._step_size, multiple, self._seed, self._drop_last
@@ -322,7 +320,8 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
     @property
     def _network_matters(self) -> bool:
         """Not where there are no slots and the kernel alone chooses the intent."""
-        return self.model.config.labels != [OUTSIDE] or not (self._fits_kernel and self.model.config.kernel_share == 1)
+        config = self.model.config
+        return config.labels != [OUTSIDE] or config.commands or not (self._fits_kernel and config.kernel_share == 1)
 
     def _inputs(self, utterances: list[Utterance]) -> Any:
         return self._prepare_inputs(

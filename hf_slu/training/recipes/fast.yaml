@@ -32,3 +32,7 @@ small_data:
   slot_swap_probability: 0.5
   miss_margin: 3.0
   assumed_slot_temperature: 1.5
+
+with_commands:
+  word_prior: 0.0  # it would keep a value that was taken back
+  miss_margin: 1.0

@@ -7,9 +7,12 @@ import numpy as np
 import torch
 
 from hf_slu.data.utterance import Utterance, row_utterance
+from hf_slu.intents.stretches import COMMAND_LABELS
 from hf_slu.modeling.configuration import SluConfig
 from hf_slu.modeling.tokenization import SluTokenizer
-from hf_slu.text.labels import IGNORED, LabelScheme
+from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme
+from hf_slu.training.rows.command_labels import word_commands
 
 
 class SluCollator:
@@ -26,13 +29,14 @@ class SluCollator:
         self.tokenizer, config.tokenizer_id = tokenizer, tokenizer._id
         self._scheme = LabelScheme(config.labels)
         self._intent_ids = {intent: index for index, intent in enumerate(config.intents)}
-        self._tag_names = tag_names
+        self._tag_names, self._has_commands = tag_names, config.commands
 
     def __call__(self, rows: Sequence[Utterance | Mapping[str, Any]]) -> dict[str, torch.Tensor]:
         utterances = [row if isinstance(row, Utterance) else self._utterance(row) for row in rows]
-        batch = self.tokenizer._preprocessor.encode(
-            [one.sentence() for one in utterances], [one.expected_slots for one in utterances]
-        )
+        sentences, schema = [one.sentence() for one in utterances], self._preprocessor.schema
+        pairs = zip(sentences, utterances, strict=True) if self._preprocessor.hints.names else ()
+        candidates = [schema.candidates(sentence, one.language) for sentence, one in pairs]
+        batch = self._preprocessor.encode(sentences, [one.expected_slots for one in utterances], candidates)
         starts = batch["word_starts"] == 1
         ids = [self._scheme.ids.get(tag, IGNORED) for utterance in utterances for tag in utterance.tags]
         batch["labels"] = np.full(starts.shape, IGNORED)
@@ -40,9 +44,29 @@ class SluCollator:
         if IGNORED in ids or batch["skip_mask"].any():
             batch["labels"][batch["skip_mask"] == 1] = IGNORED
             self._drop_headless_spans(batch["labels"])
-        if self._intent_ids:
+        if self._has_commands:
+            batch.update(self._command_labels(utterances, starts & (batch["skip_mask"] == 0)))
+        elif self._intent_ids:
             batch["intent_ids"] = np.array([self._intent_ids.get(one.intent or "", IGNORED) for one in utterances])
         return {name: torch.from_numpy(array) for name, array in batch.items()}
+
+    @property
+    def _preprocessor(self) -> Preprocessor:
+        return self.tokenizer._preprocessor
+
+    def _command_labels(self, utterances: Sequence[Utterance], is_read: np.ndarray) -> dict[str, np.ndarray]:
+        """On the first token of each word that is read: its label in the second chain, and its command's intent."""
+        kinds, intents = np.full(is_read.shape, IGNORED), np.full(is_read.shape, IGNORED)
+        for row, one in enumerate(utterances):
+            if not one.lacks_intent:
+                tokens = is_read[row].nonzero()[0]
+                kinds[row, tokens] = COMMAND_LABELS.index(OUTSIDE)
+                read = [at for at, word in enumerate(one.tokens) if not self._preprocessor.words.skips(word)]
+                for start, end, kind, intent in word_commands(one, read):
+                    kinds[row, tokens[start:end]] = COMMAND_LABELS.index(f"I-{kind}")
+                    kinds[row, tokens[start]] = COMMAND_LABELS.index(f"B-{kind}")
+                    intents[row, tokens[start:end]] = self._intent_ids.get(intent or "", IGNORED)
+        return {"command_ids": kinds, "intent_ids": intents}
 
     def _utterance(self, row: Mapping[str, Any]) -> Utterance:
         if "tokens" not in row:

@@ -1,19 +1,25 @@
 """What each training step sees. All of it follows from the seed and the epoch, so a resumed run sees the same."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 from torch.utils.data import Dataset, Sampler
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.training.rows.made_up import COUNTS, CommandMaker
 from hf_slu.training.rows.recasing import recased
 from hf_slu.training.rows.swapping import Swapper
 
 Key = tuple[int, int]  # an epoch and an index
 _FILLER = -1
 _MOST_COPIES = 8
+_WORDS_ADDED = 2  # to a command, by its frame or joiner
+_MADE_UP_WORDS = 2  # for each of `swapped_words`
+_MOST_FOR_THE_KERNEL = 1500
 _BATCHES_SORTED_TOGETHER = 8
 
 
@@ -21,7 +27,8 @@ class Examples(Dataset[Utterance]):
     """Utterances by index, or by (epoch, index) with some slot values swapped for others of the same label.
 
     With `recase`, their case changes too. With `swapped_words`, an utterance takes turns among itself and a few
-    fixed copies, about that many words in all.
+    fixed copies, about that many words in all. `made_up` rows with commands follow the utterances, and are new in
+    each epoch, or with `swapped_words` take turns too.
     """
 
     def __init__(
@@ -32,22 +39,34 @@ class Examples(Dataset[Utterance]):
         preprocessor: Preprocessor | None = None,
         swapped_words: int = 0,
         recase: bool = False,
+        made_up: int = 0,
     ) -> None:
         self.utterances, self._seed = utterances, seed
         self._recase = recase and any(one.spans() for one in utterances)
         self._swapper = Swapper(utterances, swap_probability, preprocessor) if swap_probability else None
         words = sum(len(one.tokens) for one in utterances if one.spans()) if swapped_words else 0
         self._versions = 1 + min(max(1, swapped_words // words), _MOST_COPIES) if words else 0
+        self._maker = CommandMaker(utterances, swap_probability, preprocessor) if made_up and preprocessor else None
+        self.lengths = [len(one.tokens) for one in utterances]  # or for a made-up row, what it is likely to have
+        self._made_up_versions = 0
+        if self._maker and (sources := self._maker.sources):
+            usual = sum(len(one.tokens) + _WORDS_ADDED for one in sources) // len(sources)
+            self.lengths += [usual * COUNTS[index % len(COUNTS)] for index in range(len(self), len(self) + made_up)]
+            self._made_up_versions = math.ceil(_MADE_UP_WORDS * swapped_words / sum(self.lengths[-made_up:]))
 
     def __len__(self) -> int:
-        return len(self.utterances)
+        return len(self.lengths)
 
     def __getitem__(self, key: int | Key) -> Utterance:
         if not isinstance(key, tuple):
-            return self.utterances[key]
+            return self.utterances[key] if key < len(self.utterances) else self[0, key]
         epoch, index = key
         if index == _FILLER:
             return Utterance("", [], [])
+        if self._maker and index >= len(self.utterances):
+            dice = random.Random(hash((self._seed, epoch % (self._made_up_versions or epoch + 1), index)))
+            made = self._maker(index, dice)
+            return recased(made, dice) if self._recase else made
         version = (epoch + index) % self._versions if self._versions else epoch
         utterance = self.utterances[index]
         if not (self._swapper or self._recase) or (self._versions and not version):
@@ -56,10 +75,25 @@ class Examples(Dataset[Utterance]):
         utterance = self._swapper(utterance, dice) if self._swapper else utterance
         return recased(utterance, dice) if self._recase else utterance
 
+    def made_up(self) -> list[Utterance]:
+        """Those of the first epochs, for the intent kernel."""
+        indices = range(len(self.utterances), len(self))
+        return list(
+            islice(
+                (self[epoch, index] for epoch in range(self._made_up_versions or _MOST_COPIES) for index in indices),
+                _MOST_FOR_THE_KERNEL,
+            )
+        )
+
     def recurring(self) -> list[Utterance]:
         """The distinct utterances that come up again and again."""
-        every = (self[epoch, index] for epoch in range(self._versions) for index in range(len(self)))
-        return list({tuple(one.tokens): one for one in (*self.utterances, *every)}.values())
+        every = (self[epoch, index] for epoch in range(self._versions) for index in range(len(self.utterances)))
+        made = (
+            self[epoch, index]
+            for epoch in range(self._made_up_versions)
+            for index in range(len(self.utterances), len(self))
+        )
+        return list({tuple(one.tokens): one for one in (*self.utterances, *every, *made)}.values())
 
 
 class EpochSampler(Sampler[Key]):

@@ -41,19 +41,27 @@ class Swapper:
 
     def __call__(self, utterance: Utterance, dice: random.Random) -> Utterance:
         slots = _slots(utterance) if self._values else []
-        chosen = [self._draw(span.label, dice) if dice.random() < self._probability else None for span, _ in slots]
-        if not any(chosen):
+        chosen = [self.draw(span.label, dice) if dice.random() < self._probability else None for span, _ in slots]
+        if not any(chosen) or (utterance.commands and utterance.slots is None):
             return utterance
         if utterance.slots is None:
             words, spans = _spliced(utterance.tokens, [span for span, _ in slots], [one and one[0] for one in chosen])
             return replace(utterance, text=" ".join(words), tokens=words, tags=tags_of(spans, len(words)))
         old = character_spans(utterance.tags, utterance.sentence().offsets)
         characters, spans = _spliced(utterance.text, old, [one and one[1] for one in chosen])
-        return replace(utterance, text="".join(characters), slots=[Slot(*span) for span in spans]).split_by(
-            self._splitter
-        )
 
-    def _draw(self, label: str, dice: random.Random) -> tuple[Words, str]:
+        def moved(edge: int) -> int:
+            return edge + next(
+                (new.end - span.end for span, new in zip(old[::-1], spans[::-1], strict=True) if span.start < edge), 0
+            )
+
+        commands = utterance.commands and tuple(
+            one._replace(start=moved(one.start), end=moved(one.end)) for one in utterance.commands
+        )
+        slots_now = [Slot(*span) for span in spans]
+        return replace(utterance, text="".join(characters), slots=slots_now, commands=commands).split_by(self._splitter)
+
+    def draw(self, label: str, dice: random.Random) -> tuple[Words, str]:
         if (listed := self._listed.get(label)) and dice.random() < _FROM_THE_LIST:
             text = dice.choice(listed).strip()
             return tuple(self._splitter.sentence(text).words), text

@@ -1,0 +1,142 @@
+"""Fitting the intent kernel and the automatic threshold, from the training data alone."""
+
+import random
+import string
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import regex
+
+from hf_slu.constants import Constants
+from hf_slu.intents.kernel import NO_INTENT, IntentKernel, KernelTables
+from hf_slu.intents.ngrams import BLOCK, Ngrams
+from hf_slu.text.arrays import Floats, Ints
+
+MOST_SENTENCES = 30_000
+_MOST_CENTRES = 3000  # up to here every sentence is one, and the fit is exact
+_FEWEST_CENTRES, _CENTRES_FOR_EACH_INTENT = 400, 20  # past it (Nyström's method, at a cost linear in the sentences)
+_RIDGE = 0.1
+_ENOUGH_EXAMPLES = 40  # an intent with fewer is lifted
+_TELLING_WEIGHT = 0.25
+_COVERAGE, _COVERAGE_WITH_ENCODER = (8.0, 0.65), (3.0, 0.65)
+_NOISE_TEXTS = 64
+_REFUSED_SHARE = 0.05
+
+
+class Row(NamedTuple):
+    """A sentence as the kernel sees it."""
+
+    buckets: Ints  # sorted
+    summary: Floats
+    intent: int
+
+
+class Fit(NamedTuple):
+    tables: KernelTables
+    constants: Constants
+    left_out: Floats  # the logits of the user's own sentences, each from a fit without it
+
+
+def rows_of(texts: Ngrams, summaries: Floats | None, intents: Iterable[int]) -> list[Row]:
+    summaries = np.zeros((len(texts.sizes), 2, 0), np.float32) if summaries is None else summaries
+    return list(map(Row, map(np.sort, np.split(texts.buckets, texts.sizes.cumsum()[:-1])), summaries, intents))
+
+
+def fit_kernel(own: list[Row], extra: list[Row], variants: list[Row], num_intents: int, constants: Constants) -> Fit:
+    """`extra` rows yield to `own` ones with the same n-grams. `variants` are fitted too, but are never centres."""
+    own = _distinct(own)
+    known = {row.buckets.tobytes() for row in own}
+    rows = own + [row for row in _distinct(extra) if row.buckets.tobytes() not in known]
+    wanted = min(max(_FEWEST_CENTRES, _CENTRES_FOR_EACH_INTENT * num_intents), _MOST_CENTRES)
+    chosen = in_turns([row.intent for row in rows])[
+        : len(rows) if len(own) <= _MOST_CENTRES > len(rows) / 2 else wanted
+    ]
+
+    centres, summaries, intents = _stacked([rows[at] for at in chosen])
+    origin, coefficients = np.zeros_like(summaries[0]), np.zeros((len(chosen), num_intents), np.float32)
+    origin[0] = np.mean([row.summary[0] for row in own], 0)
+    tables = KernelTables(_importance(rows, num_intents), *centres, summaries, origin, intents, coefficients)
+    constants = replace(constants, coverage=_COVERAGE_WITH_ENCODER if origin.size else _COVERAGE)
+    kernel, every = IntentKernel(tables, constants), rows + variants
+
+    parts = (_stacked(every[at : at + 256]) for at in range(0, len(every), 256))
+    similarities = np.concatenate([kernel.similarities(texts, summaries) for texts, summaries, _ in parts])
+    targets = (np.array([row.intent for row in every])[:, None] == np.arange(num_intents)).astype(float)
+    fitted, left_out = _ridge(similarities, chosen, targets, min(len(own), _MOST_CENTRES))
+    examples = targets[: len(rows)].sum(0).clip(1, _ENOUGH_EXAMPLES)
+    lift = np.sqrt(examples.max() / examples)
+    coefficients[:] = fitted * lift
+    texts, _, intents = _stacked(own[: len(left_out)])
+    return Fit(tables, constants, kernel.link(left_out * lift, texts, own=intents))
+
+
+def fitted_threshold(scores: Floats) -> float:
+    """From the final scores of sentences that the model has not learned.
+
+    Real traffic is less like the training data than these are, so it goes only half the way to the score that few of
+    them fall below. It starts from 0.5, under which an answer is more likely wrong than right.
+    """
+    return round(0.5 + max(0.0, float(np.quantile(scores, _REFUSED_SHARE)) - 0.5) / 2, 3)
+
+
+def _importance(rows: list[Row], num_intents: int) -> Floats:
+    """An n-gram weighs more if it is rare, and if it keeps to some intents, as `off` does and `the lamp` does not."""
+    texts, _, intents = _stacked(rows)
+    rarity = np.sqrt(1 + np.log((1 + len(rows)) / (1 + np.bincount(texts.buckets, minlength=2 * BLOCK))))
+    owners, shares = intents[texts.rows], np.bincount(intents[intents != NO_INTENT], minlength=num_intents)
+    cells, counts = np.unique((texts.buckets * num_intents + owners)[owners != NO_INTENT], return_counts=True)
+    (buckets, owners), shares = np.divmod(cells, num_intents), shares / max(1, shares.sum())
+    totals = np.bincount(buckets, counts, 2 * BLOCK)
+    # The G statistic, less what a single sentence would give.
+    evidence = np.bincount(buckets, counts * np.log(counts / (totals[buckets] * shares[owners])), 2 * BLOCK)
+    evidence += shares @ np.log(np.maximum(shares, 1e-9))
+    return np.asarray(rarity * (1 + _TELLING_WEIGHT * np.log1p(evidence.clip(0))), np.float32)
+
+
+def _ridge(similarities: Floats, centres: list[int], targets: Floats, num_left_out: int) -> tuple[Floats, Floats]:
+    """The coefficients, and for the first rows, the outputs of a fit that left that row out (by the hat matrix)."""
+    among = similarities[centres].astype(float)
+    normal = _RIDGE * (among + among.T) / 2 + 1e-5 * np.eye(len(centres))
+    moments = np.zeros((len(centres), targets.shape[1]))
+    for at in range(0, len(targets), 4096):
+        part = similarities[at : at + 4096].astype(float)
+        normal += part.T @ part
+        moments += part.T @ targets[at : at + 4096]
+    first = similarities[:num_left_out].astype(float)
+    coefficients, spread = np.hsplit(np.linalg.solve(normal, np.hstack([moments, first.T])), [targets.shape[1]])
+    leverage = (first * spread.T).sum(1, keepdims=True)
+    return coefficients, (first @ coefficients - leverage * targets[:num_left_out]) / (1 - leverage)
+
+
+def _stacked(rows: list[Row]) -> tuple[Ngrams, Floats, Ints]:
+    buckets, summaries, intents = zip(*rows, strict=True)
+    return Ngrams(np.concatenate(buckets), np.array(list(map(len, buckets)))), np.stack(summaries), np.array(intents)
+
+
+def _distinct(rows: list[Row]) -> list[Row]:
+    return list({(row.buckets.tobytes(), row.intent): row for row in rows}.values())
+
+
+def in_turns(intents: Sequence[object]) -> list[int]:
+    """The places in a random order in which the intents take turns, so that a first part has some of each."""
+    taken: Counter[object] = Counter()
+    turns = {}
+    for at in np.random.default_rng(0).permutation(len(intents)).tolist():
+        turns[at] = taken[intents[at]] = taken[intents[at]] + 1
+    return sorted(turns, key=turns.__getitem__)
+
+
+def name_text(intent: str) -> str:
+    """An intent's name as one more example of it: `AddTo_playlist` gives `add to playlist`."""
+    return " ".join(regex.findall(r"[\p{L}\p{M}\p{N}]+", regex.sub(r"(?<=\p{Ll})(?=\p{Lu})", " ", intent))).lower()
+
+
+def noise_texts() -> list[str]:
+    dice, alphabets = random.Random(1), [string.ascii_lowercase] * 2 + [string.ascii_lowercase + string.digits]
+    return [""] + [
+        " ".join("".join(dice.choices(alphabets[at % 3], k=dice.randint(2, 10))) for _ in range(dice.randint(1, 6)))
+        for at in range(_NOISE_TEXTS - 1)
+    ]

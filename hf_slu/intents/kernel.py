@@ -1,0 +1,87 @@
+"""Intents by kernel ridge regression: a text is compared with stored training sentences, its centres.
+
+A softmax must choose some intent. These outputs are near 1 for an intent whose sentences are like the text and near 0
+otherwise, so they also tell when the text is like none. `fitting.py` fits them in closed form, after the network.
+"""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hf_slu.constants import Constants
+from hf_slu.intents.ngrams import BLOCK, NgramIndex, Ngrams
+from hf_slu.text.arrays import Floats, Ints
+
+NO_INTENT = -1
+
+
+class KernelTables(NamedTuple):
+    """What a model or an export stores, under these names."""
+
+    rarity: Floats  # (buckets,): the weight of each n-gram
+    buckets: Ints  # those of all the centres, in a row
+    sizes: Ints  # (centres,): how many each has
+    summaries: Floats  # (centres, 2, an encoder's width or 0): the means of its middle and last layers
+    origin: Floats  # (2, width): taken from summaries before they are compared
+    intents: Ints  # (centres,): each one's intent, or NO_INTENT
+    coefficients: Floats  # (centres, intents)
+
+
+class IntentKernel:
+    def __init__(self, tables: KernelTables, constants: Constants) -> None:
+        self.tables, self._constants, self._has_encoder = tables, constants, bool(tables.origin.size)
+        self._centres = Ngrams(tables.buckets, tables.sizes)
+        self._index = NgramIndex(self._centres, tables.rarity, constants.block_shares)
+        self._directions = self._direction(tables.summaries).T
+
+    def __call__(self, texts: Ngrams, summaries: Floats | None) -> Floats:
+        """Logits, (sentences, intents), beside a logit of 0 for "none of these"."""
+        weights = self._index.weights(texts)
+        return self.link(self.similarities(texts, summaries, weights) @ self.tables.coefficients, texts, weights)
+
+    def similarities(self, texts: Ngrams, summaries: Floats | None, weights: Floats | None = None) -> Floats:
+        """(sentences, centres)"""
+        cosines = self._index.cosines(texts, self._index.weights(texts) if weights is None else weights)
+        if summaries is None or not self._has_encoder:
+            return self._bent(cosines)
+        return (
+            self._bent(self._direction(summaries) @ self._directions) + self._constants.ngrams_beside_encoder * cosines
+        )
+
+    def link(self, outputs: Floats, texts: Ngrams, weights: Floats | None = None, own: Ints | None = None) -> Floats:
+        """From outputs to logits. Texts that are centres of their `own` intents get no credit for their own n-grams."""
+        knee, steepness, none = self._constants.link_with_encoder if self._has_encoder else self._constants.link
+        logits: Floats = steepness * (np.arcsinh(outputs / knee) - math.asinh(none / knee))
+        gain, usual = self._constants.coverage
+        if not gain:
+            return logits
+        # A near miss shares its frame with an intent, and has words that none of the intent's sentences has.
+        rows, counts = self._intents_by_bucket
+        counts, weights = counts[rows[texts.buckets]], self._index.weights(texts) if weights is None else weights
+        if own is not None:
+            counts[np.arange(len(counts)), own[texts.rows]] //= 2
+        shares, has_any = np.zeros_like(logits), texts.sizes > 0
+        firsts = (texts.sizes.cumsum() - texts.sizes)[has_any]
+        shares[has_any] = np.add.reduceat((counts > 0) * np.square(weights)[:, None], firsts)
+        return logits + gain * (shares - usual)
+
+    @cached_property
+    def _intents_by_bucket(self) -> tuple[Ints, np.ndarray]:
+        """Each bucket's row, and in each row, whether none, one or more of an intent's centres have the bucket."""
+        is_used = np.bincount(self.tables.buckets, minlength=2 * BLOCK) > 0
+        rows, num_intents = is_used.cumsum() * is_used, self.tables.coefficients.shape[1]
+        counts = np.zeros((1 + is_used.sum(), num_intents + 1), np.uint16)  # the last column is NO_INTENT's
+        np.add.at(counts, (rows[self.tables.buckets], self.tables.intents[self._centres.rows]), 1)
+        return rows, np.minimum(counts[:, :-1], 2).astype(np.uint8)
+
+    def _direction(self, summaries: Floats) -> Floats:
+        centred = summaries - self.tables.origin
+        units = centred / np.maximum(np.linalg.norm(centred, axis=-1, keepdims=True), 1e-12)
+        shares = np.sqrt(self._constants.layer_shares, dtype=np.float32)[:, None]
+        return np.asarray(units * shares).reshape(len(units), self.tables.origin.size)
+
+    def _bent(self, cosines: Floats) -> Floats:
+        """A radial kernel on unit vectors, moved to be 0 at 0 and 1 at 1."""
+        return np.asarray((np.exp(self._constants.bend * cosines) - 1) / math.expm1(self._constants.bend))

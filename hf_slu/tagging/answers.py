@@ -1,0 +1,76 @@
+"""Where the answer may stand in a reply to a question for a slot. It is evidence for the decoder, never a verdict."""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+import numpy as np
+
+from hf_slu.constants import Constants
+from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.tagging.steering import Steering
+from hf_slu.tagging.tagged_text import TaggedText
+from hf_slu.text.labels import LabelScheme, Span
+from hf_slu.values.entries import Entry
+from hf_slu.values.hints import expected_hint
+from hf_slu.values.replies import declines, small_words
+from hf_slu.values.schema import Schema
+from hf_slu.values.seen_values import opening_digest, value_digest
+
+_SHORT_ANSWER = 3  # words
+_LONGEST_OPENING = 12
+
+
+@dataclass(frozen=True)
+class Answers:
+    preprocessor: Preprocessor
+    schema: Schema
+    scheme: LabelScheme
+    seen: Container[int]
+    nats: Constants
+
+    def favour(self, steering: Steering, row: int, text: TaggedText) -> None:
+        words, nats, whole = text.read_words, self.nats, len(text.sentence.words)
+        languages = self.schema.languages_of(text.item.language)
+        known = {label for label in self.scheme.slot_names if self._is_known(text, label)}
+        if not known and declines(text.sentence.words, languages):
+            steering.against_slots(row, 0, whole, nats.known_answer)
+            return
+        for label in (label for label in text.item.expected_slots if label in self.scheme.slot_names and words):
+            entry, is_number = (
+                self.schema.entries.get(label, Entry()),
+                np.array([any(map(str.isdecimal, word)) for word in words]),
+            )
+            phrases = [span for span in text.candidates.phrases if span.label == entry.type]
+            # A bare number has no context to learn from, and a small file has few of them.
+            is_taught = expected_hint(label) in self.preprocessor.hints.first_ids and not "".join(words).isdecimal()
+            if label in known:
+                steering.favour(row, Span(0, whole, label), nats.known_answer)
+            elif len(phrases) == 1:
+                steering.favour(row, phrases[0]._replace(label=label), nats.likely_answer)
+            elif self._is_free_text(label, entry, languages):
+                if not self._has_opening(text, label):
+                    steering.favour(row, Span(0, whole, label), nats.known_answer)
+            elif is_taught:
+                continue
+            elif is_number.any():
+                steering.favour_label(
+                    row, label, is_number * (nats.likely_answer if len(words) <= _SHORT_ANSWER else nats.expected)
+                )
+            elif not known and len(words) <= _SHORT_ANSWER:  # whatever slot the model sees in it is rather this one
+                steering.against_slots(row, 0, whole, nats.expected)
+                steering.favour_label(row, label, 2 * nats.expected)
+
+    def _is_known(self, text: TaggedText, label: str) -> bool:
+        """Whether the whole text is a value of the label: listed, matched, or seen in training."""
+        whole = (0, len(text.read_words))
+        is_match = any(one.label == label and text.read_range(*one[:2]) == whole for one in text.candidates.matches)
+        return is_match or value_digest(label, " ".join(text.read_words)) in self.seen
+
+    def _is_free_text(self, label: str, entry: Entry, languages: tuple[str, ...]) -> bool:
+        is_open = not (entry.closed or entry.type or entry.patterns)
+        return is_open and self.preprocessor.words.settings.phrases.is_free_text(label, small_words(languages))
+
+    def _has_opening(self, text: TaggedText, label: str) -> bool:
+        """Whether the reply begins as a training sentence did before this slot, and so is a request of its own."""
+        openings = (text.read_words[:size] for size in range(1, min(len(text.read_words), _LONGEST_OPENING)))
+        return any(opening_digest(label, " ".join(words)) in self.seen for words in openings)

@@ -1,0 +1,137 @@
+"""What the texts of a batch ask for: the intent of each, or in a model with commands, of each command."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from hf_slu.intents.scoring import IntentScorer
+from hf_slu.intents.stretches import AGAIN, Stretch, found_stretches, pooled, summary
+from hf_slu.tagging.backend import Backend, NetworkOutput
+from hf_slu.tagging.options import Options
+from hf_slu.tagging.tagged_text import TaggedText, Tagging
+from hf_slu.text.arrays import Floats
+from hf_slu.text.word_encoder import WordEncoder
+
+Result = dict[str, Any]
+
+
+class BatchIntents:
+    """`logits` has a row for each of `stretches`."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        scorer: IntentScorer,
+        words: WordEncoder,
+        output: NetworkOutput,
+        texts: Sequence[TaggedText],
+    ) -> None:
+        self._backend, self._scorer, self._words, self._output, self._texts = backend, scorer, words, output, texts
+        if output.commands is None:
+            self.stretches = [Stretch(row, 0, len(text.read_words)) for row, text in enumerate(texts)]
+        else:
+            self.stretches = found_stretches(*output.commands)
+        self._places = [[at for at, _ in own] for _, own in groupby(enumerate(self.stretches), lambda one: one[1].row)]
+        self.logits = self._logits(self.stretches, [range(0)] * len(self.stretches))
+        for at in self._elided():  # until the slots show which words it borrows
+            self.logits[at] = self.logits[at - 1]
+
+    def chosen(self, options: Options) -> list[int]:
+        if options.intent is None:
+            return list(self.logits.argmax(-1).tolist())
+        return [self._backend.config.intents.index(options.intent)] * len(self.logits)
+
+    def see_slots(self) -> None:
+        """Once the slots are decoded, they bear on their commands' intents."""
+        owned: list[list[int]] = [[] for _ in self.stretches]
+        for row, text in enumerate(self._texts):
+            for place, at in enumerate(self._owners(row, text.taggings[0])):
+                owned[at].append(place)
+        leads: dict[int, range] = {}  # the words before the first slot: `send` in `send ferns to Leeds and one to Bath`
+        for at in self._elided():
+            before, text = self.stretches[at - 1], self._texts[self.stretches[at].row]
+            starts = [text.read_range(*text.taggings[0].spans[place][:2])[0] for place in owned[at - 1]]
+            leads[at] = leads.get(at - 1, range(before.start, min([before.end, *starts])))
+            self.stretches[at] = self.stretches[at]._replace(meant=self.stretches[at].meant * before.meant)
+        if leads:
+            self.logits[list(leads)] = self._logits([self.stretches[at] for at in leads], list(leads.values()))
+        for at, places in enumerate(owned):
+            _, spans, scores, _ = self._texts[self.stretches[at].row].taggings[0]
+            slots = [(spans[place].label, scores[place]) for place in places]
+            self.logits[at] = self._scorer.given_slots(self.logits[at], slots)
+
+    def probabilities(self, temperature: float | None = None) -> Floats:
+        """(stretches, intents)"""
+        found = self._scorer.probabilities(self.logits, temperature)
+        return found if self._output.commands is None else found * [[one.meant] for one in self.stretches]
+
+    def first_scores(self, temperature: float) -> Floats:
+        """The best score of each text's first stretch."""
+        return np.asarray(self.probabilities(temperature).max(-1)[[places[0] for places in self._places]])
+
+    def describe(self, results: Sequence[Result], options: Options) -> None:
+        """Put the intents, and any commands, into the texts' results."""
+        names, probabilities = self._backend.config.intents, self.probabilities()
+        least: Any = options.threshold if options.threshold and options.intent is None else 0
+        intents = [
+            {"label": names[index] if (score := row.item(index)) >= least else None, "score": score}
+            for index, row in zip(self.chosen(options), probabilities, strict=True)
+        ]
+        for result, places in zip(results, self._places, strict=True):
+            first = next((at for at in places if intents[at]["label"] is not None), places[0])
+            result["intent"] = dict(intents[first])
+            if options.top_k:
+                ranked = np.argsort(-probabilities[first], kind="stable")[: options.top_k].tolist()
+                result["intent_ranking"] = [
+                    {"label": names[at], "score": probabilities.item(first, at)} for at in ranked
+                ]
+            if self._output.commands is not None:
+                result["commands"] = [
+                    self._command(at, intents[at], result["slots"]) for at in places if result["words"]
+                ]
+
+    def _command(self, at: int, intent: Result, slots: list[Result]) -> Result:
+        row, start, end, *_ = self.stretches[at]
+        text = self._texts[row]
+        offsets, starts = text.sentence.offsets, self._starts(row)
+        first, last = (text.word_at(start), text.word_at(end - 1)) if start < end else (0, -1)
+        own = [one for one in slots if self._places[row][bisect_right(starts, one["start"])] == at]
+        return {
+            "start": min([offsets[first][0], *(one["start"] for one in own)]),
+            "end": max([offsets[last][1], *(one["end"] for one in own)]),
+            "intent": intent,
+            "slots": own,
+        }
+
+    def _starts(self, row: int) -> list[int]:
+        """The character at which each command but the first begins. A slot between two belongs to the earlier."""
+        text = self._texts[row]
+        return [text.sentence.offsets[text.word_at(self.stretches[at].start)][0] for at in self._places[row][1:]]
+
+    def _owners(self, row: int, tagging: Tagging) -> list[int]:
+        offsets, starts = self._texts[row].sentence.offsets, self._starts(row)
+        return [self._places[row][bisect_right(starts, offsets[span.start][0])] for span in tagging.spans]
+
+    def _elided(self) -> list[int]:
+        return [at for places in self._places for at in places[1:] if self.stretches[at].kind == AGAIN]
+
+    def _logits(self, stretches: Sequence[Stretch], leads: Sequence[range]) -> Floats:
+        """Each stretch is read after the words of its lead."""
+        kernel, (_, head, sums, commands) = self._backend.kernel, self._output
+        chosen = [(one.row, [*lead, *range(one.start, one.end)]) for one, lead in zip(stretches, leads, strict=True)]
+        if head is not None and commands is not None:
+            head = np.stack([pooled(head, row, words) for row, words in chosen])
+        if kernel is None:
+            return self._scorer.logits(None, (), None, head)
+        words = [
+            [*self._texts[one.row].words_in(lead.start, lead.stop), *self._texts[one.row].words_in(one.start, one.end)]
+            if lead
+            else self._texts[one.row].words_in(one.start, one.end)
+            for one, lead in zip(stretches, leads, strict=True)
+        ]
+        if sums is not None:
+            sums = np.stack([summary(sums, row, words, len(self._places[row]) == 1) for row, words in chosen])
+        return self._scorer.logits(kernel, list(map(self._words.spelled, words)), sums, head)
