@@ -7,6 +7,7 @@ from hf_slu.grammar.numerals import NUMBER_KEYS, Place, calculated, decimals, di
 from hf_slu.grammar.rule_trie import GLUED, Frame, Node, Rule
 from hf_slu.grammar.time_lengths import summed_length
 from hf_slu.grammar.word_pieces import Token
+from hf_slu.text.stopping import checkpoint
 
 MAX_PHRASE = 40  # tokens; this makes the cost linear
 # A rule fails unless these features are whole numbers within their limits.
@@ -27,6 +28,7 @@ _BUILDERS: dict[str, Callable[[Frame], Frame | None]] = {
     "<when_range": checked_range,
     "<money_range": lambda frame: frame if "currency" in frame["first"] | frame["last"] else None,
 }
+_SPECIAL = frozenset({*_MARKED, *_BUILDERS})
 _WORD: Frame = {}
 _Child = tuple[int, int, Frame]
 
@@ -40,6 +42,7 @@ class Parser:
         """What begins at each token. The last place is empty."""
         chart: list[Place] = [{} for _ in range(len(tokens) + 1)]
         for start in reversed(range(len(tokens))):
+            checkpoint()
             word, glued = tokens[start]
             if glued:
                 chart[start][GLUED] = []
@@ -63,10 +66,12 @@ class Parser:
     def _extend(self, chart: list[Place], node: Node, children: tuple[_Child, ...]) -> None:
         start, end = children[0][0], children[-1][1]
         for rule in node.rules:
-            if (frame := _built(rule, children)) is not None:
+            # Most rules only rename a phrase, and frames are never changed once built.
+            frame = children[0][2] if rule.renames and rule.symbol not in _SPECIAL else _built(rule, children)
+            if frame is not None:
                 self._add(chart, rule.symbol, start, end, frame)
         ahead = chart[end]
-        for (key, wanted), following in node.guards.items():
+        for (key, wanted), following in node.guards.items() if node.guards else ():
             if (key in ahead) == wanted:
                 self._extend(chart, following, children)
         for key, following in node.following.items() if ahead else ():

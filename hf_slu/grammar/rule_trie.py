@@ -1,7 +1,8 @@
 """The rules of a language's file, compiled into one trie. `languages/root.toml` explains their notation."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ class Rule(NamedTuple):
     symbol: str
     features: Frame
     names: tuple[str, ...]  # for each of its symbols and words: the feature that takes its value, or ""
+    renames: bool  # whether its frame is that of its only child
 
 
 class Node:
@@ -29,10 +31,38 @@ class Node:
         self.rules: list[Rule] = []
 
 
+class Neighbours:
+    """Which words may stand side by side in a phrase. Text is cut between all others, so that its parts recur."""
+
+    def __init__(self) -> None:
+        # For each key: the symbols that it may begin, those that it may end, and the keys that may come after it.
+        self._begins, self._ends, self._next = (defaultdict[str, set[str]](set) for _ in range(3))
+
+    def add(self, symbol: str, keys: list[str]) -> None:
+        self._begins[keys[0]].add(symbol)
+        self._ends[keys[-1]].add(symbol)
+
+    def join(self, key: str, later: str) -> None:
+        self._next[key].add(later)
+
+    def begun(self, keys: Iterable[str]) -> frozenset[str]:
+        return _closure(keys, self._begins)
+
+    def after(self, keys: Iterable[str]) -> frozenset[str]:
+        return frozenset().union(*(self._next.get(key, ()) for key in _closure(keys, self._ends)))
+
+
+def _closure(keys: Iterable[str], edges: Mapping[str, set[str]]) -> frozenset[str]:
+    found = new = frozenset(keys)
+    while new := frozenset().union(*(edges.get(key, ()) for key in new)) - found:
+        found |= new
+    return found
+
+
 class RuleTrie:
     def __init__(self, split: Callable[[str], list[str]]) -> None:
         self.root, self._split = Node(), split
-        self.words: set[str] = set()
+        self.words, self.neighbours = set[str](), Neighbours()
 
     def add_table(self, table: Mapping[str, str | list[str]]) -> None:
         for head, patterns in table.items():
@@ -44,18 +74,29 @@ class RuleTrie:
                     self._add(symbol, counted, text)
 
     def _add(self, symbol: str, features: Frame, text: str) -> None:
-        node, names = self.root, []
+        node, names, path = self.root, [], list[str]()
         for guard, child, name, glued, words in _SYMBOL.findall(text):
             if guard or glued:
                 node = _child(node.guards, (f"<{child or glued}", guard != "!"))
+                if guard and path:
+                    self.neighbours.join(path[-1], f"<{child}")
                 continue
             keys = [f"<{child}"] if child else self._split(words)
             self.words.update(() if child else keys)
             for key in keys:
                 node = _child(node.following, key)
+                if path:
+                    self.neighbours.join(path[-1], key)
                 names.append(name)
-        if (rule := Rule(f"<{symbol}", features, tuple(names))) not in node.rules:
+                path.append(key)
+        if (
+            path
+            and (rule := Rule(f"<{symbol}", features, tuple(names), names == [""] and not features)) not in node.rules
+        ):
             node.rules.append(rule)
+            self.neighbours.add(rule.symbol, path)
+            if "needs" in features:
+                self.neighbours.join(f"<{features['needs']}", rule.symbol)
 
 
 def _child(children: dict[Any, Node], key: object) -> Node:

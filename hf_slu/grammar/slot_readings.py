@@ -45,16 +45,16 @@ class ParsedText:
 
     def __init__(self, text: str, grammar: Grammar, conventions: Conventions | None = None) -> None:
         self._text, self.grammar, self._conventions = text, grammar, conventions or grammar.conventions
-        self._runs = [(start, end, grammar.parses[text[start:end]]) for start, end in grammar.speller.runs(text)]
+        self._runs, self._parses = grammar.runs(text), dict[Stretch, Parse]()
 
     def candidates(self) -> Iterator[Candidate]:
-        for at, _, parse in self._runs:
-            for start, end, label, (first, last), is_sure in parse.candidates:
+        for at, stop in self._runs:
+            for start, end, label, (first, last), is_sure in self.grammar.candidates[self._text[at:stop]]:
                 yield Candidate(at + start, at + end, label, (at + first, at + last), is_sure)
 
     def numbers(self) -> Iterator[tuple[Stretch, int | float]]:
         """The cardinals in order, whatever they are a part of."""
-        for run in self._runs:
+        for run in self._parsed(self._runs):
             reached = 0
             for one in maximal([one for one in run[2].phrases if one.family == "number" and _is_exact(one.frame)]):
                 if one.start >= reached and (number := json_number(one.frame["n"])) is not None:
@@ -65,7 +65,7 @@ class ParsedText:
         """One for each phrase that accounts for the slot's words. Its value is None if it has none of that type."""
         family, found, context = "when" if slot.type in WHEN else slot.type, [], []
         first = bisect_right(self._runs, slot.start, key=lambda run: run[1])
-        for run in self._runs[first : bisect_left(self._runs, slot.end, key=lambda run: run[0])]:
+        for run in self._parsed(self._runs[first : bisect_left(self._runs, slot.end, key=lambda run: run[0])]):
             at, _, parse = run
             low = bisect_right(parse.offsets, slot.start - at, key=lambda offsets: offsets[1])
             high = bisect_left(parse.offsets, slot.end - at, key=lambda offsets: offsets[0])
@@ -96,6 +96,12 @@ class ParsedText:
         return [
             PhraseValue(one.whole, None) if self._is_split(one, slot, others, now) else one for one in plain
         ] + ranges
+
+    def _parsed(self, runs: Sequence[Stretch]) -> Iterator[tuple[int, int, Parse]]:
+        for run in runs:
+            if run not in self._parses:  # a long one would not stay in the grammar's cache
+                self._parses[run] = self.grammar.parses[self._text[run[0] : run[1]]]
+            yield *run, self._parses[run]
 
     def _is_split(self, reading: PhraseValue, slot: TypedSlot, others: Sequence[TypedSlot], now: datetime) -> bool:
         """Whether two slots of a type share the phrase, and each could be meant alone: `twenty` and `five`."""

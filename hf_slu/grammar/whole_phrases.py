@@ -5,14 +5,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from hf_slu.grammar.moments import has_clock, is_day, is_month
-from hf_slu.grammar.numerals import Place
+from hf_slu.grammar.numerals import NUMBER_KEYS, Place, digit_readings
 from hf_slu.grammar.phrase_chart import Parser
 from hf_slu.grammar.rule_trie import Frame, RuleTrie
-from hf_slu.grammar.word_pieces import UNKNOWN, Speller, Stretch, Token
+from hf_slu.grammar.word_pieces import UNKNOWN, Speller, Stretch, Token, chunks
 from hf_slu.languages.cldr_words import calendar_words, currency_names, number_words, scale_words
 from hf_slu.languages.language_conventions import conventions_of
 from hf_slu.languages.language_files import language_data
 from hf_slu.text.memo import Memo
+from hf_slu.text.stopping import checkpoint
 
 TYPES = ("number", "ordinal", "money", "date", "time", "datetime", "duration", "period")
 NONE = "none"  # the label of an idiom whose words are no value
@@ -21,6 +22,8 @@ _TABLES = ("numbers", "money", "lengths", "clocks", "dates", "ranges", "context"
 _FAMILIES = {"<quantity": "number", "<number_range": "number", "<ordinal": "ordinal", "<length": "duration"}
 _FAMILIES |= {"<money": "money", "<money_range": "money", "<when": "when", "<when_range": "when", "<idiom": NONE}
 _CONTEXT = ("<unsafe", "<harmless", *(f"<harmless_{name}" for name in TYPES))
+_NO_KEYS = frozenset[str]()
+_Sides = tuple[frozenset[str], frozenset[str]]
 
 
 class Phrase(NamedTuple):
@@ -74,12 +77,14 @@ class Parse:
             if key in place
             for end, _ in place[key]
         ]
-        self.candidates = sorted(
-            {
-                Candidate(*self.stretch(at), label, self.stretch(phrase[:2]), not phrase.doubt)
-                for phrase in maximal([phrase for phrase in self.phrases if phrase.stands])
-                for at, label in _labelled(phrase)
-            }
+        self.candidates = tuple(
+            sorted(
+                {
+                    Candidate(*self.stretch(at), label, self.stretch(phrase[:2]), not phrase.doubt)
+                    for phrase in maximal([phrase for phrase in self.phrases if phrase.stands])
+                    for at, label in _labelled(phrase)
+                }
+            )
         )
 
     def __sizeof__(self) -> int:
@@ -98,6 +103,8 @@ class Parse:
 
     def _is_apart(self, chart: list[Place], start: int, end: int) -> bool:
         """No piece of a word or of an id, such as `PL-1042` or `7b`."""
+        if not (self._tokens[start][1] or (end < len(self._tokens) and self._tokens[end][1])):
+            return True
 
         def touching(place: int, step: int) -> list[str]:
             """The next two tokens in a direction, as far as there is no space."""
@@ -170,7 +177,43 @@ class Grammar:
             tokens = [token for token, _ in self.speller.tokens(name)]
             if not any(end == len(tokens) for end, _ in self._parser.parse(tokens)[0].get("<any_currency", ())):
                 trie.add_table({head: name})
+        self._neighbours, self._marks = trie.neighbours, marks
+        for key in NUMBER_KEYS:  # what `spelled_numbers` may do
+            self._neighbours.add("<nth" if key == "<rank" else "<n", [key])
+            for later in (*NUMBER_KEYS, "<joiner"):
+                self._neighbours.join(key, later)
+            self._neighbours.join("<joiner", key)
+        self._neighbours.add("<nth", ["<n", "<rank"])
+        self._sides, self._key_sets = Memo(self._sides_of, 2_000_000), dict[tuple[str, ...], _Sides]()
         self.parses = Memo(self._parse)
+        # Kept apart from the parses, which are far larger and needed only under a slot.
+        self.candidates = Memo(lambda run: self.parses[run].candidates, 2_000_000)
+
+    def runs(self, text: str) -> list[Stretch]:
+        """The stretches that no phrase leaves. Words that the rules lack are in none."""
+        runs, sides, expected = list[Stretch](), self._sides, _NO_KEYS
+        for match in chunks(text):
+            if not (found := sides[match[0]]):
+                expected = _NO_KEYS
+                continue
+            runs.append(match.span() if expected.isdisjoint(found[0]) else (runs.pop()[0], match.end()))
+            expected = found[1]
+        return runs
+
+    def _sides_of(self, chunk: str) -> _Sides | None:
+        """The keys that may begin with a chunk, and those that may come after it."""
+        checkpoint()
+        words = [] if self.speller.is_foreign(chunk) else [word for (word, _), _ in self.speller.tokens(chunk)]
+        if all(word == UNKNOWN for word in words):
+            return None
+        return self._sides_of_word(words[0])[0], self._sides_of_word(words[-1])[1]
+
+    def _sides_of_word(self, word: str) -> _Sides:
+        digits = [key for key, _ in digit_readings(word, self._marks)] if word[-1:].isdigit() else []
+        keys = (*digits, word) if word in self.speller.known else tuple(digits)
+        if keys not in self._key_sets:  # there are no more of these than the rules have words
+            self._key_sets[keys] = self._neighbours.begun(keys), self._neighbours.after(keys)
+        return self._key_sets[keys]
 
     def _parse(self, run: str) -> Parse:
         tokens, offsets = zip(*self.speller.tokens(run), strict=True)

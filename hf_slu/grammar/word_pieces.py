@@ -1,5 +1,6 @@
-"""Text as the grammar sees it: runs of tokens that its rules know, in one spelling."""
+"""Text as the grammar sees it: tokens in one spelling."""
 
+import re
 import unicodedata
 from collections.abc import Container, Iterator, Mapping
 
@@ -12,7 +13,7 @@ UNKNOWN = "unknown word"  # no token has a space
 Stretch = tuple[int, int]
 Token = tuple[str, bool]  # its spelling, and whether it touches the one before
 
-_CHUNK = regex.compile(rf"[^\s{UNSPACED}]+|\S", regex.V1)
+_CHUNK, _ASCII_CHUNK = regex.compile(rf"[^\s{UNSPACED}]+|\S", regex.V1), re.compile(r"\S+", re.ASCII)
 _TOKEN = regex.compile(
     rf"(?<![\w.])\.\d+|\d+(?:[.,:'’．：٫٬]\d+)*|[[\p{{L}}\p{{M}}\xad]--{UNSPACED}]+|[^\s\p{{Cf}}]", regex.V1
 )
@@ -23,10 +24,16 @@ _PLAIN = str.maketrans(_MARKS | {"⁄": "/", "٬": ",", "\xad": ""} | dict.fromk
 _LONGEST_WORD = 100
 
 
+def chunks(text: str) -> Iterator[re.Match[str]]:
+    """What stands between spaces, and each character of a script that has none."""
+    found: Iterator[re.Match[str]] = (_ASCII_CHUNK if text.isascii() else _CHUNK).finditer(text)
+    return found
+
+
 def _folded(token: str) -> str:
     """In lower case, with ASCII digits and no accents. `²` and `½` stay, since they are no digits."""
     if token.isascii():
-        return token.lower().translate(_PLAIN)
+        return token.lower().replace("`", "'").replace("~", "∼")
     if unicodedata.category(token[0]) == "No":
         return token
     plain = unicodedata.normalize("NFKD", token.translate(_PLAIN)).casefold().translate(_PLAIN)
@@ -39,31 +46,27 @@ class Speller:
     def __init__(self, respellings: Mapping[str, str], compounds: bool) -> None:
         self.known: Container[str] = ()
         self._respellings, self._compounds = respellings, compounds
-        self._is_known = Memo(lambda chunk: any(word != UNKNOWN for (word, _), _ in self.tokens(chunk)))
+        self._chunks = Memo(self._chunk_tokens, 1_000_000)
 
     def words(self, text: str) -> list[str]:
         return [self._spelt(token) for token in _TOKEN.findall(text)]
 
-    def runs(self, text: str) -> Iterator[Stretch]:
-        """No phrase crosses a word that the rules lack, so such words are passed over."""
-        start = end = 0
-        for match in _CHUNK.finditer(text):
-            if self._is_known[match[0]]:
-                start, end = start if end else match.start(), match.end()
-            elif end:
-                yield start, end
-                end = 0
-        if end:
-            yield start, end
-
-    def tokens(self, text: str) -> Iterator[tuple[Token, Stretch]]:
+    def tokens(self, text: str) -> list[tuple[Token, Stretch]]:
         """The pieces of a compound all have the whole word's offsets."""
-        for chunk in _CHUNK.finditer(text):
-            glued, at = False, chunk.start()
-            for match in _TOKEN.finditer(chunk[0]):
-                for word in self._parts(self._spelt(match[0])):
-                    yield (word, glued), (at + match.start(), at + match.end())
-                    glued = True
+        return [
+            (token, (at + start, at + end))
+            for chunk in chunks(text)
+            for at in [chunk.start()]
+            for token, start, end in self._chunks[chunk[0]]
+        ]
+
+    def is_foreign(self, chunk: str) -> bool:
+        """A quick test that most words pass, where `tokens` would find nothing known."""
+        return chunk.isascii() and chunk.isalpha() and self._parts(self._spelt(chunk)) == [UNKNOWN]
+
+    def _chunk_tokens(self, chunk: str) -> tuple[tuple[Token, int, int], ...]:
+        words = ((word, match) for match in _TOKEN.finditer(chunk) for word in self._parts(self._spelt(match[0])))
+        return tuple(((word, place > 0), *match.span()) for place, (word, match) in enumerate(words))
 
     def _spelt(self, token: str) -> str:
         word = _folded(token)
