@@ -12,7 +12,7 @@ Days = tuple[date, date]  # the first and the last
 _DAY = timedelta(days=1)
 _STEPS = ("day_step", "week_step", "month_step", "quarter_step", "year_step")
 _SETTLING = {"year", "short_year", "length", "base", "now", "toward", *_STEPS}
-_CALENDAR = _SETTLING | {"month", "former", "quarter", "week", "day", "weekday", "weekend"}
+_CALENDAR = _SETTLING | {"month", "former", "quarter", "week", "day", "weekday", "weekend", "easter"}
 
 
 def has_days(frame: Frame) -> bool:
@@ -23,7 +23,7 @@ def openness(frame: Frame) -> int:
     """What is left to choose: nothing (0), the year (1), the month too (2), or the week (3)."""
     if not _SETTLING.isdisjoint(frame):
         return 0
-    return 1 if frame.keys() & {"month", "former", "quarter", "week"} else 2 if "day" in frame else 3
+    return 1 if frame.keys() & {"month", "former", "quarter", "week", "easter"} else 2 if "day" in frame else 3
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,15 @@ class Calendar:
 
     def days(self, frame: Frame, near: date | None = None, past: bool | None = None) -> Days:
         """Of the days that a frame allows, the nearest to today, or to `near`, in the direction preferred."""
-        if "vague" in frame:
+        if "vague" in frame or frame.get("region") not in (None, self.conventions.region or "US"):
             raise ValueError
         if "former" in frame:
             return self._numeric(frame, near, past)
         if near is None or not openness(frame):
             near, past = self.today, frame["toward"] < 0 if frame.get("toward") else self.prefer_past
+            if frame.get("toward") == 0 and openness(frame) == 1:  # in November, `this September` is over
+                year = date(near.year, 1, 1), date(near.year, 12, 31)
+                near = min(year[1], near + 92 * _DAY) if past else max(year[0], near - 92 * _DAY)
         options = []
         for scope in self._scopes(frame, near):
             with suppress(ValueError, OverflowError):
@@ -51,10 +54,10 @@ class Calendar:
             if frame.get("toward") or (openness(frame) == 3 and "weekday" in frame):
                 options = [(first, last) for first, last in options if not first <= near <= last]
             options = [days for days in options if (days[0] <= near if past else days[1] >= near)]
-        days = max(options) if past else min(options)
-        if "weekday" in frame and days[0].weekday() != frame["weekday"]:
-            raise ValueError
-        return days
+        # `Monday the 17th` may be a month further off. Beyond that, a weekday that disagrees is a slip.
+        options = sorted(options, reverse=bool(past))[: 1 + (openness(frame) == 2)]
+        options = [days for days in options if frame.get("weekday") in (None, days[0].weekday())]
+        return max(options) if past else min(options)
 
     def _scopes(self, frame: Frame, near: date) -> list[Days]:
         """The stretches in which the frame's smaller parts are looked for."""
@@ -76,7 +79,7 @@ class Calendar:
         if "quarter_step" in frame:
             return [_months(today.year, today.month - (today.month - 1) % 3 + 3 * frame["quarter_step"], 3)]
         year = self._year(frame)
-        if year is None and frame.keys().isdisjoint(("month", "quarter", "week")):
+        if year is None and frame.keys().isdisjoint(("month", "quarter", "week", "easter")):
             if "day" in frame:
                 return [_months(near.year, near.month + months) for months in range(-2, 3)]
             return [_week(near + timedelta(weeks=weeks)) for weeks in (-1, 0, 1)]
@@ -122,8 +125,18 @@ def _months(year: int, month: int, count: int = 1) -> Days:
     return date(year, month + 1, 1), date(last_year, last_month + 1, calendar.monthrange(last_year, last_month + 1)[1])
 
 
+def _easter(year: int) -> date:
+    """The Sunday after the Gregorian calendar's first full moon of spring."""
+    century, cycle = year // 100, year % 19
+    moon = (19 * cycle + 15 + century - century // 4 - (8 * century + 13) // 25) % 30
+    full = date(year, 3, 21) + (moon - (moon + cycle // 11) // 29) * _DAY
+    return full + (7 - full.isoweekday() % 7) * _DAY
+
+
 def _narrowed(frame: Frame, scope: Days, today: date) -> Days:
     first, last = scope
+    if "easter" in frame:
+        first = last = _easter(first.year) + frame["easter"] * _DAY
     if "week" in frame:
         first, last = _week(date.fromisocalendar(first.year, frame["week"], 1))
     if "day" in frame and first != last:
@@ -142,6 +155,8 @@ def _narrowed(frame: Frame, scope: Days, today: date) -> Days:
         last = first + 4 * _DAY
     if "rest" in frame:
         first = max(first, today)
+    if "so_far" in frame:
+        last = min(last, today)
     if edge := frame.get("edge"):
         outer = datetime.combine(first if edge > 0 else last + _DAY, time())
         inner = (

@@ -13,14 +13,16 @@ from hf_slu.languages.language_conventions import Conventions
 from hf_slu.languages.language_files import language_data
 from hf_slu.languages.typed_libraries import library
 
+SPELLED_BY_LIBRARY = ("da",)  # those that text2num knows, and that have no file
 _NEAR_DAYS = {"0 day ago": "today", "in 1 day": "tomorrow", "1 day ago": "yesterday"}
 _NEAR_DAYS |= {"in 2 day": "day after tomorrow", "2 day ago": "day before yesterday"}
 _EAST_ASIAN_DATE = regex.compile(r"(?:(\d{4})[年년] ?)?(1[0-2]|0?[1-9])[月월] ?(\d\d?)[日号號일]")
 
 
 def with_digits(text: str, conventions: Conventions) -> str:
-    """Of the languages that text2num knows, only Danish has no file."""
-    return library("text_to_num").alpha2digit(text.lower(), "da", 0) if conventions.language == "da" else text
+    if conventions.language not in SPELLED_BY_LIBRARY:
+        return text
+    return str(library("text_to_num").alpha2digit(text.lower(), conventions.language, 0))
 
 
 def to_english(text: str, conventions: Conventions, prefer_past: bool) -> str | None:

@@ -8,7 +8,7 @@ from hf_slu.grammar.rule_trie import Frame
 
 _DAY, _HOUR, _SECOND = timedelta(days=1), timedelta(hours=1), timedelta(seconds=1)
 _MERIDIEMS = {"am": {*range(12), *range(24, 30)}, "pm": set(range(12, 24))}
-_DAY_FEATURES = {"day", "former", "weekday", "day_step", "length", "now"}
+_DAY_FEATURES = {"day", "former", "weekday", "day_step", "length", "now", "easter"}
 
 
 def has_clock(frame: Frame) -> bool:
@@ -16,13 +16,15 @@ def has_clock(frame: Frame) -> bool:
 
 
 def is_day(frame: Frame) -> bool:
-    if "rolling" in frame or "reach" in frame:
+    if "rolling" in frame or "reach" in frame or "rest" in frame:
         return False
     return "edge" in frame or not _DAY_FEATURES.isdisjoint(frame)
 
 
 def is_month(frame: Frame) -> bool:
-    return bool(frame.keys() & {"month", "month_step"}) and frame.keys().isdisjoint(("place", "rest", "reach"))
+    return bool(frame.keys() & {"month", "month_step"}) and frame.keys().isdisjoint(
+        ("place", "rest", "so_far", "reach")
+    )
 
 
 def checked_range(frame: Frame) -> Frame | None:
@@ -30,7 +32,12 @@ def checked_range(frame: Frame) -> Frame | None:
     ends = [frame[name] for name in ("first", "last") if name in frame]
     if len(ends) == 2 and not any("extent" in end for end in ends):
         for one, other in (ends, ends[::-1]):
-            if "bare_day" in one and not ("day" in other and other.keys() & {"month", "month_step"}):
+            names_month = "day" in other and other.keys() & {"month", "month_step"} and not has_clock(other)
+            if "bare_day" in one and not names_month:
+                return None
+            if one.get("needs") == "in" and openness(other):  # `June-2019`
+                return None
+            if "compact" in one and "bare" in one and one["hour"] in (19, 20) and "compact" not in other:  # a year
                 return None
             if not has_days(one) and (has_clock(one) != has_clock(other) or not (has_clock(other) or "low" in other)):
                 return None
@@ -66,6 +73,7 @@ class Clock:
     now: datetime
     calendar: Calendar
     hours: tuple[int, int] | None
+    moves: bool = False  # the ends of a range are an old and a new time, so the last may be the earlier
 
     def value(self, kind: str, frame: Frame, end: str | None = None) -> str | None:
         """A date, a time or a datetime: that of a phrase, or of one `end` of a range."""
@@ -82,6 +90,8 @@ class Clock:
             return None
         if kind == "date":
             return moment.days[0].isoformat() if moment.days and (is_day(frame) or is_month(frame)) else None
+        if kind == "datetime" and "bounded" in frame:
+            return None
         if "zone" in frame or "rolling" in frame or (moment.clock is None and (kind == "time" or "low" in frame)):
             return None
         if kind == "time":
@@ -108,8 +118,10 @@ class Clock:
             if beyond and bound.days and bound.clock is None:
                 bound = Moment((bound.days[1 - side] + (_DAY, -_DAY)[side],) * 2)
             return {"from": None, "to": None} | {("from", "to")[side]: bound.isoformat(side)}
-        if has_clock(frame) and "rolling" not in frame:
+        if (has_clock(frame) and "rolling" not in frame) or ("edge" in frame and "reach" not in frame):
             return None
+        if "rest" in frame and frame.get("day_step") == 0:
+            return {"from": Moment.at(self.now).isoformat(), "to": f"{self.now.date()}T23:59:59"}
         start, stop = self._rolling(frame) if "rolling" in frame else self._bounds(frame, self._moment(frame))
         return {"from": start.isoformat(), "to": stop.isoformat(1)}
 
@@ -200,7 +212,10 @@ class Clock:
         begins = start.clock or timedelta()
         if "hour" not in last:
             return start, stop
-        return start, Moment(start.days, begins + min(_gap(begins, one) for one in self._readings(last)))
+        gap = min(_gap(begins, one) for one in self._readings(last))
+        if self.moves and gap > 8 * _HOUR:
+            return start, Moment(start.days, min(self._readings(last), key=lambda one: abs(one - begins)))
+        return start, Moment(start.days, begins + gap)
 
     def _both_days(self, first: Frame, last: Frame, kind: str) -> tuple[Days | None, Days | None]:
         def alone(frame: Frame) -> Days | None:
@@ -211,6 +226,10 @@ class Clock:
         start, stop, calendar = alone(first), alone(last), self.calendar
         assert start and stop
         ranks = openness(first), openness(last)
+        if self.moves and (ranks[0] == ranks[1] or 2 not in ranks):
+            return start, stop
+        if self.moves and ranks[1] == 2:  # `from June 20 to the 10th`
+            return start, calendar.days(last, start[0].replace(day=1), past=False)
         follows_last = ranks[0] > ranks[1] or (ranks[0] == ranks[1] and calendar.prefer_past)
         follows_last = follows_last or (ranks == (1, 1) and kind == "period")  # it may have begun, as a month may
         if ranks[0] == 3 and ranks[1] < 3 and start <= stop:  # `from Friday to June 30`

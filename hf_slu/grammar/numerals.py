@@ -31,9 +31,12 @@ def digit_readings(token: str, decimal_marks: str) -> Iterator[tuple[str, Frame]
     if (match := _CLOCK.fullmatch(token)) and int(match[1]) <= 24:
         clock = {"hour": int(match[1]), "minute": int(match[3]), "second": int(match[4] or 0)}
         clock |= {"padded": True} if token[0] == "0" else {}
+        clock |= {} if match[2] else {"compact": True}
         yield "<digital" if match[2] == ":" else "<dotted" if match[2] else "<compact", clock
     if re.fullmatch(r"\d+,\d\d", token):
         yield "<with_cents", {"n": written_number(token, ",")}
+    if match := re.fullmatch(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)", token):
+        yield "<compact_date", dict(zip(("year", "month", "day"), map(int, match.groups()), strict=True))
     if match := _DOTTED_DATE.fullmatch(token):
         first, second, third = (int(part or 0) for part in match.groups())
         if len(match[1]) == 4:

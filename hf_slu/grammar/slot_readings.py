@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import regex
 
 from hf_slu.grammar.calendar_days import Calendar
+from hf_slu.grammar.date_translation import SPELLED_BY_LIBRARY
 from hf_slu.grammar.moments import Clock
 from hf_slu.grammar.numerals import Number, json_number
 from hf_slu.grammar.phrase_chart import MAX_PHRASE
@@ -20,6 +21,7 @@ from hf_slu.languages.cldr_words import own_currencies
 from hf_slu.languages.language_conventions import Conventions
 
 WHEN = ("date", "time", "datetime", "period")
+_VERB_REACH = 50  # characters
 _OPENING = regex.compile(r"[\s\p{Cf}\"“«(¿¡'‘,]*")
 _CLOSING = regex.compile(r"[\s\p{Cf}\"”»)?!,;'’.。，！？]*[-–]?")
 _COUNTED = regex.compile(r"[\s\p{Cf}\"“«(¿¡]*(?:-?\p{L}[\p{L}\p{M}'’.-]*[\s,]*)*[\s\"”»)?!,;.]*+")
@@ -86,7 +88,7 @@ class ParsedText:
             parts = {name: _stretch(run, end["at"]) for name, end in phrase.ends.items() if slot.type != "period"}
             for name, part in parts.items() or [(None, whole)]:
                 if _overlap(part, slot) and self._accounts_for(slot, part, phrase, context):
-                    reading = PhraseValue(whole, self._value(slot, phrase.frame, name, now))
+                    reading = PhraseValue(whole, self._value(slot, phrase.frame, name, now, run[0]))
                     (ranges if phrase.ends else plain).append(reading)
                     if any(_overlap(one, other) for one in parts.values() if one != part for other in others):
                         paired.append(reading)
@@ -117,8 +119,8 @@ class ParsedText:
     ) -> bool:
         """Whether the slot's words outside a phrase leave its value as it is."""
         # What is counted is an open class, so the files list the words that would make the number alone wrong.
-        may_count = slot.type in ("number", "ordinal") and self.grammar.has_rules
-        may_count = may_count and phrase.frame.get("needs") != "slot"
+        knows_numbers = self.grammar.has_rules or self._conventions.language in SPELLED_BY_LIBRARY
+        may_count = knows_numbers and slot.type in ("number", "ordinal") and phrase.frame.get("needs") != "slot"
         for start, end, marks in ((slot.start, part[0], _OPENING), (part[1], slot.end, _CLOSING)):
             rest = list(self._text[start:end])
             inside = [
@@ -136,9 +138,10 @@ class ParsedText:
                 return False
         return True
 
-    def _value(self, slot: TypedSlot, frame: Frame, end: str | None, now: datetime) -> Any:
+    def _value(self, slot: TypedSlot, frame: Frame, end: str | None, now: datetime, at: int) -> Any:
         if slot.type in WHEN:
-            clock = Clock(now, Calendar(now.date(), slot.prefer == "past", self._conventions), slot.hours)
+            calendar = Calendar(now.date(), slot.prefer == "past" or "hitherto" in frame, self._conventions)
+            clock = Clock(now, calendar, slot.hours, end is not None and self._speaks_of_moving(at))
             with suppress(ValueError, OverflowError):
                 return clock.period(frame) if slot.type == "period" else clock.value(slot.type, frame, end)
             return None
@@ -153,6 +156,11 @@ class ParsedText:
         if slot.type == "money":
             return self._money(number, own, own if "currency" in own else other)
         return json_number(number) if slot.type == "number" or (number > 0 and number.denominator == 1) else None
+
+    def _speaks_of_moving(self, at: int) -> bool:
+        last = bisect_right(self._runs, at, key=lambda run: run[0])
+        near = self._parsed([run for run in self._runs[max(0, last - 8) : last] if run[1] > at - _VERB_REACH])
+        return any(key == "moving" for _, _, parse in near for _, _, key in parse.context)
 
     def _money(self, number: Number, frame: Frame, named: Frame) -> dict[str, Any] | None:
         """A name that several currencies share means the region's own, or else the first. Two names must agree."""

@@ -50,7 +50,7 @@ class Length:
 
 
 def summed_length(frame: Frame) -> Frame | None:
-    """`n` and `plus` of a `field`, and the `tail` or the bare `minute` after them, as one `length`."""
+    """`n` and `plus` of a `field`, and the `tail` or the bare `minute` or `second` after them, as one `length`."""
     if "field" not in frame:
         return frame
     field = _FIELDS.index(frame.pop("field"))
@@ -58,6 +58,7 @@ def summed_length(frame: Frame) -> Frame | None:
     if any(counts[: field + 1]):  # `2 hours 3 hours` and `3 days 2 nights` are not sums
         return None
     counts[5] += frame.pop("minute", 0)
+    counts[6] += frame.pop("second", 0)
     counts[field] = (frame.pop("n") + frame.pop("plus", 0)) * frame.pop("size", 1)
     for place, holds in enumerate(_HOLDS):
         whole, remainder = divmod(counts[place], 1)

@@ -21,7 +21,7 @@ _TABLES = ("numbers", "money", "lengths", "clocks", "dates", "ranges", "context"
 # The symbols that are phrases, and the family of types that each serves.
 _FAMILIES = {"<quantity": "number", "<number_range": "number", "<ordinal": "ordinal", "<length": "duration"}
 _FAMILIES |= {"<money": "money", "<money_range": "money", "<when": "when", "<when_range": "when", "<idiom": NONE}
-_CONTEXT = ("<unsafe", "<harmless", *(f"<harmless_{name}" for name in TYPES))
+_CONTEXT = ("<unsafe", "<moving", "<harmless", *(f"<harmless_{name}" for name in TYPES))
 _NO_KEYS = frozenset[str]()
 _Sides = tuple[frozenset[str], frozenset[str]]
 
@@ -149,7 +149,7 @@ def _labelled(phrase: Phrase) -> Iterator[tuple[tuple[int, int], str]]:
                 yield frame.get("date_at") or frame.get("month_at", at), "date"
             if has_clock(frame):
                 yield frame.get("clock_at", at), "time"
-            if names_day or has_clock(frame):
+            if (names_day or has_clock(frame)) and "bounded" not in frame:
                 yield at, "datetime"
     if phrase.family == "when" and (phrase.ends or "rolling" in phrase.frame or not has_clock(phrase.frame)):
         yield whole, "period"
@@ -167,9 +167,9 @@ class Grammar:
             tables += [root["others"], scale_words(self.conventions)]
         elif spelling.get("cldr", True):
             tables += [number_words(self.conventions), calendar_words(self.conventions)]
-        self.speller.known = trie.words
         for table in tables:
             trie.add_table(table)
+        self.speller.learn(trie.words)
         marks = "".join(dict.fromkeys(spelling.get("decimal_mark", "") + self.conventions.decimal_mark))
         self._parser = Parser(trie.root, marks, spelling.get("elides", False))
         for name, head in currency_names(self.conventions, all_currencies).items():
@@ -177,7 +177,8 @@ class Grammar:
             tokens = [token for token, _ in self.speller.tokens(name)]
             if not any(end == len(tokens) for end, _ in self._parser.parse(tokens)[0].get("<any_currency", ())):
                 trie.add_table({head: name})
-        self._neighbours, self._marks = trie.neighbours, marks
+        self.speller.learn(trie.words)
+        self._neighbours, self._words, self._marks = trie.neighbours, trie.words, marks
         for key in NUMBER_KEYS:  # what `spelled_numbers` may do
             self._neighbours.add("<nth" if key == "<rank" else "<n", [key])
             for later in (*NUMBER_KEYS, "<joiner"):
@@ -210,7 +211,7 @@ class Grammar:
 
     def _sides_of_word(self, word: str) -> _Sides:
         digits = [key for key, _ in digit_readings(word, self._marks)] if word[-1:].isdigit() else []
-        keys = (*digits, word) if word in self.speller.known else tuple(digits)
+        keys = (*digits, word) if word in self._words else tuple(digits)
         if keys not in self._key_sets:  # there are no more of these than the rules have words
             self._key_sets[keys] = self._neighbours.begun(keys), self._neighbours.after(keys)
         return self._key_sets[keys]

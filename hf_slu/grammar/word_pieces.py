@@ -44,7 +44,7 @@ class Speller:
     """`respellings` unite the ways to write a word (`fuenf`, `fünf`). With `compounds`, known words may be joined."""
 
     def __init__(self, respellings: Mapping[str, str], compounds: bool) -> None:
-        self.known: Container[str] = ()
+        self._known: Container[str] = ()
         self._respellings, self._compounds = respellings, compounds
         self._chunks = Memo(self._chunk_tokens, 1_000_000)
 
@@ -59,6 +59,10 @@ class Speller:
             for at in [chunk.start()]
             for token, start, end in self._chunks[chunk[0]]
         ]
+
+    def learn(self, known: Container[str]) -> None:
+        self._known = known
+        self._chunks.clear()
 
     def is_foreign(self, chunk: str) -> bool:
         """A quick test that most words pass, where `tokens` would find nothing known."""
@@ -77,11 +81,11 @@ class Speller:
     def _parts(self, word: str) -> list[str]:
         if len(word) > _LONGEST_WORD:
             return [UNKNOWN]
-        if word in self.known or not word[-1:].isalpha():
+        if word in self._known or not word[-1:].isalpha():
             return [word]
         fewest: dict[int, list[str]] = {0: []}  # for each place, the fewest known words that lead to it
         for start in range(len(word) if self._compounds else 0):
             for end in range(start + 2, len(word) + 1) if start in fewest else ():
-                if word[start:end] in self.known and (end not in fewest or len(fewest[end]) > len(fewest[start])):
+                if word[start:end] in self._known and (end not in fewest or len(fewest[end]) > len(fewest[start])):
                     fewest[end] = [*fewest[start], word[start:end]]
         return fewest.get(len(word), [UNKNOWN])
