@@ -5,6 +5,9 @@ in their sentences. A span whose value is `ambiguous` is right only if it is rea
 
 `--phrases_dir` holds `LANGUAGE.jsonl` from Recognizers-Text, with `text`, `kind`, `now` and the `accepted` values.
 A hash of the text puts a third of them in the split `test`.
+
+With `--export`, the cost of finding candidates in the split's sentences is set against that model's time for them.
+Each sentence is timed once, after the training split, so that the caches hold only what other sentences left.
 """
 
 import argparse
@@ -14,10 +17,13 @@ import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
+from itertools import product
 from pathlib import Path
+from time import process_time
 from typing import Any
 
-from hf_slu.grammar.typed_text import TypedSlot, TypedText, read_value
+import hf_slu
+from hf_slu.grammar.typed_text import TYPES, TypedSlot, TypedText, read_value
 from hf_slu.languages.language_files import check_languages, language_data
 
 NOW = datetime(2022, 3, 15, 9)  # the moment that the corpus counts from
@@ -100,7 +106,22 @@ def phrase_outcomes(folder: Path, split: str) -> Iterator[tuple[list[str], str, 
             rows = [f"{language}: {group}", f"{language}: all"]
             if language_data(language):
                 rows += ["all eight: Numbers"] if group == "Numbers" else [f"other seven: {group}"] * (language != "en")
+                rows += ["all eight: all"]
             yield rows, outcome, f"{language} {kind} {text!r}: {value}, not {record['accepted'][-1]}"
+
+
+def cost(export: Path, folder: Path, split: str, language: str) -> str:
+    nlu, languages = hf_slu.load(export), check_languages(language)
+    calls = {"Candidates": lambda text: TypedText(text, languages).candidates(TYPES), "The export": nlu}
+    seconds = dict.fromkeys(calls, 0.0)
+    for name in ("train", split):
+        texts = [record["text"] for record in records(folder / f"{name}.jsonl")]
+        for text, (title, call) in product(texts, calls.items()):
+            start = process_time()
+            call(text)
+            seconds[title] += (process_time() - start) * (name == split)
+    times = ", ".join(f"{title.lower()} {1e3 * total / len(texts):.3f} ms" for title, total in seconds.items())
+    return f"For a sentence: {times}; ratio {seconds['Candidates'] / seconds['The export']:.2f}."
 
 
 def main() -> None:
@@ -111,10 +132,14 @@ def main() -> None:
     parser.add_argument("--split", default="tuning", choices=["train", "tuning", "test", "all"])
     parser.add_argument("--language", default="en", help="of --data_dir")
     parser.add_argument("--misses", action="store_true", help="list what was not read right")
+    parser.add_argument("--export", type=Path, help="an export of `fast` with no types, to time against")
     arguments = parser.parse_args()
     path = arguments.phrases_dir or arguments.data_dir / f"{arguments.split}.jsonl"
     if not path.exists():
         parser.error(f"{path} does not exist.")
+    if arguments.export:
+        print(cost(arguments.export, path.parent, arguments.split, arguments.language))
+        return
 
     table: dict[str, Counter[str]] = defaultdict(Counter)
     found = slot_outcomes(path, arguments.language) if arguments.data_dir else phrase_outcomes(path, arguments.split)

@@ -3,9 +3,13 @@
 import random
 import re
 import string
+from contextlib import suppress
 
 from hf_slu.data.source import Source
-from hf_slu.grammar.typed_text import TYPES
+from hf_slu.grammar.typed_text import TYPES, examples
+from hf_slu.languages.cldr_words import local_names
+from hf_slu.languages.language_conventions import conventions_of
+from hf_slu.languages.language_files import check_languages
 
 _PREFIX = re.compile(r"AMAZON\.|sys[.-]|snips/|wit[$/]|builtin\.")
 _OTHER_NAMES = {
@@ -13,7 +17,7 @@ _OTHER_NAMES = {
     **dict.fromkeys(("amountofmoney", "unitcurrency", "currency"), "money"),
     **dict.fromkeys(("dateperiod", "timeperiod", "dateinterval", "daterange", "timerange", "datetimerange"), "period"),
 }
-# The first key that starts a word of a type's name gives its texts.
+# The first key that starts a word of a type's name gives its texts. Those of our own types are in the languages' files.
 _STAND_INS = {
     "fourdigit|pin$": "4821|1097|7350|2264|9041|3318|6605|0572",
     "phone": "5550142|555 0167|202 555 0113|415-555-0198|020 7946 0321|8005550175",
@@ -25,16 +29,9 @@ _STAND_INS = {
     "confirmation|yesno|boolean": "yes|no|yeah|nope|sure|no thanks|maybe|I don't know",
     "(?:second|minute|hour|day|week|gram|cup|degree)s$|(?:count|amount|quantity|age|level|volume)$": "2|3|5|8|10|20|45",
     "year": "1969|1984|1999|2008|2021|2030",
-    "ordinal": "first|second|third|fifth|tenth|2nd|4th|21st|1.|3.",
-    "number": "one|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty five|a hundred|1|2|4|7|10|16|30|250",
-    "money": "five dollars|twenty euros|ninety nine cents|12 pounds|300 dollars|$8|$45.50|€20|100 €",
-    "datetime": "tomorrow|today at noon|friday at 6 pm|next monday|tonight|june 3rd at 9|in two hours|18:30|2031-05-14",
+    **dict.fromkeys(("ordinal", "number", "money"), ""),
     "dayofweek": "monday|tuesday|wednesday|thursday|friday|saturday|sunday",
-    "date": "today|tomorrow|monday|next friday|this saturday|march third|the 4th of july|2031-05-14|2030-11-02|"
-    "wednesday|thursday|january 12|9 february|april 30th|may twenty first|the second of june|17 august|"
-    "1st of september|tuesday 6 october|november 8th|23rd december",
-    "time": "noon|midnight|six pm|7 am|nine thirty|half past four|ten o'clock|5:45 pm|18:30|7:15|11:00",
-    "duration": "ten minutes|an hour|two hours|half an hour|30 seconds|three days|a week|45 minutes|6 months",
+    **dict.fromkeys(("period", "datetime", "date", "time", "duration"), ""),
     "month": "january|march|april|june|august|september|november|december",
     "percent|brightness": "ten percent|fifty percent|75 percent|5%|20%|100%",
     "temperature": "twenty degrees|68 degrees|five degrees celsius|18°|72°",
@@ -87,11 +84,16 @@ def built_in_type(source: Source, entity: str) -> str | None:
 
 
 def stand_ins(entity: str, language: str | None) -> list[str]:
-    """Texts for a type. They are English, so other languages get those with no letters, where there are any."""
-    texts = _STAND_INS[_kind(entity)].split("|")
-    if language is None or language.lower().startswith("en"):
-        return [text for text in texts if not text.endswith(".")]
-    return [text for text in texts if not any(map(str.isalpha, text))] or texts
+    """Texts for a type, in a language. Where none are known in it: those with no letters, or else the English ones."""
+    kind, codes = _kind(entity), ["en"]
+    with suppress(ValueError):  # what a file gives as its language is checked when a model is trained
+        codes = list(check_languages(language or "en"))
+    if kind in TYPES:
+        return list(dict.fromkeys(text for code in codes for text in examples(kind, code)))
+    texts, conventions = _STAND_INS[kind].split("|"), conventions_of(codes[0])
+    if conventions.is_english:
+        return texts
+    return local_names(kind, conventions) or [text for text in texts if not any(map(str.isalpha, text))] or texts
 
 
 def _kind(entity: str) -> str:

@@ -42,7 +42,7 @@ class Calendar:
             return self._numeric(frame, near, past)
         if near is None or not openness(frame):
             near, past = self.today, frame["toward"] < 0 if frame.get("toward") else self.prefer_past
-            if frame.get("toward") == 0 and openness(frame) == 1:  # in November, `this September` is over
+            if frame.get("toward") == 0 and "month" in frame:  # in November, `this September` is over
                 year = date(near.year, 1, 1), date(near.year, 12, 31)
                 near = min(year[1], near + 92 * _DAY) if past else max(year[0], near - 92 * _DAY)
         options = []

@@ -91,7 +91,7 @@ def spelled_numbers(chart: Sequence[Place], start: int, elides: bool) -> Iterato
         else:
             break
     # The `twenty` of `twenty first` is no number, unlike that of `twenty second`.
-    if ends and not (ordinal and ordinal[0] > ends[-1][0] and "<unit" not in chart[ordinal[0] - 1]):
+    if ends and not (ordinal and ordinal[0] > ends[-1][0] and {"<unit", "<cent"}.isdisjoint(chart[ordinal[0] - 1])):
         yield "<n", *ends[-1]
     if ordinal and ordinal[1]["n"].denominator == 1:
         yield "<nth", *ordinal

@@ -40,9 +40,10 @@ class Phrase(NamedTuple):
         return 2 if "needs" in self.frame else int("loose" in self.frame)
 
     @property
-    def rank(self) -> tuple[bool, bool]:
+    def rank(self) -> tuple[bool, bool, int]:
         """`from 10 to 6` has two ends and not one, and `7 January 2018` has a year and not a time."""
-        return len(self.ends) == 1, "needs" in self.frame
+        ends = self.ends.values()
+        return len(ends) == 1, "needs" in self.frame, sum("needs" in end for end in ends)
 
     @property
     def ends(self) -> dict[str, Frame]:

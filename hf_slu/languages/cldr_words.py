@@ -58,6 +58,20 @@ def calendar_words(conventions: Conventions) -> dict[str, str]:
     return {head: pattern for head, pattern in rules.items() if pattern}
 
 
+def local_names(kind: str, conventions: Conventions) -> list[str]:
+    """Some names of a `month`, a `dayofweek`, a `language` or a `country`. Of any other kind there are none."""
+    if conventions.locale == "root":
+        return []
+    locale = library("babel").Locale.parse(conventions.locale)
+    names = {
+        "month": locale.months["stand-alone"]["wide"].values(),
+        "dayofweek": locale.days["stand-alone"]["wide"].values(),
+        "language": map(locale.languages.get, ("en", "es", "de", "ja", "sw", "hi", "fr")),
+        "country": map(locale.territories.get, ("FR", "BR", "JP", "KE", "CA", "NZ", "IN", "KR")),
+    }
+    return list(filter(None, names.get(kind, ())))
+
+
 @lru_cache(maxsize=256)
 def own_currencies(region: str | None) -> list[str]:
     return library("babel.numbers").get_territory_currencies(region) if region else []

@@ -167,6 +167,12 @@ def test_stand_ins_fit_their_type(kind, fits):
     assert all(map(fits, stand_ins(kind, "en")))
 
 
+def test_stand_ins_are_in_the_language_of_the_sentences():
+    assert {"halb zehn", "18:30"} <= set(stand_ins("AMAZON.TIME", "de-DE")) and "noon" not in stand_ins("time", "de")
+    assert "próxima semana" in stand_ins("period", "es") and "Montag" in stand_ins("AMAZON.DayOfWeek", "de")
+    assert not any(map(str.isalpha, "".join(stand_ins("AMAZON.DATE", "ru"))))
+
+
 def test_a_lex_composite_slot_is_its_subslots(load):
     subs = {"colour": {"slotTypeId": "ID1"}, "count": {"slotTypeId": "AMAZON.Number"}}
     samples = [{"utterance": text} for text in ("buy {car}", "paint it {car.colour}")]
