@@ -63,6 +63,7 @@ def create_app(tagger: Tagger, model_name: str, token: str | None = None) -> Fas
             "model_type": config.model_type,
             "intents": config.intents,
             "slots": tagger.labels,
+            "languages": tagger.preprocessor.schema.language.split(","),
         }
         thresholds = {"threshold": tagger.options.threshold, "automatic_threshold": config.intent_threshold}
         return _json({**model, "exported": hasattr(config, "export"), **thresholds, "limits": LIMITS})

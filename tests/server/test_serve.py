@@ -48,6 +48,7 @@ def test_tag_gives_what_the_tagger_gives(server, nlu, inputs, parameters):
 def test_it_describes_itself(server):
     status, routes = server.call("/status")[1], server.call("/openapi.json")[1]["paths"]
     assert status["intents"] == ["flight", "weather"] and status["threshold"] == status["automatic_threshold"]
+    assert status["languages"] == ["en"]
     assert server.call("/version") == (200, {"version": hf_slu.__version__})
     assert set(routes) == {"/", "/tag", "/model/parse", "/status", "/version"}
     assert "expected_slots" in json.dumps(routes["/tag"]) and "$ref" not in json.dumps(routes["/tag"])
