@@ -20,14 +20,17 @@ def digit_readings(token: str, decimal_marks: str) -> Iterator[tuple[str, Frame]
     """The symbols that `root.toml` lists as the engine's own."""
     if len(token) > _MOST_DIGITS or not token.isascii():
         return
-    if (value := written_number(token, decimal_marks)) is not None:
+    if len(token) < 3 and token.isdigit():  # most are, and can be nothing else
+        yield from ((key, {"n": int(token)}) for key in ("<figure", "<digits", "<digits2")[: len(token) + 1])
+        return
+    if ":" not in token and (value := written_number(token, decimal_marks)) is not None:
         yield "<figure", {"n": value}
         if re.fullmatch(r"\d{3}([.,]\d+)?", token):
             yield "<digits3", {"n": value}
     if token.isdigit():
         yield "<digits", {"n": int(token)}
-        if len(token) in (2, 4):
-            yield f"<digits{len(token)}", {"n": int(token)}
+        if len(token) == 4:
+            yield "<digits4", {"n": int(token)}
     if (match := _CLOCK.fullmatch(token)) and int(match[1]) <= 24:
         clock = {"hour": int(match[1]), "minute": int(match[3]), "second": int(match[4] or 0)}
         clock |= {"padded": True} if token[0] == "0" else {}
@@ -98,6 +101,8 @@ def spelled_numbers(chart: Sequence[Place], start: int, elides: bool) -> Iterato
 
 
 def _longest(place: Place, *keys: str) -> tuple[int, Number] | None:
+    if place.keys().isdisjoint(keys):
+        return None
     return max(((end, frame.get("n", 0)) for key in keys for end, frame in place.get(key, ())), default=None)
 
 

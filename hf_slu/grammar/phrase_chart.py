@@ -16,7 +16,7 @@ _LIMITS |= {"year": (1000, 9999), "recent_year": (1800, 2099), "short_year": (0,
 _LIMITS |= {"former": (1, 99), "latter": (1, 31), "quarter": (1, 4), "place": (-1, 53), "cents": (0, 99)}
 _LIMITS |= {"over_nine": (10, 99), "thousands": (1, 10**15), "lead": (1, 999), "fives": (5, 25)}
 _STORED_AS = {"recent_year": "year", "over_nine": "n", "lead": "n", "fives": "minute"}
-_FLAGS = ("needs", "loose", "vague")
+_FLAGS = frozenset({"needs", "loose", "vague"})
 # These symbols note where they lie, for the candidates that are parts of a phrase.
 _MARKED = dict.fromkeys(("<dated", "<near_day", "<named_weekday", "<todays_part"), "date_at")
 _MARKED |= {"<month_scope": "month_at", "<clock": "clock_at", "<idle": "idle_at"}
@@ -74,10 +74,9 @@ class Parser:
         for (key, wanted), following in node.guards.items() if node.guards else ():
             if (key in ahead) == wanted:
                 self._extend(chart, following, children)
-        for key, following in node.following.items() if ahead else ():
-            if key in ahead:
-                for later, frame in ahead[key]:
-                    self._extend(chart, following, (*children, (end, later, frame)))
+        for key in filter(ahead.__contains__, node.following) if ahead else ():
+            for later, frame in ahead[key]:
+                self._extend(chart, node.following[key], (*children, (end, later, frame)))
 
 
 def _built(rule: Rule, children: tuple[_Child, ...]) -> Frame | None:
@@ -92,7 +91,8 @@ def _built(rule: Rule, children: tuple[_Child, ...]) -> Frame | None:
                 return None
             if name == "fives" and value % 5:  # `5 to 8` is a time, but `6 to 8` is a range
                 return None
-            child = {_STORED_AS.get(name, name): value} | {flag: child[flag] for flag in _FLAGS if flag in child}
+            flags = {} if _FLAGS.isdisjoint(child) else {flag: child[flag] for flag in _FLAGS.intersection(child)}
+            child = {_STORED_AS.get(name, name): value, **flags}
         if not frame:
             frame.update(child)
             continue
@@ -100,9 +100,8 @@ def _built(rule: Rule, children: tuple[_Child, ...]) -> Frame | None:
             if frame.setdefault(feature, value) != value and feature not in _FIRST_WINS:
                 return None
     if "sure" in frame:
-        frame = {
-            feature: value for feature, value in frame.items() if feature not in ("sure", "needs", "loose", "bare")
-        }
+        for feature in ("sure", "needs", "loose", "bare"):
+            frame.pop(feature, None)
     if rule.symbol in _MARKED:
         frame[_MARKED[rule.symbol]] = (children[0][0], children[-1][1])
     return _BUILDERS.get(rule.symbol, calculated)(frame)

@@ -47,11 +47,12 @@ class ParsedText:
 
     def __init__(self, text: str, grammar: Grammar, conventions: Conventions | None = None) -> None:
         self._text, self.grammar, self._conventions = text, grammar, conventions or grammar.conventions
-        self._runs, self._parses = grammar.runs(text), dict[Stretch, Parse]()
+        self._lower = text.lower() if text.isascii() else text  # for the caches; other letters may change in length
+        self._runs, self._parses = grammar.runs(self._lower), dict[Stretch, Parse]()
 
     def candidates(self) -> Iterator[Candidate]:
         for at, stop in self._runs:
-            for start, end, label, (first, last), is_sure in self.grammar.candidates[self._text[at:stop]]:
+            for start, end, label, (first, last), is_sure in self.grammar.candidates[self._lower[at:stop]]:
                 yield Candidate(at + start, at + end, label, (at + first, at + last), is_sure)
 
     def numbers(self) -> Iterator[tuple[Stretch, int | float]]:
@@ -102,7 +103,7 @@ class ParsedText:
     def _parsed(self, runs: Sequence[Stretch]) -> Iterator[tuple[int, int, Parse]]:
         for run in runs:
             if run not in self._parses:  # a long one would not stay in the grammar's cache
-                self._parses[run] = self.grammar.parses[self._text[run[0] : run[1]]]
+                self._parses[run] = self.grammar.parses[self._lower[run[0] : run[1]]]
             yield *run, self._parses[run]
 
     def _is_split(self, reading: PhraseValue, slot: TypedSlot, others: Sequence[TypedSlot], now: datetime) -> bool:

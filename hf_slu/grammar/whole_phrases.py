@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from hf_slu.grammar.moments import has_clock, is_day, is_month
@@ -64,18 +65,16 @@ class Parse:
     def __init__(self, tokens: Sequence[Token], offsets: Sequence[Stretch], chart: list[Place]) -> None:
         self._tokens, self.offsets = tokens, offsets
         self.phrases = [
-            Phrase(start, end, family, frame, self._stands(chart, start, frame))
+            Phrase(start, end, _FAMILIES[key], frame, "needs" not in frame or self._has_sign(chart, start, frame))
             for start, place in enumerate(chart)
-            for key, family in _FAMILIES.items()
-            if key in place
+            for key in filter(place.__contains__, _FAMILIES)
             for end, frame in place[key]
             if self._is_apart(chart, start, end)
         ]
         self.context = [
             (start, end, key[1:])
             for start, place in enumerate(chart)
-            for key in _CONTEXT
-            if key in place
+            for key in filter(place.__contains__, _CONTEXT)
             for end, _ in place[key]
         ]
         self.candidates = tuple(
@@ -96,9 +95,7 @@ class Parse:
         return self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1]
 
     @staticmethod
-    def _stands(chart: list[Place], start: int, frame: Frame) -> bool:
-        if "needs" not in frame:
-            return True
+    def _has_sign(chart: list[Place], start: int, frame: Frame) -> bool:
         sign = f"<{frame['needs']}"
         return any(end == start for place in chart[max(0, start - 5) : start] for end, _ in place.get(sign, ()))
 
@@ -129,13 +126,17 @@ def _is_word(token: str) -> bool:
 
 def maximal(phrases: Sequence[Phrase]) -> list[Phrase]:
     """Those that lie in no longer phrase of their family, nor in an equal one that asks for less."""
-    kept, furthest = [], dict[str, Phrase]()
-    for phrase in sorted(phrases, key=lambda one: (one.start, -one.end, one.rank)):
-        best = furthest.get(phrase.family)
-        if not best or phrase.end > best.end or (phrase[:2] == best[:2] and phrase.rank == best.rank):
-            furthest[phrase.family] = phrase
-            kept.append(phrase)
+    kept, reached = [], dict[str, int]()
+    for (_, back, family), equals in groupby(sorted(phrases, key=_extent), _extent):
+        if -back > reached.get(family, 0):
+            reached[family], rivals = -back, list(equals)
+            best = min(one.rank for one in rivals) if len(rivals) > 1 else None
+            kept += [one for one in rivals if best is None or one.rank == best]
     return kept
+
+
+def _extent(phrase: Phrase) -> tuple[int, int, str]:
+    return phrase.start, -phrase.end, phrase.family
 
 
 def _labelled(phrase: Phrase) -> Iterator[tuple[tuple[int, int], str]]:
@@ -205,9 +206,9 @@ class Grammar:
     def _sides_of(self, chunk: str) -> _Sides | None:
         """The keys that may begin with a chunk, and those that may come after it."""
         checkpoint()
-        words = [] if self.speller.is_foreign(chunk) else [word for (word, _), _ in self.speller.tokens(chunk)]
-        if all(word == UNKNOWN for word in words):
+        if self.speller.is_foreign(chunk):
             return None
+        words = [word for (word, _), _ in self.speller.tokens(chunk)]
         return self._sides_of_word(words[0])[0], self._sides_of_word(words[-1])[1]
 
     def _sides_of_word(self, word: str) -> _Sides:

@@ -13,7 +13,7 @@ UNKNOWN = "unknown word"  # no token has a space
 Stretch = tuple[int, int]
 Token = tuple[str, bool]  # its spelling, and whether it touches the one before
 
-_CHUNK, _ASCII_CHUNK = regex.compile(rf"[^\s{UNSPACED}]+|\S", regex.V1), re.compile(r"\S+", re.ASCII)
+_CHUNK, _ASCII_CHUNK = regex.compile(rf"[^\s?!{UNSPACED}]+|[^\s?!]", regex.V1), re.compile(r"[^\s?!]+", re.ASCII)
 _TOKEN = regex.compile(
     rf"(?<![\w.])\.\d+|\d+(?:[.,:'’．：٫٬]\d+)*|[[\p{{L}}\p{{M}}\xad]--{UNSPACED}]+|[^\s\p{{Cf}}]", regex.V1
 )
@@ -65,8 +65,11 @@ class Speller:
         self._chunks.clear()
 
     def is_foreign(self, chunk: str) -> bool:
-        """A quick test that most words pass, where `tokens` would find nothing known."""
-        return chunk.isascii() and chunk.isalpha() and self._parts(self._spelt(chunk)) == [UNKNOWN]
+        """Whether it has unknown words, and nothing else but the marks that go with words."""
+        if (word := chunk.rstrip(".,")).isascii() and word.isalpha():  # most are, and need no tokens
+            return self._parts(self._spelt(word)) == [UNKNOWN]
+        words = {word for (word, _), _, _ in self._chunks[chunk]}
+        return words.issubset((UNKNOWN, *".,'")) and (UNKNOWN in words or not words)
 
     def _chunk_tokens(self, chunk: str) -> tuple[tuple[Token, int, int], ...]:
         words = ((word, match) for match in _TOKEN.finditer(chunk) for word in self._parts(self._spelt(match[0])))
