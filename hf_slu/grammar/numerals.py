@@ -9,6 +9,7 @@ from hf_slu.grammar.rule_trie import Frame
 Number = int | Fraction
 Place = dict[str, list[tuple[int, Frame]]]  # for each key, the end and the frame of all that begins here
 NUMBER_KEYS = frozenset({"<numeral", "<figure", "<scale", "<rank"})
+SEEN_BY_NUMBERS = ("<joiner", "<unit", "<cent")
 
 _CLOCK = re.compile(r"(\d\d?)([:.]?)([0-5]\d)(?::([0-5]\d))?")
 _DOTTED_DATE = re.compile(r"(\d\d?|\d{4})\.(\d\d?)(?:\.(\d\d?|\d{4}))?")

@@ -1,12 +1,23 @@
 """A chart parser: every symbol that the rules find in a run of tokens, from right to left."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from hf_slu.grammar.moments import checked_range
-from hf_slu.grammar.numerals import NUMBER_KEYS, Place, calculated, decimals, digit_readings, spelled_numbers
-from hf_slu.grammar.rule_trie import GLUED, Frame, Node, Rule
+from hf_slu.grammar.neighbours import Keys, Sides
+from hf_slu.grammar.numerals import (
+    NUMBER_KEYS,
+    SEEN_BY_NUMBERS,
+    Place,
+    calculated,
+    decimals,
+    digit_readings,
+    spelled_numbers,
+)
+from hf_slu.grammar.rule_trie import GLUED, Frame, Node, Rule, RuleTrie
 from hf_slu.grammar.time_lengths import summed_length
 from hf_slu.grammar.word_pieces import Token
+from hf_slu.text.memo import Memo
 from hf_slu.text.stopping import checkpoint
 
 MAX_PHRASE = 40  # tokens; this makes the cost linear
@@ -33,50 +44,85 @@ _WORD: Frame = {}
 _Child = tuple[int, int, Frame]
 
 
+class _Here(NamedTuple):
+    chart: list[Place]
+    start: int
+    expected: Keys  # what the token before may go on with
+
+
 class Parser:
-    def __init__(self, root: Node, decimal_marks: str, elides: bool) -> None:
-        self._first, self._glued_first = root.following, root.guards[GLUED, True].following
-        self._decimal_marks, self._elides = decimal_marks, elides
+    """`wanted` are the keys that the caller reads. Any other is built only where a neighbour could use it."""
+
+    def __init__(self, trie: RuleTrie, wanted: Iterable[str], decimal_marks: str, elides: bool) -> None:
+        self._first, self._glued_first = trie.root.following, trie.root.guards[GLUED, True].following
+        self._trie, self._decimal_marks, self._elides = trie, decimal_marks, elides
+        self._wanted, self._uses = {*wanted, *trie.signs, *NUMBER_KEYS, *SEEN_BY_NUMBERS}, Memo(self._uses_of)
+        for key in NUMBER_KEYS:  # what `spelled_numbers` may do
+            trie.neighbours.add("<nth" if key == "<rank" else "<n", [key])
+            trie.neighbours.join("<joiner", key)
+            for later in (*NUMBER_KEYS, "<joiner"):
+                trie.neighbours.join(key, later)
+        trie.neighbours.add("<nth", ["<n", "<rank"])
+
+    def sides(self, word: str) -> Sides:
+        return self._sides(word, self._digits(word))
 
     def parse(self, tokens: Sequence[Token]) -> list[Place]:
         """What begins at each token. The last place is empty."""
         chart: list[Place] = [{} for _ in range(len(tokens) + 1)]
+        digits = [self._digits(word) for word, _ in tokens]
         for start in reversed(range(len(tokens))):
             checkpoint()
             word, glued = tokens[start]
+            here = _Here(
+                chart, start, self._sides(tokens[start - 1][0], digits[start - 1]).after if start else frozenset()
+            )
             if glued:
                 chart[start][GLUED] = []
-            self._add(chart, word, start, start + 1, _WORD)
-            for key, frame in digit_readings(word, self._decimal_marks) if word[-1:].isdigit() else ():
-                self._add(chart, key, start, start + 1, frame)
+            for key, frame in [(word, _WORD), *digits[start]]:
+                self._add(here, key, start + 1, frame)
             if not NUMBER_KEYS.isdisjoint(chart[start]):
                 for key, end, frame in spelled_numbers(chart, start, self._elides):
-                    self._add(chart, key, start, end, frame)
+                    self._add(here, key, end, frame)
         return chart
 
-    def _add(self, chart: list[Place], key: str, start: int, end: int, frame: Frame) -> None:
+    def _digits(self, word: str) -> list[tuple[str, Frame]]:
+        return list(digit_readings(word, self._decimal_marks)) if word[-1:].isdigit() else []
+
+    def _sides(self, word: str, digits: list[tuple[str, Frame]]) -> Sides:
+        return self._trie.neighbours.sides((word if word in self._trie.words else "", *[key for key, _ in digits]))
+
+    def _uses_of(self, symbol: str) -> tuple[Keys, Keys] | None:
+        filled, second = self._trie.neighbours.uses(symbol)
+        return (filled, second) if filled.isdisjoint(self._wanted) else None
+
+    def _add(self, here: _Here, key: str, end: int, frame: Frame) -> None:
+        chart, start, _ = here
         found = chart[start].setdefault(key, [])
         if (end, frame) not in found and end - start <= MAX_PHRASE:
             found.append((end, frame))
             if node := self._first.get(key):
-                self._extend(chart, node, ((start, end, frame),))
+                self._extend(here, node, ((start, end, frame),))
             if (node := self._glued_first.get(key)) and GLUED in chart[start]:
-                self._extend(chart, node, ((start, end, frame),))
+                self._extend(here, node, ((start, end, frame),))
 
-    def _extend(self, chart: list[Place], node: Node, children: tuple[_Child, ...]) -> None:
-        start, end = children[0][0], children[-1][1]
+    def _extend(self, here: _Here, node: Node, children: tuple[_Child, ...]) -> None:
+        end = children[-1][1]
+        ahead = here.chart[end]
         for rule in node.rules:
+            uses = self._uses[rule.symbol]
+            if uses and uses[0].isdisjoint(here.expected) and uses[1].isdisjoint(ahead):
+                continue
             # Most rules only rename a phrase, and frames are never changed once built.
             frame = children[0][2] if rule.renames and rule.symbol not in _SPECIAL else _built(rule, children)
             if frame is not None:
-                self._add(chart, rule.symbol, start, end, frame)
-        ahead = chart[end]
+                self._add(here, rule.symbol, end, frame)
         for (key, wanted), following in node.guards.items() if node.guards else ():
             if (key in ahead) == wanted:
-                self._extend(chart, following, children)
-        for key in filter(ahead.__contains__, node.following) if ahead else ():
+                self._extend(here, following, children)
+        for key in filter(ahead.__contains__, node.following) if ahead and node.following else ():
             for later, frame in ahead[key]:
-                self._extend(chart, node.following[key], (*children, (end, later, frame)))
+                self._extend(here, node.following[key], (*children, (end, later, frame)))
 
 
 def _built(rule: Rule, children: tuple[_Child, ...]) -> Frame | None:

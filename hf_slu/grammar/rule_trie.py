@@ -1,11 +1,12 @@
 """The rules of a language's file, compiled into one trie. `languages/root.toml` explains their notation."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any, NamedTuple
+
+from hf_slu.grammar.neighbours import Neighbours
 
 Frame = dict[str, Any]  # what a phrase says, such as {"hour": 7, "meridiem": "pm"}
 GLUED = "<~"  # the key that a place has if no space comes before it
@@ -31,38 +32,10 @@ class Node:
         self.rules: list[Rule] = []
 
 
-class Neighbours:
-    """Which words may stand side by side in a phrase. Text is cut between all others, so that its parts recur."""
-
-    def __init__(self) -> None:
-        # For each key: the symbols that it may begin, those that it may end, and the keys that may come after it.
-        self._begins, self._ends, self._next = (defaultdict[str, set[str]](set) for _ in range(3))
-
-    def add(self, symbol: str, keys: list[str]) -> None:
-        self._begins[keys[0]].add(symbol)
-        self._ends[keys[-1]].add(symbol)
-
-    def join(self, key: str, later: str) -> None:
-        self._next[key].add(later)
-
-    def begun(self, keys: Iterable[str]) -> frozenset[str]:
-        return _closure(keys, self._begins)
-
-    def after(self, keys: Iterable[str]) -> frozenset[str]:
-        return frozenset().union(*(self._next.get(key, ()) for key in _closure(keys, self._ends)))
-
-
-def _closure(keys: Iterable[str], edges: Mapping[str, set[str]]) -> frozenset[str]:
-    found = new = frozenset(keys)
-    while new := frozenset().union(*(edges.get(key, ()) for key in new)) - found:
-        found |= new
-    return found
-
-
 class RuleTrie:
     def __init__(self, split: Callable[[str], list[str]]) -> None:
         self.root, self._split = Node(), split
-        self.words, self.neighbours = set[str](), Neighbours()
+        self.words, self.signs, self.neighbours = set[str](), set[str](), Neighbours()
 
     def add_table(self, table: Mapping[str, str | list[str]]) -> None:
         for head, patterns in table.items():
@@ -96,7 +69,8 @@ class RuleTrie:
             node.rules.append(rule)
             self.neighbours.add(rule.symbol, path)
             if "needs" in features:
-                self.neighbours.join(f"<{features['needs']}", rule.symbol)
+                self.signs.add(sign := f"<{features['needs']}")
+                self.neighbours.join(sign, rule.symbol)
 
 
 def _child(children: dict[Any, Node], key: object) -> Node:

@@ -6,7 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from hf_slu.grammar.moments import has_clock, is_day, is_month
-from hf_slu.grammar.numerals import NUMBER_KEYS, Place, digit_readings
+from hf_slu.grammar.neighbours import Sides
+from hf_slu.grammar.numerals import Place
 from hf_slu.grammar.phrase_chart import Parser
 from hf_slu.grammar.rule_trie import Frame, RuleTrie
 from hf_slu.grammar.word_pieces import UNKNOWN, Speller, Stretch, Token, chunks
@@ -24,7 +25,6 @@ _FAMILIES = {"<quantity": "number", "<number_range": "number", "<ordinal": "ordi
 _FAMILIES |= {"<money": "money", "<money_range": "money", "<when": "when", "<when_range": "when", "<idiom": NONE}
 _CONTEXT = ("<unsafe", "<moving", "<harmless", *(f"<harmless_{name}" for name in TYPES))
 _NO_KEYS = frozenset[str]()
-_Sides = tuple[frozenset[str], frozenset[str]]
 
 
 class Phrase(NamedTuple):
@@ -173,21 +173,16 @@ class Grammar:
             trie.add_table(table)
         self.speller.learn(trie.words)
         marks = "".join(dict.fromkeys(spelling.get("decimal_mark", "") + self.conventions.decimal_mark))
-        self._parser = Parser(trie.root, marks, spelling.get("elides", False))
+        self._parser = Parser(
+            trie, (*_FAMILIES, *_CONTEXT, "<measure", "<any_currency"), marks, spelling.get("elides", False)
+        )
         for name, head in currency_names(self.conventions, all_currencies).items():
             # A name that the files have keeps its meaning.
             tokens = [token for token, _ in self.speller.tokens(name)]
             if not any(end == len(tokens) for end, _ in self._parser.parse(tokens)[0].get("<any_currency", ())):
                 trie.add_table({head: name})
         self.speller.learn(trie.words)
-        self._neighbours, self._words, self._marks = trie.neighbours, trie.words, marks
-        for key in NUMBER_KEYS:  # what `spelled_numbers` may do
-            self._neighbours.add("<nth" if key == "<rank" else "<n", [key])
-            for later in (*NUMBER_KEYS, "<joiner"):
-                self._neighbours.join(key, later)
-            self._neighbours.join("<joiner", key)
-        self._neighbours.add("<nth", ["<n", "<rank"])
-        self._sides, self._key_sets = Memo(self._sides_of, 2_000_000), dict[tuple[str, ...], _Sides]()
+        self._sides = Memo(self._sides_of, 2_000_000)
         self.parses = Memo(self._parse)
         # Kept apart from the parses, which are far larger and needed only under a slot.
         self.candidates = Memo(lambda run: self.parses[run].candidates, 2_000_000)
@@ -199,24 +194,16 @@ class Grammar:
             if not (found := sides[match[0]]):
                 expected = _NO_KEYS
                 continue
-            runs.append(match.span() if expected.isdisjoint(found[0]) else (runs.pop()[0], match.end()))
-            expected = found[1]
+            runs.append(match.span() if expected.isdisjoint(found.begun) else (runs.pop()[0], match.end()))
+            expected = found.after
         return runs
 
-    def _sides_of(self, chunk: str) -> _Sides | None:
-        """The keys that may begin with a chunk, and those that may come after it."""
+    def _sides_of(self, chunk: str) -> Sides | None:
         checkpoint()
         if self.speller.is_foreign(chunk):
             return None
         words = [word for (word, _), _ in self.speller.tokens(chunk)]
-        return self._sides_of_word(words[0])[0], self._sides_of_word(words[-1])[1]
-
-    def _sides_of_word(self, word: str) -> _Sides:
-        digits = [key for key, _ in digit_readings(word, self._marks)] if word[-1:].isdigit() else []
-        keys = (*digits, word) if word in self._words else tuple(digits)
-        if keys not in self._key_sets:  # there are no more of these than the rules have words
-            self._key_sets[keys] = self._neighbours.begun(keys), self._neighbours.after(keys)
-        return self._key_sets[keys]
+        return Sides(self._parser.sides(words[0]).begun, self._parser.sides(words[-1]).after)
 
     def _parse(self, run: str) -> Parse:
         tokens, offsets = zip(*self.speller.tokens(run), strict=True)
