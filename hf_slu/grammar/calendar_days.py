@@ -68,6 +68,7 @@ class Calendar:
                 raise ValueError
             if "length" in frame:
                 day = (frame["length"] * frame["direction"]).after(datetime.combine(day, time())).date()
+            day -= 2 * _DAY * ("weekend" in frame)  # that of a Monday is the one before it
             is_week = frame["length"].weeks and "weekday" in frame if "length" in frame else True
             return [_week(day) if is_week else (day, day)]
         if "day_step" in frame or "now" in frame:

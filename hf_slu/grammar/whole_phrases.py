@@ -42,9 +42,9 @@ class Phrase(NamedTuple):
 
     @property
     def rank(self) -> tuple[bool, bool, int]:
-        """`from 10 to 6` has two ends and not one, and `7 January 2018` has a year and not a time."""
+        """`from 10 to 6` has two ends, `7 January 2018` has no time, and `segunda a sexta` has no ordinals."""
         ends = self.ends.values()
-        return len(ends) == 1, "needs" in self.frame, sum("needs" in end for end in ends)
+        return len(ends) == 1, "needs" in self.frame, sum(end.get("needs") == "on_the" for end in ends)
 
     @property
     def ends(self) -> dict[str, Frame]:
