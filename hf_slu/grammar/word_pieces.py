@@ -73,7 +73,7 @@ class Speller:
 
     def _chunk_tokens(self, chunk: str) -> tuple[tuple[Token, int, int], ...]:
         words = ((word, match) for match in _TOKEN.finditer(chunk) for word in self._parts(self._spelt(match[0])))
-        return tuple(((word, place > 0), *match.span()) for place, (word, match) in enumerate(words))
+        return tuple(((word, place > 0), match.start(), match.end()) for place, (word, match) in enumerate(words))
 
     def _spelt(self, token: str) -> str:
         word = _folded(token)

@@ -81,12 +81,14 @@ SAID = [
     (
         "period",
         period("2024-05-18", "2024-05-19"),
-        "this weekend;am Wochenende;este fin de semana;ce week-end;questo weekend;dit weekend;neste fim de semana;这个周末",
+        "this weekend;am Wochenende;este fin de semana;ce week-end;questo weekend;dit weekend;"
+        "neste fim de semana;这个周末",
     ),
     (
         "period",
         period("2024-05-16T08:00:00", "2024-05-16T12:00:00"),
-        "tomorrow morning;morgen früh;mañana por la mañana;demain matin;domattina;morgenochtend;amanhã de manhã;明天上午",
+        "tomorrow morning;morgen früh;mañana por la mañana;demain matin;domattina;morgenochtend;"
+        "amanhã de manhã;明天上午",
     ),
     (
         "period",
