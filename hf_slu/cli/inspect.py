@@ -9,6 +9,7 @@ from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
 from hf_slu.data.corpus import read_contents
 from hf_slu.data.files import counted
 from hf_slu.data.inspection import inspect_contents
+from hf_slu.data.source import Problem
 from hf_slu.values.schema import ANY_LABEL
 
 _SHOWN = 20
@@ -17,13 +18,13 @@ _SHOWN = 20
 def add_flags(parser: Parser) -> None:
     parser.add_argument("file", help="A file, a folder, a zip, a corpus name or a Hub dataset id.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
-    parser.add_argument("--schema", help="A YAML or JSON file of values, for templates whose files list none.")
+    parser.add_argument("--schema", help="A YAML or JSON file of values and types, as `train` takes it.")
     add_corpus_flags(parser)
 
 
 def run(flags: Namespace) -> None:
     contents = read_contents(flags.file, flags.data_dir, flags.dataset_config, read_options(flags))
-    found = inspect_contents(contents)
+    found = inspect_contents(contents, flags.schema, flags.language)
     if flags.json:
         return print_json(found)
     splits = ", ".join(f"{split} {count:,}" for split, count in found["splits"].items())
@@ -67,6 +68,7 @@ def run(flags: Namespace) -> None:
     similar = dict.fromkeys(f"{rare} ~ {common}" for rare, common in found["similar_labels"])
     _list("Labels that may be typos", list(similar), _SHOWN)
     _list("Shared between splits", [f"{pair}: {count:,}" for pair, count in found["overlap"].items() if count])
+    _list("Values that cannot be read", [Problem(**one) for one in found["unreadable_values"]], _SHOWN)
     _list("Notes", found["notes"])
     _list("Problems", contents.problems)
     if not contents.problems:

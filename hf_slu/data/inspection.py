@@ -9,15 +9,21 @@ from typing import Any
 import numpy as np
 
 from hf_slu.data.files import Contents
+from hf_slu.data.schema_file import schema_option
+from hf_slu.data.unreadable import unreadable_values
 from hf_slu.data.utterance import Utterance, labels_of
+from hf_slu.languages.language_files import check_languages
 from hf_slu.text.labels import is_bio
+from hf_slu.values.entries import parse_entries, served_labels
+from hf_slu.values.schema import Schema
 
 _EXAMPLES = 3
 _MOST_LABELS_COMPARED = 300  # of the rarest, each against all the others
 
 
-def inspect_contents(contents: Contents) -> dict[str, Any]:
-    utterances = contents.utterances
+def inspect_contents(contents: Contents, schema: Any = None, language: str | None = None) -> dict[str, Any]:
+    """`schema` and `language` are the flags, which win over the files as they do in training."""
+    utterances, entries = contents.utterances, contents.schema()
     has_spans = is_bio(labels_of(utterances))
     labels: Counter[str] = Counter()
     examples: dict[str, dict[str, None]] = defaultdict(dict)
@@ -31,6 +37,12 @@ def inspect_contents(contents: Contents) -> dict[str, Any]:
     intents = Counter(utterance.intent for utterance in utterances if utterance.intent is not None)
     lengths = np.array([len(utterance.tokens) for utterance in utterances] or [0])
     keys = {split: list(map(_key, rows)) for split, rows in contents.corpus.items()}
+    with schema_option(schema) as written:
+        given = parse_entries(written or {})
+    served = entries | {label: one for name, one in given.items() for label in served_labels(name, labels, given)}
+    typed = {label: entry for label, entry in served.items() if entry.type}
+    languages = check_languages(language or contents.language_code() or "en") if typed else ("en",)
+    unreadable = unreadable_values(utterances, Schema(typed, ",".join(languages)))
     return {
         "format": "+".join(contents.formats),
         "utterances": len(utterances),
@@ -53,12 +65,13 @@ def inspect_contents(contents: Contents) -> dict[str, Any]:
                 "synonyms": entry.size - len(entry.values),
                 "examples": list(entry.values)[:_EXAMPLES],
             }
-            for name, entry in contents.schema().items()
+            for name, entry in entries.items()
         },
         **_duplicates(utterances, list(chain(*keys.values()))),
         "similar_labels": _look_alikes(labels) + _look_alikes(intents),
         "overlap": {f"{a}/{b}": len(set(keys[a]).intersection(keys[b])) for a, b in combinations(keys, 2)},
         "problems": [problem._asdict() for problem in contents.problems],
+        "unreadable_values": [problem._asdict() for problem in unreadable],
         "notes": contents.notes,
     }
 

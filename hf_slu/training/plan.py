@@ -24,7 +24,7 @@ from hf_slu.training.loop.publishing import require_token
 from hf_slu.training.loop.trainer import SluTrainer
 from hf_slu.training.rows.command_labels import with_command_spans
 from hf_slu.training.rows.phrasebook import Phrasebooks
-from hf_slu.training.schemas import training_schema
+from hf_slu.training.schemas import note_unreadable, training_schema
 from hf_slu.training.settings import RECIPES, SMALL_DATA, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
 from hf_slu.values.schema import Schema
@@ -77,6 +77,7 @@ class Plan:
             corpus["train"], schema = [replace(one, slots=None, expected_slots=()) for one in corpus["train"]], Schema()
         else:
             schema = training_schema(settings.data, self._declarations, corpus["train"], self.old)
+            note_unreadable((one for rows in corpus.values() for one in rows), schema)
         if settings.model.commands:
             corpus["train"] = with_command_spans(corpus["train"], Phrasebooks(schema.languages))
         model, tokenizer = build(settings, corpus["train"], schema, self.old)

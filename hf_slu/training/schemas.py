@@ -1,11 +1,13 @@
 """The schema that a run trains with: a trained model's own, then what the data declares, then `--schema`."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from hf_slu.data.declarations import Declarations, needs_a_type
+from hf_slu.data.files import counted
 from hf_slu.data.schema_file import schema_option
+from hf_slu.data.unreadable import unreadable_values
 from hf_slu.data.utterance import Utterance, labels_of
 from hf_slu.languages.language_files import check_languages
 from hf_slu.text.labels import LabelScheme
@@ -16,6 +18,7 @@ from hf_slu.values.entries import Entry, SchemaError, parse_entries, served_labe
 from hf_slu.values.schema import ANY_LABEL, Schema
 
 logger = logging.getLogger(__name__)
+_SHOWN = 10
 
 
 def training_schema(
@@ -42,6 +45,13 @@ def training_schema(
             "Give each a type in --schema, or its value will be its text."
         )
     return Schema(entries, ",".join(check_languages(data.language or before.language)))
+
+
+def note_unreadable(utterances: Iterable[Utterance], schema: Schema) -> None:
+    if found := unreadable_values(utterances, schema):
+        shown = "".join(f"\n  {problem}" for problem in found[:_SHOWN])
+        rest = "\n`hf-slu inspect --json` lists them all." * (len(found) > _SHOWN)
+        logger.warning(f"{counted(len(found), 'annotated value')} cannot be read:{shown}{rest}")
 
 
 def _note_replaced(label: str, old: Entry | None, new: Entry) -> None:

@@ -72,7 +72,7 @@ def test_a_push_takes_nothing_from_a_folder_that_was_retrained_since(trained, hu
 
 
 def test_saved_code_gives_the_same_results_without_the_package(trained, tiny_flags, cli, hub, tmp_path):
-    schema = {"to": {"values": {"OSL": ["oslo"]}}, "code": {"pattern": r"[A-Z]{2}-\d{3}"}}
+    schema = {"to": {"values": {"OSL": ["oslo"]}}, "code": {"pattern": r"[A-Z]{2}-\d{3}"}, "day": {"type": "period"}}
     (tmp_path / "slots.json").write_text(json.dumps(schema))
     folders = {kind: trained(kind) for kind in ("label-feedback-rnn", "bert")} | {"listed": str(tmp_path / "listed")}
     flags = {**tiny_flags["lstm-crf"], "schema": str(tmp_path / "slots.json"), "num_train_epochs": 4}

@@ -120,6 +120,16 @@ def test_annotated_numbers_ask_for_a_type(cli, tmp_path):
     assert "values of 'people'. Give each a type" in log
 
 
+def test_train_and_inspect_name_the_values_that_their_type_cannot_read(cli, tmp_path):
+    data = rasa_file(tmp_path / "nlu.yml", book=["um [halb acht](time.from)", "um [die Ecke](time.from)"])
+    (tmp_path / "slots.yml").write_text("time: {type: time}")
+    flags = "--schema", tmp_path / "slots.yml", "--language", "de"
+    log = cli("train", "--train_file", data, "--output_dir", tmp_path / "model", "--max_steps", 1, *flags)[2]
+    for said in (log, cli("inspect", data, *flags)[1]):
+        assert "nlu.yml:5: 'die Ecke' is no time that can be read in de" in said and "nlu.yml:4" not in said
+    assert len(json.loads(cli("inspect", data, "--json", *flags[:2])[1])["unreadable_values"]) == 2
+
+
 def test_the_tokenizer_carries_the_matches_to_the_stock_pipeline(folders):
     stock = pipeline("token-classification", model=str(folders("bert")), aggregation_strategy="simple")
     found = stock(["one laksa", "bring me ginger beer"], batch_size=2)
