@@ -73,6 +73,7 @@ class Clock:
     now: datetime
     calendar: Calendar
     hours: tuple[int, int] | None
+    time_only: bool = False  # so that a day which does not exist takes no time of day with it
     moves: bool = False  # the ends of a range are an old and a new time, so the last may be the earlier
 
     def value(self, kind: str, frame: Frame, end: str | None = None) -> str | None:
@@ -146,7 +147,11 @@ class Clock:
             raise ValueError
         if "now" in frame or ("timed" in frame and "base" not in frame and "hour" not in frame):
             return Moment.at((frame["length"] * frame["direction"]).after(self.now) if "timed" in frame else self.now)
-        days = days or (self.calendar.days(frame) if has_days(frame) else None)
+        try:
+            days = days or (self.calendar.days(frame) if has_days(frame) else None)
+        except ValueError:
+            if not (self.time_only and "hour" in frame):
+                raise
         if "hour" not in frame:
             return Moment(days)
         readings = self._readings(frame)

@@ -142,7 +142,9 @@ class ParsedText:
     def _value(self, slot: TypedSlot, frame: Frame, end: str | None, now: datetime, at: int) -> Any:
         if slot.type in WHEN:
             calendar = Calendar(now.date(), slot.prefer == "past" or "hitherto" in frame, self._conventions)
-            clock = Clock(now, calendar, slot.hours, end is not None and self._speaks_of_moving(at))
+            clock = Clock(
+                now, calendar, slot.hours, slot.type == "time" and not end, bool(end) and self._speaks_of_moving(at)
+            )
             with suppress(ValueError, OverflowError):
                 return clock.period(frame) if slot.type == "period" else clock.value(slot.type, frame, end)
             return None

@@ -76,6 +76,8 @@ def test_what_is_moved_may_move_back(marked, meant):
         ("en", "[two $ 50:money] vouchers", {"amount": 50, "currency": "USD"}),
         ("en", "[tomorrow at 6pm:datetime] CET", None),
         ("en", "3 days from [tomorrow:date]", None),
+        ("en", "a table for [3 days from now:date]", "2024-05-18"),
+        ("en", "friday the 16th at [7pm:time]", "19:00:00"),
         ("de", "[9 Uhr:time] abends", "21:00:00"),
         ("de", "halb [8:time]", "07:30:00"),
         ("en,de", "viertel vor [7:time]", "06:45:00"),
