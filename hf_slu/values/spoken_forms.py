@@ -9,6 +9,7 @@ import regex
 
 from hf_slu.grammar.typed_text import in_digits
 from hf_slu.languages.language_conventions import conventions_of
+from hf_slu.languages.language_files import language_data
 from hf_slu.languages.typed_libraries import library
 from hf_slu.text.memo import Memo
 from hf_slu.text.words import UNSPACED
@@ -20,14 +21,12 @@ TOKEN = regex.compile(
 )
 _KINDS = ("mass", "volume", "length", "duration", "temperature", "speed", "digital", "concentr-percent", "angle-degree")
 _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR"}
-_DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_DASHES, _REPEATS = ("dash", "hyphen"), {"double": 2, "triple": 3, "treble": 3}
 _LONGEST_QUANTITY = 7  # digits; more are said one by one
 
 
 class SpokenForms:
     def __init__(self, language: str) -> None:
-        self._conventions = conventions_of(language)
+        self._conventions, self._speech = conventions_of(language), language_data(language).get("speech", {})
         self.spelled = Memo(self._spelled).__getitem__
 
     def in_digits(self, text: str) -> str:
@@ -36,15 +35,15 @@ class SpokenForms:
 
     def dictated(self, words: list[str]) -> list[list[str]]:
         """The readings of words that spell a code out: `double five`, `dash`, and `oh` as a zero or a letter."""
-        if not self._conventions.is_english:
-            return [words]
+        repeats, meanings = self._speech.get("repeats", {}), self._speech.get("meanings", {})
+        digits = [self.spelled(str(digit)) for digit in range(10)] if repeats else []
         spelt: list[str] = []
-        for word in ("-" if word in _DASHES else word for word in words):
-            is_repeated = spelt and spelt[-1] in _REPEATS and (len(word) == 1 or word in (*_DIGITS, "oh"))
-            spelt += [word] * (_REPEATS[spelt.pop()] if is_repeated else 1)
-        if "oh" not in spelt:
+        for word in ("-" if word in self._speech.get("dashes", ()) else word for word in words):
+            is_repeated = spelt and spelt[-1] in repeats and (len(word) == 1 or word in (*digits, *meanings))
+            spelt += [word] * (repeats[spelt.pop()] if is_repeated else 1)
+        if meanings.keys().isdisjoint(spelt):
             return [spelt]
-        return [[meant if word == "oh" else word for word in spelt] for meant in ("zero", "o")]
+        return [[meanings[word][side] if word in meanings else word for word in spelt] for side in (0, 1)]
 
     @cached_property
     def number_words(self) -> frozenset[str]:
@@ -54,7 +53,8 @@ class SpokenForms:
     @cached_property
     def spoken_number(self) -> Any:
         """A pattern for a run of number words."""
-        return regex.compile(r"(?i)\b\L<word>(?:(?:[ -]| (?:and|point|et|y|e) )\L<word>)*\b", word=self.number_words)
+        gaps = [" ", "-", *(f" {word} " for word in self._speech.get("inside_numbers", ()))]
+        return regex.compile(r"(?i)\b\L<word>(?:\L<gap>\L<word>)*\b", word=self.number_words, gap=gaps)
 
     @cached_property
     def units(self) -> dict[str, tuple[str, ...]]:
