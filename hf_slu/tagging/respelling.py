@@ -41,7 +41,7 @@ class _Token(NamedTuple):
 class Respeller:
     def __init__(self, preprocessor: Preprocessor, schema: Schema | None) -> None:
         schema = schema or preprocessor.schema
-        self._words, self.schema, self._forms = preprocessor.words, schema, SpokenForms(schema.language)
+        self._words, self.schema, self._forms = preprocessor.words, schema, SpokenForms(schema.languages[0])
         self._phrases = phrases = preprocessor.words.settings.phrases
         listed = [(name, entry.texts()) for name, entry in schema.entries.items()]
         closed = {name for name, entry in schema.entries.items() if entry.closed}
