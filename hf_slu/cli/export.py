@@ -14,7 +14,12 @@ _TEXTS_SHOWN = 10
 def add_flags(parser: Parser) -> None:
     parser.add_argument("model", help="A trained model's folder or Hub id.")
     parser.add_argument("--output_dir", required=True, type=Path, help="A new folder, or an earlier export's.")
-    parser.add_argument("--quantize", action="store_true", help="Store the weights in 8 bits.")
+    parser.add_argument("--quantize", action="store_true", help="Store the weights, and run an encoder, in 8 bits.")
+    parser.add_argument(
+        "--trim_vocabulary",
+        action="store_true",
+        help="Keep only an encoder's subwords in the scripts of the model's languages, data, schema and --check_file.",
+    )
     parser.add_argument("--check_file", help="Texts to compare the two on: lines of a .txt file, or a data file.")
     parser.add_argument("--encoding", default="utf-8", help="That file's text encoding.")
 
@@ -23,7 +28,12 @@ def run(flags: Namespace) -> None:
     from hf_slu.exporting.export import export
 
     texts = list(read_messages(flags.check_file, ReadOptions(encoding=flags.encoding))) if flags.check_file else []
-    found, size, unquantized_size = export(flags.model, flags.output_dir.expanduser(), flags.quantize, texts)
+    folder = flags.output_dir.expanduser()
+    found, size, unquantized_size, config = export(flags.model, folder, flags.quantize, texts, flags.trim_vocabulary)
+    if config["scripts"]:
+        print(f"The vocabulary keeps these scripts: {', '.join(config['scripts'])}. Words in others are unknown to it.")
+    if config.get("products") == "blocks":
+        print("Integers would spoil this encoder, so its weights are in 8-bit blocks, which are slower.")
     print(f"Wrote {printable(flags.output_dir)}. Its networks take {size:.1f} MB", end="")
     if not flags.quantize:
         print(f", and give the model's tags on {found.texts:,} texts, with scores within {found.largest_gap:.1g}.")

@@ -3,10 +3,19 @@
 import math
 import random
 from collections.abc import Sequence
+from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
+import numpy as np
+from tokenizers import Tokenizer
+
+from hf_slu.runtime.encoder_states import EncoderStates
+from hf_slu.runtime.export_folder import ENCODER_FILE, TOKENIZER_FILE, read_config
 from hf_slu.tagging.tagged_batch import Result
 from hf_slu.tagging.tagger import Tagger
+from hf_slu.text.arrays import Floats
+from hf_slu.text.scripts import scripts_of
 
 TOLERANCE = 0.001
 _PROBES = 100
@@ -17,7 +26,7 @@ _ODD_TEXTS = ("", "?!", "Año 2024: -3.5°C 🙏 今天 [PAD]", "Donaudampfschif
 class Differences(NamedTuple):
     texts: int
     other_tags: list[str]  # the texts whose tags differ, other than by a tie
-    other_intents: list[str]
+    other_intents: list[str]  # or other commands
     largest_gap: float  # between scores of the same thing
 
     @property
@@ -25,12 +34,16 @@ class Differences(NamedTuple):
         return not self.other_tags and not self.other_intents and self.largest_gap <= TOLERANCE
 
 
-def probes(tagger: Tagger) -> list[str]:
+def probes(tagger: Tagger, scripts: set[str] | None = None) -> list[str]:
     """Texts made of the model's own words and values, since a model holds no sentences. One passes any window."""
+
+    def is_kept(text: str) -> bool:
+        return scripts is None or scripts_of([text]) <= scripts
+
     dice, (words, schema) = random.Random(0), (tagger.preprocessor.words, tagger.preprocessor.schema)
     # Vocabularies begin with their commoner words.
     tokens = (words.backend.decode([at]) for at in range(min(words.backend.get_vocab_size(), 5000)))
-    common = [token for token in map(str.strip, tokens) if token.isalnum()][:1000] or ["a"]
+    common = [token for token in map(str.strip, tokens) if token.isalnum() and is_kept(token)][:1000] or ["1"]
     listed = [text for entry in schema.entries.values() for text, _ in zip(entry.texts(), range(30), strict=False)]
     longest = getattr(tagger.backend.config, "window_size", 0) + 30
     sizes = [*(dice.randint(1, 14) for _ in range(_PROBES - len(_ODD_TEXTS) - 1)), longest]
@@ -38,7 +51,7 @@ def probes(tagger: Tagger) -> list[str]:
     def word() -> str:
         return dice.choice(listed) if listed and dice.random() < 0.2 else common[int(len(common) * dice.random() ** 3)]
 
-    return [*_ODD_TEXTS, *(" ".join(word() for _ in range(size)) for size in sizes)]
+    return [*filter(is_kept, _ODD_TEXTS), *(" ".join(word() for _ in range(size)) for size in sizes)]
 
 
 def differences(original: Tagger, export: Tagger, texts: Sequence[str]) -> Differences:
@@ -52,12 +65,41 @@ def differences(original: Tagger, export: Tagger, texts: Sequence[str]) -> Diffe
             gaps.append(_slot_gap(old, new))
         elif not _is_tie(old["alternatives"][0], new["alternatives"][0]):
             other_tags.append(text)
-        if old["intent"]:
+        if _command_edges(old) != _command_edges(new):
+            other_intents += [text] * (old["tags"] == new["tags"] or text in other_tags)  # tied tags may move them
+        elif old["intent"]:
+            commands = [(a["intent"], b["intent"]) for a, b in zip(*map(_commands, (old, new)), strict=True)]
+            gaps += [abs(a["score"] - b["score"]) for a, b in commands]
+            is_other = any(a["label"] != b["label"] and not _is_tie(a, b) for a, b in commands)
             scores = {one["label"]: one["score"] for one in old["intent_ranking"]}
             gaps += [abs(scores[one["label"]] - one["score"]) for one in new["intent_ranking"]]
-            if not _is_tie(old["intent"], {"score": scores[new["intent"]["label"]]}):
+            if is_other or not _is_tie(old["intent"], {"score": scores[new["intent"]["label"]]}):
                 other_intents.append(text)
     return Differences(len(texts), other_tags, other_intents, math.nan if math.isnan(sum(gaps)) else max(gaps))
+
+
+def token_states(folder: Path, texts: Sequence[str]) -> Floats:
+    """An export's encoder on every token of the texts, (tokens, layers, size)."""
+    config = read_config(folder)
+    tokenizer, encoder = Tokenizer.from_file(str(folder / TOKENIZER_FILE)), folder / ENCODER_FILE
+    ids = [np.array(found) for text in texts if (found := tokenizer.encode(text).ids)]
+    states = np.concatenate(EncoderStates(encoder, SimpleNamespace(**config)).of_tokens(ids))
+    return states.reshape(len(states), -1, config["export"]["encoder_size"])
+
+
+def likeness(exact: Floats, rounded: Floats) -> float:
+    """The mean cosine of two sets of states, in their worst layer. What all tokens have in common does not count."""
+    first, second = exact - exact.mean(0), rounded - exact.mean(0)
+    cosines = (first * second).sum(-1) / (np.linalg.norm(first, axis=-1) * np.linalg.norm(second, axis=-1))
+    return float(cosines.mean(0).min())
+
+
+def _commands(result: Result) -> list[Result]:
+    return list(result.get("commands", ()))
+
+
+def _command_edges(result: Result) -> list[tuple[int, int]]:
+    return [(one["start"], one["end"]) for one in _commands(result)]
 
 
 def _slot_gap(old: Result, new: Result) -> float:

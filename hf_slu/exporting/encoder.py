@@ -1,4 +1,4 @@
-"""A pretrained encoder as an ONNX graph, by torch's exporter."""
+"""A pretrained encoder as an ONNX graph."""
 
 import logging
 import warnings
@@ -8,6 +8,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from hf_slu.exporting.bert import bert_of, is_plain_bert
 from hf_slu.exporting.graph import OPSET
 from hf_slu.modeling.layers.windows import layer_states
 
@@ -21,7 +22,19 @@ class _States(nn.Module):
         return layer_states(self.encoder, input_ids, attention_mask, self._layers)
 
 
-def encoder_of(model: Any) -> onnx.ModelProto:
+def encoder_of(model: Any, rows: list[int] | None) -> onnx.ModelProto:
+    """With `rows`, it has only those subwords, numbered anew."""
+    table = model.get_input_embeddings()
+    whole = table.weight
+    try:
+        table.weight = whole if rows is None else nn.Parameter(whole[rows])
+        is_plain = is_plain_bert(model.config.encoder_config)
+        return bert_of(model.encoder, model._encoder_words.layers) if is_plain else _traced(model)
+    finally:
+        table.weight = whole
+
+
+def _traced(model: Any) -> onnx.ModelProto:
     mask = (torch.arange(4) < torch.tensor([[4], [3]])).long()  # with padding, so that no shortcut is taken past it
     sizes = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
     logger = logging.getLogger("torch.onnx")

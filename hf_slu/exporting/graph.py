@@ -9,7 +9,7 @@ import onnx
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
-OPSET, _IR_VERSION = 18, 9
+OPSET, _IR_VERSION, RUNTIME_DOMAIN = 18, 9, "com.microsoft"
 FLOAT, INT32, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.TensorProto.INT64
 
 
@@ -29,6 +29,15 @@ class Graph:
             return name
 
         return add
+
+    def fused(self, operator: str, *arguments: Any, **attributes: Any) -> str:
+        """One of ONNX Runtime's own operators."""
+        return self.__getattr__(operator)(*arguments, domain=RUNTIME_DOMAIN, **attributes)
+
+    def split(self, value: str, parts: int, axis: int) -> list[str]:
+        names = [self._new_name("Split") for _ in range(parts)]
+        self._graph.node.append(helper.make_node("Split", [value], names, axis=axis, num_outputs=parts))
+        return names
 
     def input(self, name: str, kind: int, *shape: int | str) -> str:
         if all(one.name != name for one in self._graph.input):
@@ -63,7 +72,7 @@ class Graph:
         return names[-1]
 
     def model(self) -> onnx.ModelProto:
-        opsets = [helper.make_opsetid("", OPSET)]
+        opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
         return helper.make_model(self._graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="hf-slu")
 
     def named(self, value: Any) -> str:

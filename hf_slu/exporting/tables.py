@@ -35,6 +35,13 @@ def tables_of(model: Any) -> dict[str, NDArray[Any]]:
     return {name: np.ascontiguousarray(table.numpy(force=True)) for name, table in tables.items()}
 
 
+def narrowed(tables: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """With the two that grow with the data in 16 bits, unless an encoder's states are too large for that."""
+    fits = np.abs(tables.get("kernel.summaries", 0)).max(initial=0) < np.finfo(np.float16).max
+    kinds = {"kernel.summaries": np.float16 if fits else np.float32, "kernel.buckets": np.uint16}
+    return {name: table.astype(kinds.get(name, table.dtype)) for name, table in tables.items()}
+
+
 def _transitions(crf: CRF) -> Tensor:
     """With the constraints, and a last label for the sentence's edge."""
     scores = crf._chain(torch.zeros(1, 1, crf.num_labels), None)[0].scores

@@ -49,6 +49,7 @@ class SluConfig(PreTrainedConfig):
         num_seen_values: How many hashes of training slot values the model stores, for scores on unseen values.
         num_intent_centres: The sentences that the intent kernel stores; with none, the model has no kernel.
         num_centre_ngrams: The hashed n-grams of all of them.
+        scripts: The writing systems of the training data, whose subwords a trimmed export keeps.
         constants: The tuned numbers that its answers depend on. Those left out have the values of format 2.
     """
 
@@ -67,6 +68,7 @@ class SluConfig(PreTrainedConfig):
     num_seen_values: int = 0
     num_intent_centres: int = 0
     num_centre_ngrams: int = 0
+    scripts: list[str] = field(default_factory=list)
     constants: dict[str, Any] = field(default_factory=dict)
 
     commands: bool = _flag(

@@ -56,6 +56,8 @@ class OnnxBackend:
     def __init__(self, folder: Path, config: Any) -> None:
         self.config, self.scheme = config, LabelScheme(config.export["labels"])
         self._tables = tables = load_file(folder / TABLES_FILE)
+        if "kernel.buckets" in tables:  # they may be stored in 16 bits
+            tables["kernel.buckets"] = tables["kernel.buckets"].astype(np.int32)
         self._network = Session(folder / NETWORK_FILE, threads=1)
         self._encoder = EncoderStates(folder / ENCODER_FILE, config) if "word_states" in self._network.inputs else None
         constants, self.kernel, self._index, self._commands = Constants.of(config.constants), None, None, None
@@ -120,6 +122,5 @@ def _distinct_words(inputs: list[Ints]) -> tuple[list[Ints], Ints]:
     places: dict[bytes, int] = {}
     firsts = np.array(list(map(places.setdefault, rows.view(f"V{rows[0, 0].nbytes}").ravel().tolist(), count())))
     chosen = np.array(list(places.values()))
-    return [one.reshape(-1, *one.shape[2:]).take(chosen, 0) for one in inputs], chosen.searchsorted(firsts).reshape(
-        shape
-    )
+    distinct = [one.reshape(-1, *one.shape[2:]).take(chosen, 0) for one in inputs]
+    return distinct, chosen.searchsorted(firsts).reshape(shape)

@@ -1,14 +1,18 @@
 """ONNX Runtime's sessions, and the padded arrays that they take."""
 
+import ctypes
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hf_slu.text.arrays import Floats, Ints
+
+_OPEN: WeakSet["Session"] = WeakSet()
 
 
 class Session:
@@ -22,13 +26,27 @@ class Session:
         options.add_session_config_entry("session.force_spinning_stop", "1")  # an idle server uses no processor
         options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
         options.log_severity_level = 3
+        if (data := path.with_name(f"{path.name}.data")).is_symlink():  # as in the Hub's cache, and refused as such
+            weights = np.memmap(data, mode="r")
+            options.add_external_initializers_from_files_in_memory([data.name], [weights], [len(weights)])
         self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
         self.inputs = [one.name for one in self._session.get_inputs()]
         self._outputs = [one.name for one in self._session.get_outputs()]
+        _OPEN.add(self)
 
     def __call__(self, given: Mapping[str, Any]) -> dict[str, Floats]:
         found = self._session.run(self._outputs, {name: given[name] for name in self.inputs})
         return dict(zip(self._outputs, found, strict=True))
+
+
+def _never_close() -> None:
+    """A forked child has none of a session's threads. It can do their work, but closing would wait for them forever."""
+    for one in _OPEN:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(one._session))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_never_close)
 
 
 def packed(kept: NDArray[np.bool_], lengths: Ints, *arrays: NDArray[Any]) -> list[NDArray[Any]]:

@@ -11,6 +11,7 @@ from hf_slu.evaluation.scores import scored_units
 from hf_slu.modeling.models import MODEL_CLASSES
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.text.labels import OUTSIDE, LabelScheme, is_bio, sorted_labels
+from hf_slu.text.scripts import scripts_of
 from hf_slu.text.word_settings import WordSettings
 from hf_slu.text.words import WordSplitter
 from hf_slu.training.rows.clauses import framed
@@ -160,6 +161,7 @@ def _facts(
         "intents": intents,
         "intent_slots": {intent: sorted(names) for intent, names in slots.items()},
         "hints": hints,
+        "scripts": sorted(scripts_of(one.text for one in utterances).union(old.model.config.scripts if old else ())),
         "closed_hints": [match_hint(name) for name in schema.matching if schema.entries[name].closed],
         "patterned_slots": _patterned_slots(utterances, schema, scheme, old),
     }

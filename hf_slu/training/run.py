@@ -16,6 +16,7 @@ from hf_slu.text.labels import OUTSIDE
 from hf_slu.training.loop.card import RunRecord
 from hf_slu.training.loop.trainer import SluTrainer
 from hf_slu.training.plan import Plan
+from hf_slu.training.sentence_tuning import warn_of_unused_settings
 from hf_slu.training.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -39,6 +40,8 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
         warn_of_lists(schema)
     if "true_label_probability" in settings.given and not model.config._feeds_labels:
         logger.warning("--true_label_probability has no effect on a model without label feedback.")
+    if settings.model.encoder and model.config.intents and plan.old is None:
+        warn_of_unused_settings(settings.model.encoder)
     if model.config.labels == [OUTSIDE] and not rule_labels(schema, model.scheme):
         logger.warning("The training data marks no slots, so the model will find none.")
     size = f"{counted(len(corpus['train']), 'utterance')}, in {counted(args.world_size, 'process', 'processes')}"

@@ -4,18 +4,24 @@ Each sentence is drawn toward a learned point for its intent and away from the o
 in SetFit, at a cost linear in the sentences and not in their pairs. The lower layers read each sentence only once.
 """
 
+import json
+import logging
 import math
+import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from transformers import get_linear_schedule_with_warmup
+from transformers.utils import cached_file
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.intents.fitting import in_turns
 from hf_slu.training.kernel_rows import Collate, name_examples
 
+logger = logging.getLogger(__name__)
 _TOP_SHARE = 1 / 4  # of the layers
 _LEARNING_RATE = 3e-4
 _SHARPNESS = 20.0
@@ -29,6 +35,28 @@ class _Batch(NamedTuple):
     calls: list[tuple[tuple[Any, ...], dict[str, Any]]]  # what the encoder gave each top layer
     shares: Tensor  # (batch, 1, tokens): of each token in its sentence's mean
     intents: Tensor
+
+
+def warn_of_unused_settings(encoder: str) -> None:
+    """A sentence's vector is here the mean of its own tokens, however the encoder's makers take it."""
+
+    def settings(name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(Path(cached_file(encoder, name)).read_bytes()))
+        except (OSError, TypeError, ValueError):  # most encoders have no such file
+            return {}
+
+    modes = settings("1_Pooling/config.json")
+    pooling = [name.removeprefix("pooling_mode_") for name, on in modes.items() if "pooling_mode_" in name and on]
+    pooling += [str(modes["pooling_mode"])] if "pooling_mode" in modes else []
+    prompts = [*filter(None, (settings("config_sentence_transformers.json").get("prompts") or {}).values())]
+    prompts += ["query: "] if re.search(r"\be5\b", Path(encoder).name, re.IGNORECASE) else []  # only its card says so
+    unused = [f"{name} pooling" for name in pooling if "mean" not in name.split("_")]
+    if unused := unused + [f"the prompt {prompt!r:.60}" for prompt in prompts[:1]]:
+        logger.warning(
+            f"{encoder} is made for {' and '.join(unused)}. Intents here use the mean of a text's tokens, with no "
+            "prompt, so compare its scores with those of the recipe's own encoder."
+        )
 
 
 def tune_for_intents(model: Any, collate: Collate, utterances: Sequence[Utterance], epochs: int, seed: int) -> None:

@@ -42,6 +42,7 @@ _NOT_SETTINGS = {
     "hints",
     "closed_hints",
     "patterned_slots",
+    "scripts",
     "intents",
     "intent_slots",
     "encoder_config",
