@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+NEWLY_TRAINED = {"typed": 1.0}  # where training today departs from the defaults
+
 
 @dataclass(frozen=True)
 class Constants:
@@ -35,7 +37,7 @@ class Constants:
 
     # The decoder's bias, in nats for each word. `tagging/steering.py` says where each acts.
     listed: float = 3.0
-    typed: float = 1.0
+    typed: float = 0.0
     whole_phrase: float = 4.0
     against: float = 12.0
     known_answer: float = 16.0

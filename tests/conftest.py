@@ -80,19 +80,23 @@ def tiny_flags(encoders):
 
 @pytest.fixture(scope="session")
 def trained(tiny_flags, tmp_path_factory):
-    """The folder of a tiny model of some kind, trained once on lower-case travel sentences."""
-    from tiny import travel_corpus
+    """The folder of a tiny model of some kind, trained once on lower-case travel sentences.
+
+    The kind "commands" is an `lstm-crf` that has them, and the guide's sentences and schema.
+    """
+    from tiny import GUIDE, travel_corpus
 
     import hf_slu
 
-    folders = {}
-
+    @functools.cache
     def folder(kind):
-        if kind not in folders:
-            output = tmp_path_factory.mktemp("model")
-            hf_slu.train(dataset=travel_corpus(), output_dir=output, num_train_epochs=6, **tiny_flags[kind])
-            folders[kind] = str(output)
-        return folders[kind]
+        output = tmp_path_factory.mktemp("model")
+        if kind == "commands":
+            flags = {**tiny_flags["lstm-crf"], **GUIDE, "commands": True, "save_strategy": "no"}
+        else:
+            flags = {**tiny_flags[kind], "dataset": travel_corpus()}
+        hf_slu.train(output_dir=output, num_train_epochs=6, **flags)
+        return str(output)
 
     return folder
 

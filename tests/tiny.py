@@ -5,6 +5,7 @@ import json
 import string
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,8 @@ from tokenizers.pre_tokenizers import ByteLevel
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+GUIDE = {"train_file": f"{ROOT}/docs/example/nlu.yml", "schema": f"{ROOT}/docs/example/slots.yml"}
+FORMAT_2 = ROOT / "tests" / "released" / "format_2"  # by `make_models.py`, at 57d97e2
 ENCODERS = ("bert", "distilbert", "roberta")
 ARCHITECTURES = ("lstm-crf", "label-feedback-rnn", "bert")
 WINDOW = 40
@@ -91,6 +94,12 @@ def save_encoder(kind, folder):
     transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def released_model(name, folder):
+    with zipfile.ZipFile(FORMAT_2 / f"{name}.zip") as archive:
+        archive.extractall(folder / name)
+    return folder / name
 
 
 def weights(folder):

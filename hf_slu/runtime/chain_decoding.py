@@ -80,7 +80,7 @@ class Chain:
     def top_k(self, k: int) -> tuple[Ints, Floats]:
         """Exact: a beam of k that ranks each prefix by its best completion never drops one of the k best paths."""
         log_partition, words, transitions = self._sums.log_partition(), self._words, self._steps.scores
-        ahead = _backward(words, transitions, np.maximum)
+        ahead = backward_scores(words, transitions, np.maximum)
 
         def expand(t: int, previous: Ints, _: State) -> tuple[Floats, State, Floats]:
             return words[t, :, None] + transitions[previous], (), ahead[t, :, None]
@@ -154,7 +154,7 @@ def _scaled_sums(words: Floats, steps: Steps, kind: type[np.floating]) -> _Sums 
 
 def _log_sums(words: Floats, transitions: Floats) -> _Sums:
     """Exact at any scale (Noravesh, eq. 2.3)."""
-    beta, alpha = _backward(words, transitions, np.logaddexp), words.copy()
+    beta, alpha = backward_scores(words, transitions, np.logaddexp), words.copy()
     alpha[0] += transitions[_EDGE]
     for t in range(1, len(words)):
         alpha[t] += _step(alpha[t - 1], transitions, np.logaddexp)
@@ -171,13 +171,13 @@ def _log_sums(words: Floats, transitions: Floats) -> _Sums:
 
 def _viterbi(words: Floats, transitions: Floats) -> tuple[Ints, Floats]:
     """The best paths and their scores (Noravesh, eq. 2.4 and 2.5). It runs backwards, so they are read off forwards."""
-    best, labels = words + _backward(words, transitions, np.maximum), [np.full(words.shape[1], _EDGE)]
+    best, labels = words + backward_scores(words, transitions, np.maximum), [np.full(words.shape[1], _EDGE)]
     for scores in best:
         labels.append((transitions[labels[-1]] + scores).argmax(1))
     return np.array(labels[1:]), (transitions[_EDGE] + best[0]).max(1)
 
 
-def _backward(words: Floats, transitions: Floats, combine: np.ufunc) -> Floats:
+def backward_scores(words: Floats, transitions: Floats, combine: np.ufunc) -> Floats:
     """For each word and label, the total (`logaddexp`) or best (`maximum`) score of what follows it."""
     beta, reverse = np.zeros(words.shape), np.ascontiguousarray(transitions.T)
     for t in reversed(range(1, len(words))):

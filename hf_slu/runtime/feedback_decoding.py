@@ -1,4 +1,4 @@
-"""Liu and Lane's recurrence and beam in numpy. `modeling/label_feedback.py` and `modeling/label_lm.py` define them."""
+"""Liu and Lane's recurrence and beam in numpy. `label_feedback.py` and `label_lm.py` define them."""
 
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property, partial
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hf_slu.runtime.beams import START, State, beam_search, log_softmax
+from hf_slu.runtime.chain_decoding import backward_scores
 from hf_slu.tagging.backend import FEWEST_BEAMS_FOR_SCORES
 from hf_slu.text.arrays import Floats, Ints
 from hf_slu.text.labels import IGNORED
@@ -56,7 +57,10 @@ class BeamDecoder:
         recurrence, table, rows = self._recurrence, self._recurrence.feedback_table, np.arange(len(features))[:, None]
         words = np.zeros((*features.shape[:2], self._penalties.shape[1]), np.float32)
         words += 0 if bias is None else bias
-        completions = None
+        completions = ahead = None
+        if bias is not None and bias.shape[1] > 1:
+            unpadded = np.where(np.arange(len(bias[0]))[:, None, None] < lengths[:, None], bias.swapaxes(0, 1), 0)
+            ahead = backward_scores(unpadded, self._penalties[:START], np.maximum)
         if table is None:  # the network's scores do not depend on the path, so they are computed once
             words += log_softmax(recurrence(features))
             completions = None if self._language_model is None else self._best_completions(words, lengths)
@@ -69,7 +73,9 @@ class BeamDecoder:
                 scores += log_softmax(recurrence.scores(hidden[0]))
             if self._language_model is not None:
                 scores += self._language_model[earlier, previous]
-            return scores, (previous, *hidden), None if completions is None else completions[rows, t, previous]
+            if completions is not None:
+                return scores, (previous, *hidden), completions[rows, t, previous]
+            return scores, (previous, *hidden), None if ahead is None else ahead[t, :, None]
 
         return beam_search(expand, (np.full_like(rows, START),), lengths, features.shape[1], width)
 

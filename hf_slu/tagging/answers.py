@@ -46,7 +46,8 @@ class Answers:
             if label in known:
                 steering.favour(row, Span(0, whole, label), nats.known_answer)
             elif len(phrases) == 1:
-                steering.favour(row, phrases[0]._replace(label=label), nats.likely_answer)
+                is_all = text.read_range(*phrases[0][:2]) == (0, len(words))
+                steering.favour(row, Span(*phrases[0][:2], label), nats.known_answer if is_all else nats.likely_answer)
             elif self._is_free_text(label, entry, languages):
                 if not self._has_opening(text, label):
                     steering.favour(row, Span(0, whole, label), nats.known_answer)

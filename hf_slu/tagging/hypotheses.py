@@ -3,14 +3,15 @@
 import math
 import sys
 from bisect import bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
+from itertools import chain, pairwise
 from numbers import Real
 from typing import Any
 
 from hf_slu.tagging.respelling import Edit, Respeller
 from hf_slu.tagging.tagged_batch import Result
-from hf_slu.text.alignment import word_tags
+from hf_slu.text.alignment import cut_at, word_tags, words_touched
 from hf_slu.text.labels import Span
 from hf_slu.text.word_encoder import WordEncoder
 from hf_slu.text.words import check_length
@@ -69,7 +70,7 @@ class Chooser:
         for path in (results[at], *results[at].get("alternatives", ())):
             for slot in path["slots"]:
                 if slot["value"] is None and (listed := self._respeller.snapped(slot["label"], slot["text"])):
-                    slot["value"] = self._schema.value(slot["label"], listed, now)
+                    slot.update(value=self._schema.value(slot["label"], listed, now), corrected=True)
         result = self._carried_back(checked[at], results[at], now) if checked[at].edits else results[at]
         if result["intent"] and not result["words"]:  # nothing was said
             result["intent"] = {"label": None, "score": 0.0}
@@ -90,7 +91,7 @@ class Chooser:
         )
 
     def _carried_back(self, version: "_Version", result: Result, now: datetime) -> Result:
-        text, words, offsets = self._words.split(version.given)
+        text, _, offsets = self._words.split(version.given)
 
         def moved(slot: Result) -> Result:
             start, end = version.given_range(slot["start"], slot["end"])
@@ -99,12 +100,30 @@ class Chooser:
                 value = value if (own := self._schema.value(label, heard, now)) is None else own
             elif value == slot["text"] and not self._respeller.is_value(label, value):
                 value = heard if value == heard.lower() or self._respeller.breaks_patterns(label, value) else value
-            return {**slot, "text": heard, "start": start, "end": end, "value": value}
+            mark = {"corrected": True} if value != heard and version.is_guessed(slot["start"], slot["end"]) else {}
+            return {**slot, "text": heard, "start": start, "end": end, "value": value, **mark}
 
-        for path in (result, *result.get("alternatives", ())):
-            path["slots"] = list(map(moved, path["slots"]))
-            path["tags"] = word_tags((Span(one["start"], one["end"], one["label"]) for one in path["slots"]), offsets)
-        return {**result, "text": text, "words": words}
+        paths = [result, *result.get("alternatives", ())]
+        for path in paths:
+            path["slots"] = _apart(map(moved, path["slots"]))
+        spans = [[Span(one["start"], one["end"], one["label"]) for one in path["slots"]] for path in paths]
+        if any(first.end > second.start for own in spans for first, second in pairwise(words_touched(own, offsets))):
+            offsets = cut_at(offsets, chain(*spans))  # `3kg` holds two slots, and each needs a word for its tag
+        for path, own in zip(paths, spans, strict=True):
+            path["tags"] = word_tags(own, offsets)
+        for command in result.get("commands", ()):
+            command["start"], command["end"] = version.given_range(command["start"], command["end"])
+            command["slots"] = [one for one in map(moved, command["slots"]) if one in result["slots"]]
+        return {**result, "text": text, "words": [text[start:end] for start, end in offsets]}
+
+
+def _apart(slots: Iterable[Result]) -> list[Result]:
+    """Slots in `twenty` and in `five` both go back to `25`, and then the surer one stands."""
+    kept: list[Result] = []
+    for slot in slots:
+        is_shared = kept and slot["start"] < kept[-1]["end"]
+        kept.append(max(kept.pop(), slot, key=lambda one: one["score"]) if is_shared else slot)
+    return kept
 
 
 class _Version:
@@ -130,6 +149,11 @@ class _Version:
         found = {(slot["start"], slot["end"]) for slot in slots}
         pairs = zip(self.edits, self._places, strict=True)
         return _Version(self.given, [edit for edit, place in pairs if not edit.guessed or place in found])
+
+    def is_guessed(self, start: int, end: int) -> bool:
+        """Whether the range has a part of a value that only sounds like what was heard."""
+        pairs = zip(self.edits, self._places, strict=True)
+        return any(edit.guessed and first < end and start < last for edit, (first, last) in pairs)
 
     def given_range(self, start: int, end: int) -> tuple[int, int]:
         """A range that begins or ends inside reworded text takes all that it replaced."""

@@ -12,8 +12,9 @@ from hf_slu.text.memo import Memo
 from hf_slu.text.phrases import in_turns
 from hf_slu.text.stopping import checkpoint
 from hf_slu.values.entries import Entry
-from hf_slu.values.lexicon import Lexicon
+from hf_slu.values.lexicon import Lexicon, runs_together
 from hf_slu.values.patterns import find_pattern
+from hf_slu.values.replies import small_words
 from hf_slu.values.schema import ANY_LABEL, Schema
 from hf_slu.values.sounds import likeness, sound
 from hf_slu.values.spoken_forms import TOKEN, SpokenForms
@@ -38,6 +39,11 @@ class _Token(NamedTuple):
     said: list[str]  # in words, with one name for each unit
 
 
+class _Spelling(NamedTuple):
+    value: str
+    words: list[str]
+
+
 class Respeller:
     def __init__(self, preprocessor: Preprocessor, schema: Schema | None) -> None:
         schema = schema or preprocessor.schema
@@ -51,14 +57,14 @@ class Respeller:
             for name, texts in (*listed, *trained)
             for text in texts
         }
-        self._by_letters: dict[str, str] = {}
+        self._by_letters: dict[str, _Spelling] = {}
         for (_, text), said in self._said.items():
-            keys = ["".join(said), *(["".join(TOKEN.findall(text.lower()))] if regex.search(r"\d", text) else [])]
-            self._by_letters.update({key: text for key in keys if key not in self._by_letters})
+            for words in (said, *([TOKEN.findall(text.lower())] if regex.search(r"\d", text) else [])):
+                self._by_letters.setdefault("".join(words), _Spelling(text, words))
         for (_, text), said in self._said.items():
             if len(said) > 2 and len(said[0]) == 1:  # the `a` of `a cup of tea` is easily missed
-                self._by_letters.setdefault("".join(said[1:]), text)
-        self._ordinary = set(phrases.words)
+                self._by_letters.setdefault("".join(said[1:]), _Spelling(text, said[1:]))
+        self._ordinary, self._small_words = set(phrases.words), small_words(schema.languages)
         self.known_words = self._ordinary.union(*self._said.values())
         self.takes_digits = bool(phrases.has_digits or schema.typed or schema.patterns)
         # The hypotheses of one utterance have most runs of words in common.
@@ -135,10 +141,17 @@ class Respeller:
 
     def _value_of(self, text: str, run: Sequence[_Token]) -> tuple[float, Edit] | None:
         start, end, said = run[0].start, run[-1].end, [word for token in run for word in token.said]
-        value, heard = self._by_letters.get("".join(said)), text[start:end]
+        spelling, heard = self._by_letters.get("".join(said)), text[start:end]
+        if spelling and all(
+            runs_together(" ".join(said), listed, self._small_words)
+            for listed in (spelling.value, " ".join(spelling.words))
+        ):
+            return None
+        value = spelling.value if spelling else None
         if value is None and (numbers := [token for token in run if self._is_number(token.word)]):
             written = self._written[heard] if numbers[0].word.isalpha() else "".join(TOKEN.findall(heard.lower()))
-            value = self._by_letters.get(written) or self._codes[" ".join(token.word for token in run)]
+            spelling = self._by_letters.get(written)
+            value = spelling.value if spelling else self._codes[" ".join(token.word for token in run)]
         if value is not None:
             is_plain = value.lower() == heard.lower() and self._ordinary.issuperset(said)  # `may` is seldom `May`
             return 1.0, Edit(start, end, heard if is_plain else value)
@@ -157,12 +170,15 @@ class Respeller:
     def _nearest(
         self, said: list[str], known: list[tuple[str, str]], is_closed_slot: bool = False
     ) -> tuple[float, str, str]:
-        """The likeness, label and text of the one that sounds most like these words. Numbers are never changed."""
+        """The likeness, label and text of the one that sounds most like these words.
+
+        Numbers are never changed, and neither are small words that stand alone: `to go` is not `Tobago`.
+        """
         numbers = self._numbers(said)
         near = [
             (likeness(said, self._said[one], is_closed_slot), *one)
             for one in known
-            if numbers == self._numbers(self._said[one])
+            if numbers == self._numbers(self._said[one]) and not self._small_words.issuperset(said)
         ]
         best = max(near, default=(0.0, "", ""))
         return best if all(score < best[0] or text == best[2] for score, _, text in near) else (0.0, "", "")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
+from hf_slu.constants import NEWLY_TRAINED
 from hf_slu.data.utterance import Utterance, intents_of, labels_of
 from hf_slu.evaluation.outcomes import digest_of
 from hf_slu.evaluation.scores import scored_units
@@ -61,7 +62,8 @@ def build(settings: Settings, utterances: Sequence[Utterance], schema: Schema, o
     split = [one.split_by(splitter) for one in utterances]
     sentences = [list(map(splitter.unsigned, one.tokens)) for one in split]
     if settings.training.slot_swap_probability:
-        swapped_in = (texts for label, texts in typed_texts(schema).items() if label in scheme.slot_names)
+        typed = typed_texts(schema, not is_current)
+        swapped_in = (texts for label, texts in typed.items() if label in scheme.slot_names)
         sentences += [splitter.sentence(text).words for texts in swapped_in for text in texts]
     phrases = _phrases(schema, splitter) if has_commands else []
     tokenizer = start._changed(sentences + phrases, words, schema, _hints(split, schema, scheme, is_current))
@@ -70,6 +72,7 @@ def build(settings: Settings, utterances: Sequence[Utterance], schema: Schema, o
         **chosen,
         **_facts(split, tokenizer, scheme, old, bool(has_commands)),
         "format_version": settings.format_version,
+        "constants": {**(old.model.config.constants if old else {}), **(NEWLY_TRAINED if is_current else {})},
     }
     model = old.model._grown(tokenizer, facts) if old else model_class._new(sources, tokenizer, facts)
     values = {digest_of(one, span) for one in utterances for span in scored_units(one.tags, scheme.has_spans)}

@@ -85,7 +85,7 @@ def test_a_dropped_annotation_is_a_suspect_and_no_fold_learns_from_its_own_test(
 
 
 def test_a_frozen_encoder_reads_each_text_once_over_all_folds(tiny_flags, tmp_path, monkeypatch):
-    from hf_slu.modeling import encoder_words
+    from hf_slu.modeling.layers import encoder_words
 
     texts, encode = [], encoder_words.encode
 

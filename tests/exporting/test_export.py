@@ -198,19 +198,18 @@ def test_an_export_is_pushed_loaded_by_its_id_and_evaluated(exported, trained, h
     assert json.loads(scores[0]) == approximately(json.loads(scores[1]), 1e-3)
 
 
-def test_the_format_is_as_it_was_released(exported, tmp_path):
-    """To change any of this, raise the export's version, and keep reading this one."""
+def test_the_format_changes_only_with_its_version(exported, tmp_path):
+    """To change any of this, raise the export's version, and keep reading this one. `released/` has the first."""
     folder = shutil.copytree(exported("lstm-crf"), tmp_path / "export")
     config, graph = json.loads((folder / "config.json").read_text()), onnx.load(folder / "network.onnx").graph
     keys = "version labels words pad_id unknown_id encoder_size hints language schema_entries checksums"
-    assert config["export"]["version"] == 1 and set(config["export"]) >= set(keys.split())
-    ends = "lengths word_ids input_ids char_ids cosines features word_prior intent_logits slot_prior"
+    assert config["export"]["version"] == 2 and set(config["export"]) >= set(keys.split())
+    ends = "lengths word_ids input_ids char_ids features word_prior"
     assert {one.name for one in (*graph.input, *graph.output)} == set(ends.split())
-    kernel = {
-        f"kernel.{name}" for name in ("buckets", "is_letter", "multipliers", "rarity", "shares", "shifts", "sizes")
-    }
+    names = "rarity buckets sizes summaries origin intents coefficients"
+    kernel = {f"kernel.{name}" for name in names.split()}
     assert set(load_file(folder / "tables.safetensors")) == {"seen_values", "crf.transitions", *kernel}
-    config["export"]["version"] = 2
+    config["export"]["version"] = 3
     (folder / "config.json").write_text(json.dumps(config))
     with pytest.raises(ValueError, match="Upgrade hf-slu"):
         hf_slu.load(folder)

@@ -30,8 +30,8 @@ def folder(request, trained, tmp_path):
 
 def test_a_newer_format_is_refused(folder):
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps({**config, "format_version": 3}))
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
+    (folder / "config.json").write_text(json.dumps({**config, "format_version": config["format_version"] + 1}))
+    with pytest.raises(ValueError, match=rf"format {config['format_version'] + 1}.*Upgrade"):
         AutoModelForTokenClassification.from_pretrained(folder)
 
 

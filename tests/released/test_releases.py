@@ -4,22 +4,49 @@ import json
 import os
 import shutil
 import subprocess
-import zipfile
 from pathlib import Path
 
 import pytest
 import surface
 import torch
 from datasets import Dataset
-from tiny import ARCHITECTURES, ROOT, approximately, python, row, travel_corpus, weights, write_jsonl
+from tiny import (
+    ARCHITECTURES,
+    FORMAT_2,
+    GUIDE,
+    ROOT,
+    approximately,
+    python,
+    released_model,
+    row,
+    travel_corpus,
+    weights,
+    write_jsonl,
+)
 from transformers import pipeline
 
 import hf_slu
 
 RECORDS = {path.stem: json.loads(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("release_*.json"))}
-FORMAT_2 = Path(__file__).with_name("format_2")  # by `make_models.py`, at 57d97e2
 FORMAT_2_ANSWERS = json.loads((FORMAT_2 / "answers.json").read_bytes())
-COMMIT = "acf7fe8"
+COMMITS = ("acf7fe8", "57d97e2")
+# Where the second release was wrong. It also gave a share of the probability to slots that cut a phrase or a pattern's
+# match, and a score of 1 to those that it mended afterwards, so the slots' scores are not held in these texts.
+RESCORED = ("twenty five", "PL-", "P L ")
+RETAGGED = {
+    # It cut `twenty five` in two.
+    ("label-feedback-rnn", None, "I'd like twenty five ferns for next monday"): [
+        ("quantity", "twenty five", 25),
+        ("plant", "ferns", "fern"),
+        ("date", "next monday", "2022-03-21"),
+    ],
+    # The network finds `swiss`, which grew to `two swiss`.
+    ("bert-lstm-crf", "order", "two swiss cheese plants by friday"): [
+        ("quantity", "swiss", None),
+        ("plant", "cheese", "cheese"),
+        ("date", "friday", "2022-03-18"),
+    ],
+}
 pytestmark = pytest.mark.xdist_group("released")
 TRAIN_AS_RELEASED = """
 import json, sys, hf_slu
@@ -66,17 +93,25 @@ def test_a_released_model_answers_as_it_did(kind, tmp_path):
         assert released_part(answers, expected) == approximately(expected, 1e-4)
 
 
-def unpacked(name, folder):
-    with zipfile.ZipFile(FORMAT_2 / f"{name}.zip") as archive:
-        archive.extractall(folder / name)
-    return folder / name
-
-
 @pytest.mark.parametrize("name", FORMAT_2_ANSWERS)
 def test_a_model_or_export_of_the_second_release_answers_as_it_did(name, tmp_path):
-    nlu = hf_slu.load(unpacked(name, tmp_path), now="2022-03-15T09:00")
+    nlu = hf_slu.load(released_model(name, tmp_path), now="2022-03-15T09:00")
     for call, expected in FORMAT_2_ANSWERS[name]:
-        assert released_part(nlu(**call), expected) == approximately(expected, 1e-3), call
+        results = nlu(**call)
+        for now, then in zip(results, expected, strict=True) if isinstance(expected, list) else [(results, expected)]:
+            held = dict(then)
+            if slots := RETAGGED.get((name.removesuffix("-export"), call.get("intent"), then["text"])):
+                assert [(one["label"], one["text"], one["value"]) for one in now["slots"]] == slots
+                del held["slots"], held["tags"]
+            elif any(part in then["text"] for part in RESCORED):
+                held["slots"] = [{key: one[key] for key in one.keys() - {"score"}} for one in then["slots"]]
+                if held.pop("alternatives", None):
+                    assert now["alternatives"][0]["tags"] == then["alternatives"][0]["tags"]
+                for slot, old in zip(
+                    now["slots"], then["slots"], strict=True
+                ):  # a whole match gains what its parts lose
+                    assert slot["label"] != "order_id" or slot["score"] > old["score"] - 1e-3
+            assert released_part(now, held) == approximately(held, 1e-3), call
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
@@ -91,13 +126,13 @@ def test_a_released_model_grows(kind, tmp_path):
     assert (result["intent"]["label"], result["tags"]) == ("buy", ["O", "O", "B-dish"])
 
 
-@pytest.fixture(scope="module")
-def released_runs(tiny_flags, tmp_path_factory):
+@pytest.fixture(scope="module", params=COMMITS)
+def released_runs(request, tiny_flags, encoders, tmp_path_factory):
     """The flags of whole runs by the released code, which is taken from the history."""
-    folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.run(["git", "-C", ROOT, "archive", "--format=zip", COMMIT, "hf_slu"], capture_output=True)
+    folder, commit = tmp_path_factory.mktemp("released"), request.param
+    archive = subprocess.run(["git", "-C", ROOT, "archive", "--format=zip", commit, "hf_slu"], capture_output=True)
     if archive.returncode:
-        pytest.skip(f"this checkout lacks the commit {COMMIT}")
+        pytest.skip(f"this checkout lacks the commit {commit}")
     (folder / "code.zip").write_bytes(archive.stdout)
     shutil.unpack_archive(folder / "code.zip", folder / "code")
     examples = [f"    - add [{size}](qty)[kg](unit) of [rice](food) at -{size} 🙏\n" for size in range(120)]
@@ -107,6 +142,10 @@ def released_runs(tiny_flags, tmp_path_factory):
     common = {"max_steps": 8, "save_steps": 4, "save_total_limit": 9}
     runs = {kind: {**tiny_flags[kind], **common, "train_file": words} for kind in ARCHITECTURES}
     runs["defaults"] = {**common, "train_file": str(folder / "bot.yml")}
+    if commit != COMMITS[0]:  # which had no schema, and no recipe for few examples
+        runs.update(
+            defaults={**common, **GUIDE}, bert={**common, **GUIDE, "recipe": "few-shot", "encoder": encoders["bert"]}
+        )
     jobs = [{**flags, "output_dir": str(folder / name)} for name, flags in runs.items()]
     environment = {**os.environ, "PYTHONPATH": str(folder / "code"), "HF_SLU_CRF_BACKEND": "torch"}
     python("-c", TRAIN_AS_RELEASED, json.dumps(jobs), folder / "code", cwd=folder, env=environment)

@@ -69,9 +69,37 @@ def test_spoken_and_written_forms_give_the_models_values_at_the_given_offsets(sh
     assert result["alternatives"][0]["slots"] == result["slots"]
 
 
-def test_a_name_that_sounds_different_is_not_snapped_to_the_list(shop):
-    slots = shop["words"](heard(("send two tins of two litre linseed oil to Ann", 0)))["slots"]
-    assert "Danish oil" not in [slot["value"] for slot in slots]
+@pytest.mark.parametrize(
+    ("paint", "value", "corrected"),
+    [
+        ("Satin-Gloss", "satin gloss", None),
+        ("prymer", "primer", True),  # respelt before it is tagged
+        ("satin glows", "satin gloss", True),
+        ("plumber", "primer", True),  # too far for that, and snapped once it is known to be a paint
+        ("linseed", None, None),
+    ],
+)
+def test_a_value_that_only_sounds_right_is_marked_and_one_that_does_not_is_left(shop, paint, value, corrected):
+    slots = shop["words"](heard((f"send two tins of two litre {paint} to Ann", 0)))["slots"]
+    found = [(slot["text"], slot["value"], slot.get("corrected")) for slot in slots if slot["label"] == "paint"]
+    assert found == [(paint, value, corrected)]
+
+
+@pytest.mark.parametrize(
+    ("text", "listed"), [("to go", "Togo"), ("us a", "USA"), ("spa in", "Spain"), ("to go", "Toga")]
+)
+def test_ordinary_words_are_not_joined_into_a_value(shop, text, listed):
+    texts = [f"send two tins of two litre primer to {name}" for name in (text, listed.lower())]
+    apart, whole = shop["words"]([heard((one, 0)) for one in texts], schema={"name": {"values": [listed]}})
+    assert [listed in [slot["value"] for slot in result["slots"]] for result in (apart, whole)] == [False, True]
+
+
+def test_commands_are_carried_back_to_the_text_as_it_was_heard(trained):
+    text = "cancel p l one zero four two and where is order p l seven seven three one"
+    result = hf_slu.load(trained("commands"))(heard((text, 0)))
+    assert [text[one["start"] : one["end"]] for one in result["commands"]] == text.split(" and ")
+    assert [one["slots"] for one in result["commands"]] == [[slot] for slot in result["slots"]]
+    assert [slot["value"] for slot in result["slots"]] == ["PL-1042", "PL-7731"]
 
 
 def test_the_choice_weighs_both_scores(shop):

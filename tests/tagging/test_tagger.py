@@ -1,21 +1,16 @@
 """The Tagger's contract, which holds on both backends."""
 
 import json
-import random
 import shutil
-import string
 from datetime import datetime
 
 import pytest
 import surface
-from hypothesis import given
-from hypothesis import strategies as st
-from tiny import ARCHITECTURES, approximately, is_valid, labelled
+from tiny import ARCHITECTURES, approximately, labelled
 from transformers import pipeline
 
 import hf_slu
 
-PIECES = ["to", " ", "oslo", "Ozlo", "-", "5", "five", "oz", "$", "#", "🙏", "\u200f", ".", "c", "İ"]
 DATES = {"day": {"type": "date"}}
 
 
@@ -47,17 +42,6 @@ def test_load_gives_the_pipelines_results_and_runs_no_saved_code(trained, tmp_pa
     )
 
 
-@given(st.text() | st.lists(st.sampled_from(PIECES)).map("".join), st.booleans())
-def test_any_text_gives_exact_offsets_and_valid_tags(nlu, text, is_spoken):
-    schema = {"to": {"values": ["c#", "#5", "to-5"], "pattern": r"\W*o\w+\W?"}}
-    given = {"hypotheses": [{"text": text, "score": -1.0}]} if is_spoken else text
-    result = nlu(given, n_best=2, schema=schema, expected_slots=["day"])
-    assert "".join(result["words"]) == "".join(text.split())
-    for path in (result, *result["alternatives"]):
-        assert len(path["tags"]) == len(result["words"]) and is_valid(path["tags"])
-        assert all(text[one["start"] : one["end"]] == one["text"] and 0 <= one["score"] <= 1 for one in path["slots"])
-
-
 def test_each_input_may_have_its_own_now(small):
     inputs = [{"text": "is it cold tomorrow", "now": datetime(2020, 2, 28)}, "is it cold tomorrow"]
     results = small(inputs, schema=DATES, now=datetime(2022, 3, 15))
@@ -78,13 +62,13 @@ def test_below_the_threshold_the_intent_goes_and_the_slots_stay(small):
     assert small("fly to oslo", threshold=1, intent="weather")["intent"]["label"] == "weather"
 
 
-def test_the_automatic_threshold_refuses_empty_text_and_random_strings(nlu):
-    dice = random.Random(0)
-    noise = [" ".join("".join(dice.choices(string.ascii_lowercase, k=6)) for _ in range(3)) for _ in range(100)]
-    known, empty, marks, *rest = (
-        one["intent"]["label"] for one in nlu(["to lima", "", "?!", *noise], threshold="auto")
-    )
-    assert (known, empty, marks) == ("flight", None, None) and rest.count(None) >= 95
+def test_the_automatic_threshold_refuses_other_topics_and_keeps_new_wordings(nlu):
+    """Training shows the kernel random strings, so those would prove little."""
+    own = ["to lima", "flights to quito please", "weather in quito", "is it cold in oslo"]
+    other = ["", "?!", "play some jazz", "how do i bake bread", "set an alarm", "who won the match", "call my mother"]
+    found = [one["intent"]["label"] for one in nlu([*own, *other], threshold="auto")]
+    assert found == ["flight", "flight", "weather", "weather", *[None] * len(other)]
+    assert all(one["intent"]["label"] for one in nlu(other))
 
 
 def test_forward_gives_the_taggers_intent_scores(trained):

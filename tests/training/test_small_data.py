@@ -2,18 +2,18 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
-from hf_slu.modeling.intent_kernel import Texts
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny import labelled, rasa_file, travel_corpus, weights, write_jsonl
-from transformers import AutoModelForTokenClassification, AutoTokenizer, EarlyStoppingCallback
+from transformers import EarlyStoppingCallback
 
 import hf_slu
-from hf_slu.modeling.layers.spelling import hashed_ngrams
+from hf_slu.intents import fitting
+from hf_slu.intents.ngrams import BLOCK, NgramIndex, Ngrams
 from hf_slu.modeling.layers.word_prior import WordPrior
-from hf_slu.training import intent_fitting
 
 BOT = {
     "check_balance": ["how much money do i have", "what is my balance", "show my account"],
@@ -29,42 +29,40 @@ def intents(nlu, *texts):
 
 @given(st.lists(st.lists(st.text("aAb", min_size=1, max_size=5) | st.just("?"), max_size=3), min_size=1, max_size=3))
 def test_each_distinct_ngram_and_word_pair_has_one_bucket(sentences):
-    tokenizer = hf_slu.SluTokenizer.from_words([["Ab"]], ["O"], characters=True)
-    batch = {name: torch.from_numpy(array) for name, array in tokenizer.encode_words(sentences).items()}
-    rows, _ = hashed_ngrams(batch["char_ids"], batch["word_starts"] == 1)
-    for row, sentence in enumerate(sentences):
+    for size, sentence in zip(Ngrams.of(sentences).sizes, sentences, strict=True):
         words = [word.lower() for word in sentence if word != "?"]
         ngrams = {f" {word} "[at : at + n] for word in words for n in (2, 3, 4) for at in range(len(word) + 3 - n)}
         pairs = set(zip(["", *words], [*words, ""], strict=True)) if words else set()
-        assert (rows == row).sum() == len(ngrams) + len(pairs)
+        assert size == len(ngrams) + len(pairs)
 
 
 @given(st.integers(0, 999), st.integers(2, 6))
 def test_left_out_outputs_equal_those_of_refitting_without_the_row(seed, num_centres):
-    torch.manual_seed(seed)
-    points, targets = torch.randn(7, 9), torch.rand(7, 2).double()
+    dice = np.random.default_rng(seed)
+    points, targets = dice.normal(size=(7, 9)), dice.random((7, 2))
     similarities, centres = points @ points[:num_centres].T, list(range(num_centres))
-    _, left_out = intent_fitting._ridge(similarities, centres, targets, 7)
-    coefficients, _ = intent_fitting._ridge(similarities[:-1], centres, targets[:-1], 0)
-    torch.testing.assert_close(left_out[-1], similarities[-1].double() @ coefficients, atol=1e-6, rtol=1e-6)
+    _, left_out = fitting._ridge(similarities, centres, targets, 7)
+    coefficients, _ = fitting._ridge(similarities[:-1], centres, targets[:-1], 0)
+    np.testing.assert_allclose(left_out[-1], similarities[-1] @ coefficients, atol=1e-6, rtol=1e-6)
 
 
-@pytest.fixture(scope="module")
-def small_model(trained):
-    return AutoModelForTokenClassification.from_pretrained(trained("lstm-crf")), AutoTokenizer.from_pretrained(
-        trained("lstm-crf")
+@given(st.lists(st.lists(st.text("tofly İ?北🙏", min_size=1, max_size=25), max_size=4), min_size=1, max_size=3))
+def test_the_index_gives_the_cosines_of_plain_vectors(sentences):
+    """With 90 centres, some n-grams are common and some are rare, and the index keeps the two apart."""
+    centres, texts = Ngrams.of(travel_corpus()["train"]["tokens"]), Ngrams.of([*sentences, ["fly", "to", "oslo"]])
+    importance, shares = np.random.default_rng(0).uniform(1, 2, 2 * BLOCK).astype(np.float32), np.array([0.8, 0.2])
+    used = np.union1d(centres.buckets, texts.buckets)
+
+    def vectors(ngrams):
+        plain = np.zeros((len(ngrams.sizes), len(used)))
+        plain[ngrams.rows, used.searchsorted(ngrams.buckets)] = importance[ngrams.buckets]
+        blocks = zip(np.hsplit(plain, [used.searchsorted(BLOCK)]), np.sqrt(shares), strict=True)
+        return np.hstack([one * size / np.linalg.norm(one, axis=1, keepdims=True).clip(1e-9) for one, size in blocks])
+
+    index = NgramIndex(centres, importance, shares)
+    np.testing.assert_allclose(
+        index.cosines(texts, index.weights(texts)), vectors(texts) @ vectors(centres).T, atol=1e-5
     )
-
-
-@given(
-    st.lists(st.text("tofly İ?北🙏", max_size=30) | st.sampled_from(["fly to oslo", "x" * 25]), min_size=1, max_size=3)
-)
-def test_the_compiled_kernel_equals_the_plain_one(small_model, texts):
-    model, tokenizer = small_model
-    batch, kernel = tokenizer([*texts, "to"], padding=True, return_tensors="pt"), model.intent_kernel
-    inputs = batch["char_ids"], batch["word_starts"] == 1, None
-    plain = kernel.link(kernel.similarities(Texts.of(*inputs)) @ kernel.coefficients)
-    torch.testing.assert_close(kernel(*inputs), plain, atol=1e-3, rtol=0)
 
 
 def test_the_word_prior_favours_open_labels_for_new_words_and_what_followed_a_word():
@@ -118,7 +116,7 @@ def test_a_grown_model_keeps_the_intents_that_the_new_data_lacks(tmp_path):
 
 
 def test_a_large_corpus_gets_a_bounded_number_of_centres(monkeypatch, tiny_flags, tmp_path):
-    monkeypatch.setattr(intent_fitting, "_MOST_CENTRES", 30)
+    monkeypatch.setattr(fitting, "_MOST_CENTRES", 30)
     trainer = hf_slu.train(dataset=travel_corpus(), output_dir=tmp_path, max_steps=1, **tiny_flags["lstm-crf"])
     assert trainer.model.config.num_intent_centres == 30
     assert intents(hf_slu.load(tmp_path), "fly to lima", "weather in oslo today", "") == ["flight", "weather", None]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_slu.crf.beam_search import START, Expansion, Paths, State, beam_search
+from hf_slu.crf.reference import Scores, backward_scores
 from hf_slu.modeling.configuration import LabelFeedbackRnnConfig
 from hf_slu.modeling.layers.decoder import Decoder, LossOptions, smoothed, with_margin
 from hf_slu.modeling.layers.label_lm import LabelLanguageModel, count_trigrams
@@ -123,6 +124,10 @@ class FeedbackDecoder(Decoder):
         recurrence, device = self.recurrence, features.device
         rows = torch.arange(len(features), device=device)[:, None]
         penalties = self.penalties(device)
+        ahead = None  # the best bias that can follow each label, or the beam would lose a slot that pays back later
+        if bias is not None and bias.shape[1] > 1:
+            steps, edge = penalties[:START].to(bias.dtype), bias.new_zeros(bias.shape[2])
+            ahead = backward_scores(Scores(bias, lengths, steps, edge, edge), torch.amax)
         bias = None if bias is None else bias.expand(-1, features.shape[1], -1)
         language_model = self.label_language_model()
         completions = None
@@ -145,9 +150,9 @@ class FeedbackDecoder(Decoder):
                 scores = scores + bias[:, t, None]
             if language_model is not None:
                 scores = scores + language_model.scores[earlier, previous]
-            return Expansion(
-                scores, (previous, *hidden), None if completions is None else completions[rows, t, previous]
-            )
+            if completions is not None:
+                return Expansion(scores, (previous, *hidden), completions[rows, t, previous])
+            return Expansion(scores, (previous, *hidden), None if ahead is None else ahead[:, t, None])
 
         return beam_search(expand, (torch.full_like(rows, START),), lengths, features.shape[1], width)
 

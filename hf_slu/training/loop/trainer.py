@@ -88,6 +88,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
                 args.swapped_words,
                 recase,
                 made_up,
+                bool(model and model.config.format_version == 2),
             )
         super().__init__(
             model, args, data_collator, train_dataset, self._examples(eval_dataset), processing_class, **kwargs

@@ -40,10 +40,11 @@ class Examples(Dataset[Utterance]):
         swapped_words: int = 0,
         recase: bool = False,
         made_up: int = 0,
+        is_format_2: bool = False,
     ) -> None:
         self.utterances, self._seed = utterances, seed
         self._recase = recase and any(one.spans() for one in utterances)
-        self._swapper = Swapper(utterances, swap_probability, preprocessor) if swap_probability else None
+        self._swapper = Swapper(utterances, swap_probability, preprocessor, is_format_2) if swap_probability else None
         words = sum(len(one.tokens) for one in utterances if one.spans()) if swapped_words else 0
         self._versions = 1 + min(max(1, swapped_words // words), _MOST_COPIES) if words else 0
         self._maker = CommandMaker(utterances, swap_probability, preprocessor) if made_up and preprocessor else None

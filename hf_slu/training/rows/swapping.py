@@ -16,18 +16,41 @@ from hf_slu.values.schema import Schema
 Words = tuple[str, ...]
 Values = dict[Words, str]  # the words of each, and its text
 _FROM_THE_LIST = 0.5  # of the swaps, for a label that has one, or a type
+# The texts of format 2, so that a checkpoint of that time resumes. These must not change.
+_FORMAT_2_TEXTS = {
+    "ordinal": "first|second|third|fifth|tenth|2nd|4th|21st|1.|3.",
+    "number": "one|two|three|four|five|six|seven|eight|nine|ten|twelve|twenty five|a hundred|1|2|4|7|10|16|30|250",
+    "money": "five dollars|twenty euros|ninety nine cents|12 pounds|300 dollars|$8|$45.50|€20|100 €",
+    "datetime": "tomorrow|today at noon|friday at 6 pm|next monday|tonight|june 3rd at 9|in two hours|18:30|2031-05-14",
+    "date": "today|tomorrow|monday|next friday|this saturday|march third|the 4th of july|2031-05-14|2030-11-02|"
+    "wednesday|thursday|january 12|9 february|april 30th|may twenty first|the second of june|17 august|"
+    "1st of september|tuesday 6 october|november 8th|23rd december",
+    "time": "noon|midnight|six pm|7 am|nine thirty|half past four|ten o'clock|5:45 pm|18:30|7:15|11:00",
+    "duration": "ten minutes|an hour|two hours|half an hour|30 seconds|three days|a week|45 minutes|6 months",
+}
 
 
-def typed_texts(schema: Schema) -> dict[str, list[str]]:
+def typed_texts(schema: Schema, is_format_2: bool) -> dict[str, list[str]]:
     """Other ways to write each typed label's values, since a small file may have `July 4` and never `4 July`."""
-    entries = schema.entries.items()
-    return {
-        label: stand_ins(entry.type, schema.language) for label, entry in entries if entry.type and not entry.closed
-    }
+    texts, entries = _format_2_texts if is_format_2 else stand_ins, schema.entries.items()
+    return {label: texts(entry.type, schema.language) for label, entry in entries if entry.type and not entry.closed}
+
+
+def _format_2_texts(kind: str, language: str) -> list[str]:
+    texts = _FORMAT_2_TEXTS[kind].split("|")
+    if language.startswith("en"):
+        return [text for text in texts if not text.endswith(".")]
+    return [text for text in texts if not any(map(str.isalpha, text))] or texts
 
 
 class Swapper:
-    def __init__(self, utterances: Sequence[Utterance], probability: float, preprocessor: Preprocessor | None) -> None:
+    def __init__(
+        self,
+        utterances: Sequence[Utterance],
+        probability: float,
+        preprocessor: Preprocessor | None,
+        is_format_2: bool = False,
+    ) -> None:
         self._probability = probability
         self._splitter = preprocessor.words.splitter if preprocessor else WordSplitter()
         values: dict[str, Values] = defaultdict(dict)
@@ -36,7 +59,7 @@ class Swapper:
                 values[label].setdefault(tuple(utterance.tokens[start:end]), text)
         self._values = {label: _pool(own, values.values()) for label, own in values.items()}
         schema = preprocessor.schema if preprocessor else Schema()
-        entries, typed = schema.entries, typed_texts(schema)
+        entries, typed = schema.entries, typed_texts(schema, is_format_2)
         self._listed = {label: [*entries[label].texts(), *typed.get(label, ())] for label in values if label in entries}
 
     def __call__(self, utterance: Utterance, dice: random.Random) -> Utterance:
