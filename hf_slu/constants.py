@@ -35,6 +35,12 @@ class Constants:
     encoder_depths: tuple[float, float, float, float] = (1 / 6, 1 / 2, 3 / 4, 2 / 3)
     command_temperature: float = 1.5  # made-up rows are more regular than speech
 
+    # Calls.
+    choice_steepness: float = 6.0  # from the kernel's outputs to the logits of what a command implies
+    # A call's score is a product of powers: of the probabilities of its command, its slots, its other words being in no
+    # slot, and its values. The last number is the highest score.
+    call_link: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0, 1.0)
+
     # The decoder's bias, in nats for each word. `tagging/steering.py` says where each acts.
     listed: float = 3.0
     typed: float = 0.0

@@ -4,17 +4,22 @@ A command counts as a call. Its intent is the name, and its slots' values by lab
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from statistics import fmean
 from typing import Any, NamedTuple
 
+from hf_slu.calls.tools import Tool
 from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.scores import Scores
 from hf_slu.evaluation.slot_values import same_value
-from hf_slu.evaluation.statistics import proportion_interval
+from hf_slu.evaluation.statistics import calibration_error, proportion_interval
 from hf_slu.tagging.tagged_batch import Result
 from hf_slu.text.alignment import character_spans
 from hf_slu.values.schema import Schema
+
+_STEPS = 50
+_RELIABLE = 0.95
 
 
 class Action(NamedTuple):
@@ -48,16 +53,57 @@ class Actions(NamedTuple):
         return len(self.found) == len(self.wanted) and all(self.marks())
 
 
+class Coverage(NamedTuple):
+    threshold: float
+    answered: float  # the share of the texts that get an action
+    right: float  # the share of those that are wholly right
+
+
 def action_scores(texts: Sequence[Actions], name: str) -> Scores:
     """`name` is "command" or "call"."""
     if not texts:
         return {}
     right = sum(one.is_right for one in texts)
+    confidences = [(one.score, mark) for own in texts for one, mark in zip(own.found, own.marks(), strict=True)]
+    answered = [one.answered for one in coverage(texts) if one.right >= _RELIABLE]
+    of_calls = {"call_calibration_error": calibration_error(confidences), "answered_at_95": max(answered, default=0.0)}
     return {
         f"{name}_accuracy": right / len(texts),
         f"{name}_accuracy_interval": proportion_interval(right, len(texts)),
         "wrong_actions": sum(not all(one.marks()) for one in texts) / len(texts),
+        **(of_calls if name == "call" else {}),
+        "thresholds": [one._asdict() for one in coverage(texts)],
     }
+
+
+def coverage(texts: Sequence[Actions]) -> list[Coverage]:
+    """For each threshold at which anything is answered. Where a text's actions pass it in part, the answer is wrong."""
+    rows = []
+    for threshold in (step / _STEPS for step in range(_STEPS)):
+        if answers := [own for one in texts if (own := one._replace(threshold=threshold)).found]:
+            rows.append(Coverage(threshold, len(answers) / len(texts), fmean(one.is_right for one in answers)))
+    return rows
+
+
+def call_actions(utterance: Utterance, result: Result, tools: Mapping[str, Tool]) -> Actions:
+    """Defaults are filled in on both sides."""
+
+    def action(name: str, arguments: dict[str, Any], score: float = 1.0) -> Action:
+        properties = tools[name].properties if name in tools else {}
+        return Action(name, _filled(arguments, properties), score)
+
+    scored = [action(one["name"], one["arguments"], one["score"]) for one in result["calls"]]
+    return Actions([action(*call) for call in utterance.calls or ()], scored)
+
+
+def _filled(given: Any, properties: Mapping[str, Any]) -> Any:
+    if isinstance(given, list):
+        return [_filled(one, properties) for one in given]
+    if not isinstance(given, dict):
+        return given
+    inner = {name: one.get("items", one).get("properties", {}) for name, one in properties.items()}
+    defaults = {name: one["default"] for name, one in properties.items() if one.get("default") not in (None, [])}
+    return defaults | {name: _filled(one, inner.get(name, {})) for name, one in given.items() if one not in (None, [])}
 
 
 def command_actions(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from hf_slu.data.source import default_words
 from hf_slu.data.utterance import Utterance
-from hf_slu.evaluation.actions import Actions, command_actions
+from hf_slu.evaluation.actions import Actions, call_actions, command_actions
 from hf_slu.evaluation.scores import scored_units
 from hf_slu.tagging.tagged_batch import Result, TaggedBatch
 from hf_slu.tagging.tagger import Tagger
@@ -102,7 +102,9 @@ def _outcome(utterance: Utterance, result: Result, batch: TaggedBatch, strict: b
 
 def _actions(utterance: Utterance, result: Result, batch: TaggedBatch) -> Actions | None:
     """Only a threshold takes a negated command's label away, so commands get the automatic one if none is given."""
-    if "commands" not in result:
+    if "calls" in result and utterance.calls is not None:
+        return call_actions(utterance, result, batch.parts.tools)
+    if "commands" not in result or "calls" in result:
         return None
     now = datetime.fromisoformat(utterance.now) if utterance.now else batch.now
     automatic = batch.options.threshold is None and batch.parts.backend.config.intent_threshold

@@ -18,6 +18,7 @@ _CODE = (
     "grammar/*",
     "values/*",
     "intents/*",
+    "calls/*",
     "tagging/*",
     "runtime/*",
     "server/*",
@@ -27,8 +28,8 @@ _KINDS = (".py", ".html", ".toml")
 _COMMAND_LINE = ("__init__", "main", "flags", "display", "tagger_flags", "tag", "serve")
 # At the versions that the export was checked with.
 _REQUIREMENTS = """
-    babel dateparser fastapi httptools huggingface-hub jellyfish numpy onnxruntime pyyaml regex rich safetensors
-    text2num tokenizers tqdm unicode-rbnf uvicorn
+    babel dateparser fastapi httptools huggingface-hub jellyfish jsonschema numpy onnxruntime pyyaml regex rich
+    safetensors text2num tokenizers tqdm unicode-rbnf uvicorn
 """
 
 

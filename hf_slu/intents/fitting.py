@@ -20,7 +20,8 @@ _MOST_CENTRES = 3000  # up to here every sentence is one, and the fit is exact
 _FEWEST_CENTRES, _CENTRES_FOR_EACH_INTENT = 400, 20  # past it (Nyström's method, at a cost linear in the sentences)
 _RIDGE = 0.1
 _ENOUGH_EXAMPLES = 40  # an intent with fewer is lifted
-_TELLING_WEIGHT = 0.25
+_MOST_LIFTED = 2.0  # a rare option
+_TELLING_WEIGHT, _IMPLYING_WEIGHT = 0.25, 0.5
 _COVERAGE, _COVERAGE_WITH_ENCODER = (8.0, 0.65), (3.0, 0.65)
 _NOISE_TEXTS = 64
 _REFUSED_SHARE = 0.05
@@ -32,6 +33,7 @@ class Row(NamedTuple):
     buckets: Ints  # sorted
     summary: Floats
     intent: int
+    options: tuple[int, ...] = ()  # the column of each thing that it implies
 
 
 class Fit(NamedTuple):
@@ -45,8 +47,19 @@ def rows_of(texts: Ngrams, summaries: Floats | None, intents: Iterable[int]) -> 
     return list(map(Row, map(np.sort, np.split(texts.buckets, texts.sizes.cumsum()[:-1])), summaries, intents))
 
 
-def fit_kernel(own: list[Row], extra: list[Row], variants: list[Row], num_intents: int, constants: Constants) -> Fit:
-    """`extra` rows yield to `own` ones with the same n-grams. `variants` are fitted too, but are never centres."""
+def fit_kernel(
+    own: list[Row],
+    extra: list[Row],
+    variants: list[Row],
+    num_intents: int,
+    constants: Constants,
+    choices: Sequence[range] = (),
+    implying: Sequence[Row] = (),
+) -> Fit:
+    """`extra` rows yield to `own` ones with the same n-grams. `variants` are fitted too, but are never centres.
+
+    `choices` has the columns of each thing that rows imply, and `implying` those rows without their slots' words.
+    """
     own = _distinct(own)
     known = {row.buckets.tobytes() for row in own}
     rows = own + [row for row in _distinct(extra) if row.buckets.tobytes() not in known]
@@ -58,7 +71,7 @@ def fit_kernel(own: list[Row], extra: list[Row], variants: list[Row], num_intent
     centres, summaries, intents = _stacked([rows[at] for at in chosen])
     origin, coefficients = np.zeros_like(summaries[0]), np.zeros((len(chosen), num_intents), np.float32)
     origin[0] = np.mean([row.summary[0] for row in own], 0)
-    tables = KernelTables(_importance(rows, num_intents), *centres, summaries, origin, intents, coefficients)
+    tables = KernelTables(_importance(rows, num_intents, choices), *centres, summaries, origin, intents, coefficients)
     constants = replace(constants, coverage=_COVERAGE_WITH_ENCODER if origin.size else _COVERAGE)
     kernel, every = IntentKernel(tables, constants), rows + variants
 
@@ -70,6 +83,11 @@ def fit_kernel(own: list[Row], extra: list[Row], variants: list[Row], num_intent
     lift = np.sqrt(examples.max() / examples)
     coefficients[:] = fitted * lift
     texts, _, intents = _stacked(own[: len(left_out)])
+    tables = (
+        tables._replace(choices=_fit_choices(kernel, [rows[at] for at in chosen], implying, choices))
+        if choices
+        else tables
+    )
     return Fit(tables, constants, kernel.link(left_out * lift, texts, own=intents))
 
 
@@ -82,18 +100,41 @@ def fitted_threshold(scores: Floats) -> float:
     return round(0.5 + max(0.0, float(np.quantile(scores, _REFUSED_SHARE)) - 0.5) / 2, 3)
 
 
-def _importance(rows: list[Row], num_intents: int) -> Floats:
+def _fit_choices(kernel: IntentKernel, centres: list[Row], rows: Sequence[Row], choices: Sequence[range]) -> Floats:
+    """Each from the rows that make it, by their likeness to the centres that do."""
+    table = np.zeros((len(centres), max(columns.stop for columns in choices)), np.float32)
+    for columns in choices:
+        if own := [at for at, row in enumerate(centres) if set(row.options) & {*columns}]:
+            every = [*(centres[at] for at in own), *(row for row in rows if set(row.options) & {*columns})]
+            parts = (_stacked(every[at : at + 256]) for at in range(0, len(every), 256))
+            likeness = np.concatenate([kernel.likeness(texts, summaries)[:, own] for texts, summaries, _ in parts])
+            targets = np.array([[column in row.options for column in columns] for row in every], float)
+            targets *= np.sqrt(targets.sum(0).max() / targets.sum(0).clip(1)).clip(max=_MOST_LIFTED)
+            table[own, columns.start : columns.stop] = _ridge(likeness, list(range(len(own))), targets, 0)[0]
+    return table
+
+
+def _importance(rows: list[Row], num_intents: int, choices: Sequence[range]) -> Floats:
     """An n-gram weighs more if it is rare, and if it keeps to some intents, as `off` does and `the lamp` does not."""
     texts, _, intents = _stacked(rows)
     rarity = np.sqrt(1 + np.log((1 + len(rows)) / (1 + np.bincount(texts.buckets, minlength=2 * BLOCK))))
-    owners, shares = intents[texts.rows], np.bincount(intents[intents != NO_INTENT], minlength=num_intents)
-    cells, counts = np.unique((texts.buckets * num_intents + owners)[owners != NO_INTENT], return_counts=True)
-    (buckets, owners), shares = np.divmod(cells, num_intents), shares / max(1, shares.sum())
+    weights = 1 + _TELLING_WEIGHT * np.log1p(_evidence(texts, intents, num_intents))
+    options = (
+        [next((one - columns.start for one in row.options if one in columns), NO_INTENT) for row in rows]
+        for columns in choices
+    )
+    implying = (_evidence(texts, np.array(own), len(columns)) for own, columns in zip(options, choices, strict=True))
+    return np.asarray(rarity * (weights + _IMPLYING_WEIGHT * np.log1p(sum(implying))), np.float32)
+
+
+def _evidence(texts: Ngrams, classes: Ints, num_classes: int) -> Floats:
+    """Each n-gram's G statistic, less what a single sentence would give."""
+    owners, shares = classes[texts.rows], np.bincount(classes[classes != NO_INTENT], minlength=num_classes)
+    cells, counts = np.unique((texts.buckets * num_classes + owners)[owners != NO_INTENT], return_counts=True)
+    (buckets, owners), shares = np.divmod(cells, num_classes), shares / max(1, shares.sum())
     totals = np.bincount(buckets, counts, 2 * BLOCK)
-    # The G statistic, less what a single sentence would give.
     evidence = np.bincount(buckets, counts * np.log(counts / (totals[buckets] * shares[owners])), 2 * BLOCK)
-    evidence += shares @ np.log(np.maximum(shares, 1e-9))
-    return np.asarray(rarity * (1 + _TELLING_WEIGHT * np.log1p(evidence.clip(0))), np.float32)
+    return np.asarray((evidence + shares @ np.log(np.maximum(shares, 1e-9))).clip(0))
 
 
 def _ridge(similarities: Floats, centres: list[int], targets: Floats, num_left_out: int) -> tuple[Floats, Floats]:
@@ -112,7 +153,7 @@ def _ridge(similarities: Floats, centres: list[int], targets: Floats, num_left_o
 
 
 def _stacked(rows: list[Row]) -> tuple[Ngrams, Floats, Ints]:
-    buckets, summaries, intents = zip(*rows, strict=True)
+    buckets, summaries, intents, _ = zip(*rows, strict=True)
     return Ngrams(np.concatenate(buckets), np.array(list(map(len, buckets)))), np.stack(summaries), np.array(intents)
 
 

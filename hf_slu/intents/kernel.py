@@ -27,6 +27,7 @@ class KernelTables(NamedTuple):
     origin: Floats  # (2, width): taken from summaries before they are compared
     intents: Ints  # (centres,): each one's intent, or NO_INTENT
     coefficients: Floats  # (centres, intents)
+    choices: Floats | None = None  # (centres, options): the coefficients for what commands imply of tools' arguments
 
 
 class IntentKernel:
@@ -49,6 +50,18 @@ class IntentKernel:
         return (
             self._bent(self._direction(summaries) @ self._directions) + self._constants.ngrams_beside_encoder * cosines
         )
+
+    def choose(self, texts: Ngrams, summaries: Floats | None) -> Floats:
+        """Logits, (sentences, options)."""
+        assert self.tables.choices is not None
+        return np.asarray(self._constants.choice_steepness * self.likeness(texts, summaries) @ self.tables.choices)
+
+    def likeness(self, texts: Ngrams, summaries: Floats | None) -> Floats:
+        """For choices, n-grams count as much as an encoder, which hardly tells `on` from `off`."""
+        cosines = self._index.cosines(texts, self._index.weights(texts))
+        if summaries is None or not self._has_encoder:
+            return cosines
+        return np.asarray(cosines + self._bent(self._direction(summaries) @ self._directions)) / 2
 
     def link(self, outputs: Floats, texts: Ngrams, weights: Floats | None = None, own: Ints | None = None) -> Floats:
         """From outputs to logits. Texts that are centres of their `own` intents get no credit for their own n-grams."""

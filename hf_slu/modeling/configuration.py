@@ -50,6 +50,8 @@ class SluConfig(PreTrainedConfig):
         num_intent_centres: The sentences that the intent kernel stores; with none, the model has no kernel.
         num_centre_ngrams: The hashed n-grams of all of them.
         scripts: The writing systems of the training data, whose subwords a trimmed export keeps.
+        tools: Each tool's name, description and JSON Schema, with how its arguments were learned.
+        num_choices: The kernel's columns for what commands imply of those arguments.
         constants: The tuned numbers that its answers depend on. Those left out have the values of format 2.
     """
 
@@ -69,10 +71,14 @@ class SluConfig(PreTrainedConfig):
     num_intent_centres: int = 0
     num_centre_ngrams: int = 0
     scripts: list[str] = field(default_factory=list)
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    num_choices: int = 0
     constants: dict[str, Any] = field(default_factory=dict)
 
     commands: bool = _flag(
-        False, "Teach that a text may hold several commands, or none. On where the data has commands.", adjustable=True
+        False,
+        "Teach that a text may hold several commands, or none. On for commands or calls in the data.",
+        adjustable=True,
     )
     intent_loss_weight: float = _flag(1.0, "The weight of the intent loss beside the slot loss.", 0, adjustable=True)
     constrain_transitions: bool = _flag(True, "Allow only valid BIO sequences. Plain tags are never constrained.")

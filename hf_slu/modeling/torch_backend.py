@@ -39,10 +39,7 @@ class TorchBackend:
                 found.decode(None if bias is None else _tensor(bias, device), num_beams, num_paths), device
             )
 
-        commands = None
-        if chain is not None:
-            decoding = chain.decode(found.states, found.layout.words.mask)
-            commands = decoding.best().numpy(force=True), decoding.marginals().numpy(force=True)
+        commands = None if chain is None else chain.decode(found.states, found.layout.words.mask)
         return NetworkOutput(decode, as_array(found.head_logits), as_array(found.state_sums), commands)
 
 

@@ -14,6 +14,7 @@ from tokenizers import Tokenizer
 from hf_slu.constants import Constants
 from hf_slu.intents.kernel import IntentKernel, KernelTables
 from hf_slu.intents.ngrams import NgramIndex, Ngrams
+from hf_slu.intents.stretches import CommandScores
 from hf_slu.model_folder import CONFIG_FILE
 from hf_slu.runtime.chain_decoding import ChainDecoder
 from hf_slu.runtime.encoder_states import EncoderStates
@@ -46,7 +47,7 @@ def open_export(folder: Path) -> tuple["OnnxBackend", Preprocessor]:
         tokenizer.encode_special_tokens = True  # a user's `[PAD]` is text
         words = WordEncoder(tokenizer, WordSettings.from_json(export["words"]), export["pad_id"], export["unknown_id"])
         schema = Schema.saved(folder, folder / SCHEMA_FILE, export["language"], export["schema_entries"])
-        config = {"commands": False, "constants": {}, **config}
+        config = {"commands": False, "tools": [], "constants": {}, **config}
         return OnnxBackend(folder, SimpleNamespace(**config)), Preprocessor(words, schema, Hints(export["hints"]))
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{folder / CONFIG_FILE} is damaged: {type(error).__name__}: {error}.") from error
@@ -63,7 +64,8 @@ class OnnxBackend:
         constants, self.kernel, self._index, self._commands = Constants.of(config.constants), None, None, None
         if "kernel.coefficients" in tables:
             self.kernel = IntentKernel(
-                KernelTables(*(tables[f"kernel.{name}"] for name in KernelTables._fields)), constants
+                KernelTables(**{name[7:]: table for name, table in tables.items() if name.startswith("kernel.")}),
+                constants,
             )
         elif "cosines" in self._network.inputs:  # in format 1, the rest of the kernel is in the network
             centres = Ngrams(tables["kernel.buckets"], tables["kernel.sizes"])
@@ -102,8 +104,8 @@ class OnnxBackend:
                 bias = found["word_prior"] if bias is None else found["word_prior"] + bias
             return self._decoder.decode(found["features"], lengths, bias, num_beams, num_paths)
 
-        chain = self._commands.decode(found["command_features"], lengths, None) if self._commands else None
-        commands = (chain.best(), chain.marginals()) if chain else None
+        chain = self._commands.decode(found["command_features"][..., :-1], lengths, None) if self._commands else None
+        commands = CommandScores(chain.best(), chain.marginals(), found["command_features"][..., -1]) if chain else None
         logits = found["intent_logits"] * self.config.intent_temperature if "intent_logits" in found else None
         return NetworkOutput(decode, found.get("head_logits", logits), sums, commands)
 

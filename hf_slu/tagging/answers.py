@@ -1,11 +1,12 @@
 """Where the answer may stand in a reply to a question for a slot. It is evidence for the decoder, never a verdict."""
 
-from collections.abc import Container
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from hf_slu.constants import Constants
+from hf_slu.tagging.backend import Backend
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.tagging.steering import Steering
 from hf_slu.tagging.tagged_text import TaggedText
@@ -25,7 +26,7 @@ class Answers:
     preprocessor: Preprocessor
     schema: Schema
     scheme: LabelScheme
-    seen: Container[int]
+    backend: Backend
     nats: Constants
 
     def favour(self, steering: Steering, row: int, text: TaggedText) -> None:
@@ -35,7 +36,7 @@ class Answers:
         if not known and declines(text.sentence.words, languages):
             steering.against_slots(row, 0, whole, nats.known_answer)
             return
-        for label in (label for label in text.item.expected_slots if label in self.scheme.slot_names and words):
+        for label in (label for label in text.expected if label in self.scheme.slot_names and words):
             entry, is_number = (
                 self.schema.entries.get(label, Entry()),
                 np.array([any(map(str.isdecimal, word)) for word in words]),
@@ -61,11 +62,19 @@ class Answers:
                 steering.against_slots(row, 0, whole, nats.expected)
                 steering.favour_label(row, label, 2 * nats.expected)
 
+    def takes_whole(self, text: TaggedText, labels: Iterable[str]) -> bool:
+        """Whether one of the labels is for free text, which the reply is taken for."""
+        languages, entries = self.schema.languages_of(text.item.language), self.schema.entries
+        return any(
+            self._is_free_text(label, entries.get(label, Entry()), languages) and not self._has_opening(text, label)
+            for label in labels
+        )
+
     def _is_known(self, text: TaggedText, label: str) -> bool:
         """Whether the whole text is a value of the label: listed, matched, or seen in training."""
         whole = (0, len(text.read_words))
         is_match = any(one.label == label and text.read_range(*one[:2]) == whole for one in text.candidates.matches)
-        return is_match or value_digest(label, " ".join(text.read_words)) in self.seen
+        return is_match or value_digest(label, " ".join(text.read_words)) in self.backend.seen_values
 
     def _is_free_text(self, label: str, entry: Entry, languages: tuple[str, ...]) -> bool:
         is_open = not (entry.closed or entry.type or entry.patterns)
@@ -74,4 +83,4 @@ class Answers:
     def _has_opening(self, text: TaggedText, label: str) -> bool:
         """Whether the reply begins as a training sentence did before this slot, and so is a request of its own."""
         openings = (text.read_words[:size] for size in range(1, min(len(text.read_words), _LONGEST_OPENING)))
-        return any(opening_digest(label, " ".join(words)) in self.seen for words in openings)
+        return any(opening_digest(label, " ".join(words)) in self.backend.seen_values for words in openings)

@@ -1,10 +1,11 @@
 """What the Tagger asks of a network. Arrays are numpy's, and leave out the words that are skipped."""
 
 from collections.abc import Callable, Container, Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from hf_slu.intents.kernel import IntentKernel
 from hf_slu.intents.scoring import IntentFacts
+from hf_slu.intents.stretches import CommandScores
 from hf_slu.text.arrays import Floats, Ints
 from hf_slu.text.labels import LabelScheme
 
@@ -16,6 +17,7 @@ class Facts(IntentFacts, Protocol):
 
     format_version: int
     commands: bool
+    tools: list[dict[str, Any]]
     patterned_slots: list[str]
 
     @property
@@ -43,7 +45,7 @@ class NetworkOutput(NamedTuple):
     decode: Callable[[Floats | None, int | None, int], Decoding]
     head_logits: Floats | None  # (batch, intents), or with commands (batch, words, intents); None if they have no share
     state_sums: Floats | None  # an encoder's, as `stretches.summary` takes them
-    commands: tuple[Ints, Floats] | None  # the second chain's best paths and its marginals
+    commands: CommandScores | None
 
 
 class Backend(Protocol):

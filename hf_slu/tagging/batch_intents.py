@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from hf_slu.calls.dialogue import expected_labels
+from hf_slu.intents.ngrams import Ngrams
 from hf_slu.intents.scoring import IntentScorer
 from hf_slu.intents.stretches import AGAIN, Stretch, found_stretches, pooled, summary
 from hf_slu.tagging.backend import Backend, NetworkOutput
@@ -16,6 +18,8 @@ from hf_slu.text.arrays import Floats
 from hf_slu.text.word_encoder import WordEncoder
 
 Result = dict[str, Any]
+_A_REQUEST, _UNMISTAKABLE = 0.5, 0.95
+_CERTAIN = 12.0  # as a logit
 
 
 class BatchIntents:
@@ -33,11 +37,48 @@ class BatchIntents:
         if output.commands is None:
             self.stretches = [Stretch(row, 0, len(text.read_words)) for row, text in enumerate(texts)]
         else:
-            self.stretches = found_stretches(*output.commands)
-        self._places = [[at for at, _ in own] for _, own in groupby(enumerate(self.stretches), lambda one: one[1].row)]
+            self.stretches = found_stretches(*output.commands[:2])
+        self._leads: dict[int, range] = {}  # the words that an elided command borrows
+        self._group()
         self.logits = self._logits(self.stretches, [range(0)] * len(self.stretches))
         for at in self._elided():  # until the slots show which words it borrows
             self.logits[at] = self.logits[at - 1]
+
+    def _group(self) -> None:
+        self.places = [[at for at, _ in own] for _, own in groupby(enumerate(self.stretches), lambda one: one[1].row)]
+
+    def follow(self, row: int, is_whole: bool) -> None:
+        """A text after a call is a reply to it, if it leaves out the request, or is none and something was missing.
+
+        With `is_whole`, all of it is the reply, unless it is unmistakably a request for another tool.
+        """
+        text, (at, *rest) = self._texts[row], self.places[row]
+        tool, _, missing, _ = text.item.previous[0]
+        best = self._scorer.probabilities(self.logits[[at, *rest]]) * (
+            np.array(self._backend.config.intents) != tool.name
+        )
+        if is_whole and best.max() < _UNMISTAKABLE:
+            self.stretches[at : at + 1 + len(rest)] = [Stretch(row, 0, len(text.read_words), AGAIN)]
+            self.logits = np.delete(self.logits, rest, 0)
+            self._group()
+        is_request = self._scorer.probabilities(self.logits[at]).max() >= _A_REQUEST
+        text.continues = self.stretches[at].kind == AGAIN or bool(missing and not is_request)
+        if text.continues:
+            text.expected = (*text.expected, *expected_labels(text.item.previous))
+            self.logits[at] = _CERTAIN * (2 * (np.array(self._backend.config.intents) == tool.name) - 1)
+
+    def choices(self, at: int) -> Floats:
+        """The logits of all that a command's words outside its slots may imply of its tool's arguments."""
+        kernel, stretch = self._backend.kernel, self.stretches[at]
+        if kernel is None or kernel.tables.choices is None:  # while the network is trained
+            return np.zeros(0)
+        text, sums = self._texts[stretch.row], self._output.state_sums
+        taken = {word for span in text.taggings[0].spans for word in range(*text.read_range(span.start, span.end))}
+        free = [word for word in _words_of([stretch], [self._leads.get(at, range(0))])[0][1] if word not in taken]
+        words = Ngrams.of([self._words.spelled([text.read_words[word] for word in free])])
+        return np.asarray(
+            kernel.choose(words, None if sums is None else summary(sums, stretch.row, free, False)[None])[0]
+        )
 
     def chosen(self, options: Options) -> list[int]:
         if options.intent is None:
@@ -50,7 +91,7 @@ class BatchIntents:
         for row, text in enumerate(self._texts):
             for place, at in enumerate(self._owners(row, text.taggings[0])):
                 owned[at].append(place)
-        leads: dict[int, range] = {}  # the words before the first slot: `send` in `send ferns to Leeds and one to Bath`
+        leads = self._leads  # the words before the first slot: `send` in `send ferns to Leeds and one to Bath`
         for at in self._elided():
             before, text = self.stretches[at - 1], self._texts[self.stretches[at].row]
             starts = [text.read_range(*text.taggings[0].spans[place][:2])[0] for place in owned[at - 1]]
@@ -58,6 +99,10 @@ class BatchIntents:
             self.stretches[at] = self.stretches[at]._replace(meant=self.stretches[at].meant * before.meant)
         if leads:
             self.logits[list(leads)] = self._logits([self.stretches[at] for at in leads], list(leads.values()))
+        for row, text in enumerate(self._texts):
+            for start, doubt in text.doubts:
+                at = self.places[row][bisect_right(self._starts(row), text.sentence.offsets[start][0])]
+                self.stretches[at] = self.stretches[at]._replace(whole=self.stretches[at].whole * (1 - doubt))
         for at, places in enumerate(owned):
             _, spans, scores, _ = self._texts[self.stretches[at].row].taggings[0]
             slots = [(spans[place].label, scores[place]) for place in places]
@@ -66,11 +111,16 @@ class BatchIntents:
     def probabilities(self, temperature: float | None = None) -> Floats:
         """(stretches, intents)"""
         found = self._scorer.probabilities(self.logits, temperature)
-        return found if self._output.commands is None else found * [[one.meant] for one in self.stretches]
+        return found if self._output.commands is None else found * [[one.meant * one.whole] for one in self.stretches]
+
+    def is_request(self, at: int, options: Options) -> bool:
+        """Whether a stretch is more likely one than not."""
+        is_known = 1.0 if options.intent else self._scorer.probabilities(self.logits[at]).sum()
+        return bool(is_known * self.stretches[at].meant >= _A_REQUEST)
 
     def first_scores(self, temperature: float) -> Floats:
         """The best score of each text's first stretch."""
-        return np.asarray(self.probabilities(temperature).max(-1)[[places[0] for places in self._places]])
+        return np.asarray(self.probabilities(temperature).max(-1)[[places[0] for places in self.places]])
 
     def describe(self, results: Sequence[Result], options: Options) -> None:
         """Put the intents, and any commands, into the texts' results."""
@@ -80,7 +130,7 @@ class BatchIntents:
             {"label": names[index] if (score := row.item(index)) >= least else None, "score": score}
             for index, row in zip(self.chosen(options), probabilities, strict=True)
         ]
-        for result, places in zip(results, self._places, strict=True):
+        for result, places in zip(results, self.places, strict=True):
             first = next((at for at in places if intents[at]["label"] is not None), places[0])
             result["intent"] = dict(intents[first])
             if options.top_k:
@@ -98,7 +148,7 @@ class BatchIntents:
         text = self._texts[row]
         offsets, starts = text.sentence.offsets, self._starts(row)
         first, last = (text.word_at(start), text.word_at(end - 1)) if start < end else (0, -1)
-        own = [one for one in slots if self._places[row][bisect_right(starts, one["start"])] == at]
+        own = [one for one in slots if self.places[row][bisect_right(starts, one["start"])] == at]
         return {
             "start": min([offsets[first][0], *(one["start"] for one in own)]),
             "end": max([offsets[last][1], *(one["end"] for one in own)]),
@@ -109,23 +159,25 @@ class BatchIntents:
     def _starts(self, row: int) -> list[int]:
         """The character at which each command but the first begins. A slot between two belongs to the earlier."""
         text = self._texts[row]
-        return [text.sentence.offsets[text.word_at(self.stretches[at].start)][0] for at in self._places[row][1:]]
+        return [text.sentence.offsets[text.word_at(self.stretches[at].start)][0] for at in self.places[row][1:]]
 
     def _owners(self, row: int, tagging: Tagging) -> list[int]:
         offsets, starts = self._texts[row].sentence.offsets, self._starts(row)
-        return [self._places[row][bisect_right(starts, offsets[span.start][0])] for span in tagging.spans]
+        return [self.places[row][bisect_right(starts, offsets[span.start][0])] for span in tagging.spans]
 
     def _elided(self) -> list[int]:
-        return [at for places in self._places for at in places[1:] if self.stretches[at].kind == AGAIN]
+        return [at for places in self.places for at in places[1:] if self.stretches[at].kind == AGAIN]
 
     def _logits(self, stretches: Sequence[Stretch], leads: Sequence[range]) -> Floats:
         """Each stretch is read after the words of its lead."""
-        kernel, (_, head, sums, commands) = self._backend.kernel, self._output
-        chosen = [(one.row, [*lead, *range(one.start, one.end)]) for one, lead in zip(stretches, leads, strict=True)]
+        kernel, (_, head, _, commands) = self._backend.kernel, self._output
         if head is not None and commands is not None:
-            head = np.stack([pooled(head, row, words) for row, words in chosen])
-        if kernel is None:
-            return self._scorer.logits(None, (), None, head)
+            head = np.stack([pooled(head, row, words) for row, words in _words_of(stretches, leads)])
+        words, sums = ([], None) if kernel is None else self._kernel_inputs(stretches, leads)
+        return self._scorer.logits(kernel, words, sums, head)
+
+    def _kernel_inputs(self, stretches: Sequence[Stretch], leads: Sequence[range]) -> tuple[list[Any], Floats | None]:
+        sums = self._output.state_sums
         words = [
             [*self._texts[one.row].words_in(lead.start, lead.stop), *self._texts[one.row].words_in(one.start, one.end)]
             if lead
@@ -133,5 +185,10 @@ class BatchIntents:
             for one, lead in zip(stretches, leads, strict=True)
         ]
         if sums is not None:
-            sums = np.stack([summary(sums, row, words, len(self._places[row]) == 1) for row, words in chosen])
-        return self._scorer.logits(kernel, list(map(self._words.spelled, words)), sums, head)
+            chosen = _words_of(stretches, leads)
+            sums = np.stack([summary(sums, row, own, len(self.places[row]) == 1) for row, own in chosen])
+        return list(map(self._words.spelled, words)), sums
+
+
+def _words_of(stretches: Sequence[Stretch], leads: Sequence[range]) -> list[tuple[int, list[int]]]:
+    return [(one.row, [*lead, *range(one.start, one.end)]) for one, lead in zip(stretches, leads, strict=True)]

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hf_slu.calls.dialogue import Previous, read_previous
 from hf_slu.tagging.options import Known, Options, checked
 from hf_slu.text.names import suggestion
 from hf_slu.text.word_encoder import WordEncoder
@@ -15,7 +16,7 @@ MAX_PATH_WORDS = 5_000_000  # a text's words times its alternatives or beams
 _BATCH_SIZE = 128
 _BATCH_WORDS = 2048  # a padded batch holds no more, unless one sentence does
 OWN_OPTIONS = ("expected_slots", "now", "language")
-_KEYS = ("text", "hypotheses", *OWN_OPTIONS)
+_KEYS = ("text", "hypotheses", "previous", *OWN_OPTIONS)
 
 
 class Item(NamedTuple):
@@ -23,6 +24,7 @@ class Item(NamedTuple):
     expected_slots: tuple[str, ...]
     now: datetime | None
     language: str | None
+    previous: tuple[Previous, ...] = ()
 
 
 def is_list(inputs: object) -> bool:
@@ -44,10 +46,11 @@ def is_spoken(given: Any) -> bool:
 def read_item(given: Any, options: Options, words: WordEncoder, known: Known) -> Item:
     own: dict[str, Any] = {}
     if not isinstance(given, str) and isinstance(given, Mapping):
-        for key in given.keys() - {"text", *OWN_OPTIONS}:
-            keys = f"{suggestion(key, _KEYS)} It may have text or hypotheses, and {', '.join(OWN_OPTIONS)}."
+        for key in given.keys() - {"text", "previous", *OWN_OPTIONS}:
+            keys = f"{suggestion(key, _KEYS)} It may have text or hypotheses, and {', '.join(_KEYS[2:])}."
             raise TypeError(f"An input has the key {key!r}.{keys}")
         own = {name: checked(name, given[name], known) for name in OWN_OPTIONS if given.get(name) is not None}
+        own["previous"] = read_previous(given["previous"], known.tools) if given.get("previous") else ()
         given = given.get("text")
     sentence = _given_words(given) if options.is_split_into_words else words.split(_text(given))
     if (paths := num_paths(options)) * len(sentence.words) > MAX_PATH_WORDS:
@@ -56,7 +59,9 @@ def read_item(given: Any, options: Options, words: WordEncoder, known: Known) ->
             "product. Lower n_best or num_beams, or split the text."
         )
     expected = own.get("expected_slots", options.expected_slots) or ()
-    return Item(sentence, expected, own.get("now", options.now), own.get("language", options.language))
+    return Item(
+        sentence, expected, own.get("now", options.now), own.get("language", options.language), own.get("previous", ())
+    )
 
 
 def num_paths(options: Options) -> int:

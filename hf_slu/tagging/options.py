@@ -6,6 +6,7 @@ from datetime import datetime
 from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple
 
+from hf_slu.calls.tools import Tool
 from hf_slu.languages.language_files import check_languages
 from hf_slu.tagging.backend import Facts
 from hf_slu.text.names import choices, suggestion
@@ -22,6 +23,7 @@ class Known(NamedTuple):
     config: Facts
     labels: list[str]
     schema: Schema
+    tools: Mapping[str, Tool]
 
 
 Check = Callable[[str, Any, Known], Any]  # gives the value as it is used, or raises
@@ -139,7 +141,9 @@ class Options:
     schema: Schema | None = _option(
         "Entries that replace the model's own.", _schema, "tag evaluate suggest serve", metavar="FILE"
     )
-    now: datetime | None = _option("What `tomorrow` counts from. Default: the local time.", _now, _EVERYWHERE)
+    now: datetime | None = _option(
+        "What `tomorrow` counts from. Default: the local time.", _now, "tag evaluate suggest serve"
+    )
     language: str | None = _option("The language of the texts. Default: any of the model's.", _language, "tag serve")
     num_beams: int | None = _option("The beam width, for label feedback.", _count(MAX_PATHS), "tag evaluate serve")
     batch_size: int | None = _option("The most sentences in one batch.", _count(), "tag evaluate serve")

@@ -36,7 +36,7 @@ class Steering:
     def follow_intents(self, priors: Floats, stretches: Sequence[Stretch]) -> None:
         """A slot that was asked for is spared, since a bare answer says little of its intent."""
         for prior, stretch in zip(priors, stretches, strict=True):
-            for label in self._texts[stretch.row].item.expected_slots:
+            for label in self._texts[stretch.row].expected:
                 prior[self._ids(label, "BI")] = 0
         self.add(priors, stretches)
 

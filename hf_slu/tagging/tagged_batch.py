@@ -5,10 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hf_slu.calls.dialogue import expected_labels
+from hf_slu.calls.tools import Tool
 from hf_slu.constants import Constants
 from hf_slu.intents.scoring import IntentScorer
+from hf_slu.intents.stretches import CommandScores
 from hf_slu.tagging.answers import Answers
 from hf_slu.tagging.backend import Backend
+from hf_slu.tagging.batch_calls import BatchCalls
 from hf_slu.tagging.batch_intents import BatchIntents
 from hf_slu.tagging.inputs import Item
 from hf_slu.tagging.options import Options
@@ -19,6 +23,7 @@ from hf_slu.text.arrays import Floats
 from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme, Span, spans_of
 from hf_slu.text.semtags import META_TAGS, are_semtags
 from hf_slu.values.hints import match_hint
+from hf_slu.values.replies import opening_words
 from hf_slu.values.schema import Schema
 
 Result = dict[str, Any]
@@ -31,6 +36,7 @@ class Parts(NamedTuple):
     preprocessor: Preprocessor
     scorer: IntentScorer
     constants: Constants
+    tools: dict[str, Tool]
 
 
 def rule_labels(schema: Schema, scheme: LabelScheme) -> list[str]:
@@ -40,7 +46,7 @@ def rule_labels(schema: Schema, scheme: LabelScheme) -> list[str]:
 
 class TaggedBatch:
     def __init__(self, parts: Parts, items: list[Item], options: Options, task: str) -> None:
-        backend, preprocessor, scorer, _ = self.parts = parts
+        backend, preprocessor, scorer, constants, _ = self.parts = parts
         self.options, self._task, self.now = options, task, options.now or datetime.now()
         self._scheme, self.schema = backend.scheme, options.schema or preprocessor.schema
         self._by_word = task == "semantic-tagging" or not self._scheme.has_spans
@@ -57,11 +63,22 @@ class TaggedBatch:
             )
             for item in items
         ]
-        sentences, expected = [item.sentence for item in items], [item.expected_slots for item in items]
+        for text in (text for text in texts if text.by_rule):  # `can you` holds no container
+            opening = opening_words(text.sentence.words, self.schema.languages_of(text.item.language))
+            text.by_rule = [span for span in text.by_rule if not opening.issuperset(range(span.start, span.end))]
+        sentences, expected = (
+            [item.sentence for item in items],
+            [[*item.expected_slots, *expected_labels(item.previous)] for item in items],
+        )
         output = backend.read(preprocessor.encode(sentences, expected, [text.candidates for text in texts]))
         self.intents = (
             BatchIntents(backend, scorer, preprocessor.words, output, texts) if backend.config.intents else None
         )
+        self._commands = output.commands
+        self._replies = Answers(preprocessor, self.schema, self._scheme, backend, constants)
+        for row, text in enumerate(texts):
+            if self.intents and text.item.previous:
+                self.intents.follow(row, self._replies.takes_whole(text, expected_labels(text.item.previous)))
         self._decoding = output.decode(self._bias(), options.num_beams, options.n_best or 1)
         self._queries: list[tuple[int, int, int, int, int]] = []
         self._answers: list[tuple[list[float], int]] = []  # where the answer to each query goes
@@ -84,6 +101,8 @@ class TaggedBatch:
                 ]
         if self.intents:
             self.intents.describe(results, self.options)
+            if self.parts.tools:
+                self._add_calls(self.intents, results)
         return results
 
     def slot_scores(self, temperature: float) -> list[float]:
@@ -96,8 +115,31 @@ class TaggedBatch:
             if self._is_reported(span.label)
         ]
 
+    def _add_calls(self, intents: BatchIntents, results: list[Result]) -> None:
+        outside, least = (
+            np.ones((len(results), max(len(text.read_words) for text in self._texts))),
+            self.options.threshold,
+        )
+        places = [
+            (row, at)
+            for row, path in enumerate(self._paths.tolist())
+            for at, label in enumerate(path)
+            if label == self._scheme.ids[OUTSIDE]
+        ]
+        if places:
+            queries = np.array([(row, at, at + 1, self._scheme.ids[OUTSIDE], -1) for row, at in places])
+            outside[queries[:, 0], queries[:, 1]] = self._decoding.span_probabilities(queries)
+        names: list[str | None] = [
+            self.parts.backend.config.intents[index] if intents.is_request(at, self.options) else None
+            for at, index in enumerate(intents.chosen(self.options))
+        ]
+        maker = BatchCalls(self.parts.tools, intents, names, self.schema, self.parts.constants, self.now)
+        for row, (text, result) in enumerate(zip(self._texts, results, strict=True)):
+            calls = maker.of(row, text, result, outside[row])
+            result["calls"] = [call for call in calls if not least or call["score"] >= least]
+
     def _bias(self) -> Floats | None:
-        (backend, preprocessor, scorer, constants), options, intents = self.parts, self.options, self.intents
+        (backend, _, scorer, constants, _), options, intents = self.parts, self.options, self.intents
         config, steering = backend.config, Steering(self._scheme, constants, self._texts)
         if options.slot_labels is not None:
             steering.limit([options.slot_labels] * len(self._texts))
@@ -113,9 +155,8 @@ class TaggedBatch:
         if self.schema.entries:
             self._add_candidates(steering)
         for row, text in enumerate(self._texts):
-            if text.item.expected_slots:
-                answers = Answers(preprocessor, self.schema, self._scheme, backend.seen_values, constants)
-                answers.favour(steering, row, text)
+            if text.expected:
+                self._replies.favour(steering, row, text)
         return steering.bias
 
     def _add_candidates(self, steering: Steering) -> None:
@@ -137,6 +178,7 @@ class TaggedBatch:
             paths, log_probabilities = self._decoding.top_k(self.options.n_best)
         else:
             paths = self._decoding.best()[:, None]
+        self._paths = paths[:, 0]
         names, inside = self._scheme.labels, self._scheme.inside_ids
         for row, (text, alternatives) in enumerate(zip(self._texts, paths.tolist(), strict=True)):
             for rank, path in enumerate(alternatives):
@@ -146,6 +188,8 @@ class TaggedBatch:
                         break
                     probability = float(np.exp(log_probabilities.item(row, rank)))
                 tags = text.all_tags([names[label] for label in path if label != IGNORED])
+                if self._commands is not None:
+                    self._drop_withdrawn(self._commands, row, tags, rank == 0)
                 spans = [Span(at, at + 1, tag) for at, tag in enumerate(tags)] if self._by_word else spans_of(tags)
                 scores = [1.0] * len(spans)
                 for place, span in enumerate(spans):
@@ -156,6 +200,13 @@ class TaggedBatch:
                         )
                         self._answers.append((scores, place))
                 text.taggings.append(Tagging(tags, spans, scores, probability))
+
+    def _drop_withdrawn(self, scores: CommandScores, row: int, tags: list[str], is_best: bool) -> None:
+        text = self._texts[row]
+        for start, end, _ in spans_of(tags):
+            probability = scores.withdrawn(row, *text.read_range(start, end))
+            tags[start:end] = [OUTSIDE] * (end - start) if probability > 0.5 else tags[start:end]
+            text.doubts += [(start, min(probability, 1 - probability))] * is_best
 
     def _score(self, temperature: float) -> None:
         if self._queries:

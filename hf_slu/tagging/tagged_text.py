@@ -28,6 +28,11 @@ class TaggedText:
         self.item, self.sentence, self.candidates = item, item.sentence, candidates
         self.by_rule = _slots_by_rule(candidates.matches, rules, learned) if rules else []
         self.taggings: list[Tagging] = []
+        self.doubts: list[
+            tuple[int, float]
+        ] = []  # each slot's first word, and the odds that it is wrongly kept or dropped
+        self.expected = item.expected_slots
+        self.continues = False  # whether its first command is a reply to the previous calls, and no request of its own
         words = self.read_words = item.sentence.words
         self._read_before: list[int] | None = None  # for each word, its place among those that are read
         if not all(map(str.isalnum, words)) and not all(is_read := [not encoder.skips(word) for word in words]):

@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
 
+from hf_slu.calls.tools import tools_of
 from hf_slu.constants import Constants
 from hf_slu.intents.scoring import IntentScorer
 from hf_slu.tagging.backend import Backend
@@ -34,14 +35,14 @@ class Tagger:
 
     def __init__(self, backend: Backend, preprocessor: Preprocessor, task: str | None = None, **options: Any) -> None:
         self.backend, self.preprocessor = backend, preprocessor
-        scheme, schema = backend.scheme, preprocessor.schema
+        scheme, schema, tools = backend.scheme, preprocessor.schema, tools_of(backend.config.tools)
         self._parts = Parts(
-            backend, preprocessor, IntentScorer(backend.config, scheme), Constants.of(backend.config.constants)
+            backend, preprocessor, IntentScorer(backend.config, scheme), Constants.of(backend.config.constants), tools
         )
         self.labels = [*scheme.names, *rule_labels(schema, scheme)]
         self._natural_task = "slot-filling" if scheme.has_spans else "semantic-tagging"
         self._task = task or self._natural_task
-        self._known = Known(backend.config, self.labels, schema)
+        self._known = Known(backend.config, self.labels, schema, tools)
         self.respeller = lru_cache(2)(partial(Respeller, preprocessor))  # for a schema, or with None the model's own
         self.options = Options().changed(options, self._known)
 

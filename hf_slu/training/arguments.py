@@ -35,7 +35,7 @@ class SluTrainingArguments(TrainingArguments):
         0, "With a frozen encoder: swap in a few fixed copies of the data, of about this many words, encoded once."
     )
     made_up_rows: int = setting(
-        200, "With commands: the joined, negated and corrected rows in each epoch. Large data gets half its own number."
+        400, "With commands: the joined, negated and corrected rows in each epoch. Large data gets half its own number."
     )
     intent_tuning_epochs: int = setting(
         0, "Before an encoder is frozen, tune its top layers on the intents for so many epochs."

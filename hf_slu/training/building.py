@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
+from hf_slu.calls.tools import previous_label
 from hf_slu.constants import NEWLY_TRAINED
 from hf_slu.data.utterance import Utterance, intents_of, labels_of
 from hf_slu.evaluation.outcomes import digest_of
@@ -20,6 +21,7 @@ from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.rows.swapping import typed_texts
 from hf_slu.training.rows.word_edges import with_slot_edges
 from hf_slu.training.settings import Settings, model_flags
+from hf_slu.training.tools.lessons import Lessons
 from hf_slu.values.hints import expected_hint, match_hint, type_entry
 from hf_slu.values.schema import Schema
 from hf_slu.values.seen_values import opening_digest
@@ -33,7 +35,13 @@ class Trained(NamedTuple):
     tokenizer: SluTokenizer
 
 
-def build(settings: Settings, utterances: Sequence[Utterance], schema: Schema, old: Trained | None) -> Trained:
+def build(
+    settings: Settings,
+    utterances: Sequence[Utterance],
+    schema: Schema,
+    old: Trained | None,
+    lessons: Lessons | None = None,
+) -> Trained:
     """With `old`, new labels, intents, hints and words are appended, so every old one keeps its weights."""
     model_class, old_labels = MODEL_CLASSES[settings.model.model_type], old.model.config.labels if old else []
     chosen = _changes(settings, old.model.config, utterances) if old else _chosen(settings)
@@ -66,7 +74,11 @@ def build(settings: Settings, utterances: Sequence[Utterance], schema: Schema, o
         swapped_in = (texts for label, texts in typed.items() if label in scheme.slot_names)
         sentences += [splitter.sentence(text).words for texts in swapped_in for text in texts]
     phrases = _phrases(schema, splitter) if has_commands else []
-    tokenizer = start._changed(sentences + phrases, words, schema, _hints(split, schema, scheme, is_current))
+    hints = _hints(split, schema, scheme, is_current)
+    if lessons:
+        hints += [expected_hint(label) for label in (*scheme.slot_names, *map(previous_label, lessons.tools))]
+        chosen |= {"tools": [tool.to_json() for tool in lessons.tools.values()], "num_choices": lessons.num_columns}
+    tokenizer = start._changed(sentences + phrases, words, schema, list(dict.fromkeys(hints)))
 
     facts = {
         **chosen,

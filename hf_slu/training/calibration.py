@@ -11,6 +11,7 @@ from hf_slu.intents.fitting import fitted_threshold
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.arrays import Floats
 
+COMMAND_THRESHOLD = 0.5  # such a score covers more than an intent, and below this it is more likely wrong than right
 _TEMPERATURES = [round(1.1**power, 3) for power in range(-9, 16)]
 _MOST_UTTERANCES = 2000
 _FEWEST_PREDICTIONS = 10

@@ -22,7 +22,7 @@ from hf_slu.training.plan import Plan
 
 logger = logging.getLogger(__name__)
 _OF_ONE_RUN = ("output_dir", "push_to_hub", "resume_from_checkpoint", "test_file")
-_OF_TAGGING = ("threshold", "match_intent", "now")
+_OF_TAGGING = {"threshold", "match_intent"}
 
 
 def cross_validate(folds: int = 5, recipe: str | None = None, *, strict: bool = False, **flags: Any) -> Scores:
@@ -40,7 +40,7 @@ def assess_folds(count: int, recipe: str | None, strict: bool, flags: dict[str, 
     options = {name: flags[name] for name in _OF_TAGGING if name in flags}
     with tempfile.TemporaryDirectory(prefix="hf-slu-") as folder:
         fixed = {"output_dir": folder, "overwrite_output_dir": True, "push_to_hub": False}
-        training = {"logging_strategy": "no", **{name: flags[name] for name in flags.keys() - options.keys()}, **fixed}
+        training = {"logging_strategy": "no", **{name: flags[name] for name in flags.keys() - _OF_TAGGING}, **fixed}
         plan = Plan(recipe, training)
         utterances, (_, data, _, args, *_) = plan.corpus["train"], plan.settings()
         if args.world_size > 1:

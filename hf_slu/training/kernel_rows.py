@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hf_slu.calls.tools import tools_of
 from hf_slu.constants import Constants
 from hf_slu.data.utterance import Utterance
 from hf_slu.intents.fitting import MOST_SENTENCES, Row, fit_kernel, in_turns, name_text, noise_texts, rows_of
@@ -18,10 +19,12 @@ from hf_slu.modeling.layers.stored_kernel import StoredKernel
 from hf_slu.modeling.torch_backend import as_array
 from hf_slu.tagging.inputs import length_batches
 from hf_slu.text.arrays import Floats
+from hf_slu.text.labels import OUTSIDE
 from hf_slu.text.word_encoder import WordEncoder
 from hf_slu.training.rows.command_labels import word_commands
 
 Collate = Callable[[list[Utterance]], dict[str, Tensor]]
+_MOST_NEW_VALUES = 200
 
 
 def take_kernel(model: SluModel) -> list[Row]:
@@ -60,19 +63,36 @@ class KernelFitter:
         extra = name_examples(self._ids) + [
             Utterance(text, [], [], slots=[]) for text in (*off_topic, *idle, *noise_texts())
         ]
+        arguments = (one for tool in tools_of(config.tools).values() for one in tool.arguments.values())
+        choices = [choice for one in arguments for choice in (one.implied, one.sign)]
+        extra += self._new_values(utterances, made_up)
         fit = fit_kernel(
             own or earlier,
             self._rows(extra) + earlier,
             self._rows(made_up),
             len(self._ids),
             Constants.of(config.constants),
+            [range(one.first, one.first + len(one.options)) for one in choices if one and len(one.options) > 1],
+            self._rows([one for one in labelled if any(call.arguments for call in one.calls or ())], False)
+            if config.num_choices
+            else (),
         )
         config.constants = fit.constants.to_json()
         self._model.intent_kernel = StoredKernel.holding(fit.tables, config).to(self._model.device)
         return fit.left_out
 
+    def _new_values(self, own: Sequence[Utterance], made_up: Sequence[Utterance]) -> list[Utterance]:
+        """Made-up commands that are mostly values, as `two cokes` is, and have a word that no other has."""
+        known, chosen = {word.lower() for one in own for word in one.tokens}, []
+        for one in (one for one in made_up if len(one.commands or ()) == 1 and one.intent):
+            words = {word.lower() for word, tag in zip(one.tokens, one.tags, strict=True) if tag != OUTSIDE}
+            if not words <= known and one.tags.count(OUTSIDE) <= len(one.tags) / 2:
+                known |= words
+                chosen.append(one)
+        return chosen[:_MOST_NEW_VALUES]
+
     @torch.no_grad()
-    def _rows(self, given: Sequence[Utterance]) -> list[Row]:
+    def _rows(self, given: Sequence[Utterance], with_slots: bool = True) -> list[Row]:
         """One for each utterance, or in a model with commands, for each command that is whole and meant."""
         utterances, rows = [one.split_by(self._words.splitter) for one in given], dict[tuple[int, int], Row]()
         for places in length_batches([len(one.tokens) for one in utterances]):
@@ -84,9 +104,16 @@ class KernelFitter:
                 read = [place for place, word in enumerate(one.tokens) if not self._words.skips(word)]
                 has_spans = self._model.config.commands and one.commands
                 commands = word_commands(one, read) if has_spans else [(0, len(read), DO, one.intent)]
-                for start, end, _, intent in (command for command in commands if command[2] == DO):
+                calls = iter(one.calls or () if self._model.config.tools else ())
+                for start, end, kind, intent in commands:
+                    options = tuple(call.arguments.values()) if intent and (call := next(calls, None)) else ()
+                    if kind != DO:
+                        continue
                     words = one.tokens[start and read[start] : read[end] if end < len(read) else None]
-                    means = None if sums is None else summary(sums, row, range(start, end), len(commands) == 1)[None]
+                    kept = [at for at in range(start, end) if with_slots or one.tags[read[at]] == OUTSIDE]
+                    words = words if with_slots else [one.tokens[read[at]] for at in kept]
+                    means = None if sums is None else summary(sums, row, kept, with_slots and len(commands) == 1)[None]
                     ngrams = Ngrams.of([self._words.spelled(words)])
-                    rows[at, start] = rows_of(ngrams, means, [self._ids.get(intent or "", NO_INTENT)])[0]
+                    (found,) = rows_of(ngrams, means, [self._ids.get(intent or "", NO_INTENT)])
+                    rows[at, start] = found._replace(options=options)
         return [rows[key] for key in sorted(rows)]

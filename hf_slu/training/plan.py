@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 from transformers import IntervalStrategy, TrainerCallback, set_seed
 
+from hf_slu.calls.tools import Tool
 from hf_slu.data.messages import read_messages
 from hf_slu.data.utterance import Corpus, intents_of
 from hf_slu.evaluation.provenance import fingerprint
@@ -25,8 +27,10 @@ from hf_slu.training.loop.trainer import SluTrainer
 from hf_slu.training.rows.command_labels import with_command_spans
 from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.schemas import note_unreadable, training_schema
-from hf_slu.training.settings import RECIPES, SMALL_DATA, Settings, resolve_settings
+from hf_slu.training.settings import RECIPES, SMALL_DATA, DataSettings, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
+from hf_slu.training.tools.lessons import Lessons
+from hf_slu.training.tools.teaching import faults, fitting_rows, log_lessons, moment, tools_for
 from hf_slu.values.schema import Schema
 
 
@@ -53,10 +57,37 @@ class Plan:
             raise ValueError("--off_topic_file needs training data with intents.")
         self._flags["language"] = data.language  # which the data may have given
         self._format_version = format_of(chosen_checkpoint(resume, args.output_dir)) or FORMAT_VERSION
-        has_commands = any(one.commands is not None for one in self.corpus["train"]) and data.use_intents
+        self._tools = self._read_tools(data) if self._format_version > 2 else {}
+        has_commands = data.use_intents and (
+            self._tools or any(one.commands is not None for one in self.corpus["train"])
+        )
         if (has_commands and self._format_version > 2) or (self.old and self.old.model.config.commands):
             self._flags["commands"] = self._flags.get("commands") is not False
         self.is_small = len(self.corpus["train"]) * data.train_fraction < SMALL_DATA
+
+    def _read_tools(self, data: DataSettings) -> dict[str, Tool]:
+        is_wanted = data.use_intents and self._flags.get("commands") is not False
+        if data.tools is not None and not is_wanted:
+            raise ValueError("--tools needs intents and commands, since a call is a command whose intent is a tool.")
+        if self.old and self.old.model.config.tools:
+            raise ValueError("A model with tools cannot be trained further. Train a new one on all the rows.")
+        tools = tools_for(data.tools, self.corpus["train"]) if is_wanted else {}
+        now = data.now and moment(data.now).isoformat()
+        for split, rows in self.corpus.items():
+            rows = fitting_rows(rows, tools, data.skip_invalid) if tools and (data.tools or split == "train") else rows
+            self.corpus[split] = [replace(one, now=one.now or now) for one in rows] if now else rows
+        return tools
+
+    def _lessons(self, corpus: Corpus, schema: Schema) -> Lessons:
+        """The rows gain their spans. Those for validation keep their calls, by which they are scored."""
+        if rows := corpus.get("validation"):
+            usable = [replace(one, calls=None) if any(faults(one, self._tools)) else one for one in rows]
+            labelled = Lessons(usable, deepcopy(self._tools), schema).rows
+            corpus["validation"] = [replace(new, calls=old.calls) for new, old in zip(labelled, rows, strict=False)]
+        lessons = Lessons(corpus["train"], deepcopy(self._tools), schema)
+        log_lessons(lessons, any(one.now for one in corpus["train"]))
+        corpus["train"] = lessons.rows
+        return lessons
 
     def settings(self) -> Settings:
         """New ones each time, since a trainer changes its arguments."""
@@ -76,11 +107,14 @@ class Plan:
         if settings.format_version == 1:  # such a run read words, cut at the gold spans
             corpus["train"], schema = [replace(one, slots=None, expected_slots=()) for one in corpus["train"]], Schema()
         else:
-            schema = training_schema(settings.data, self._declarations, corpus["train"], self.old)
+            arguments = (label for tool in self._tools.values() for label in tool.arguments)
+            schema = training_schema(settings.data, self._declarations, corpus["train"], self.old, arguments)
             note_unreadable((one for rows in corpus.values() for one in rows), schema)
+        lessons = self._lessons(corpus, schema) if self._tools else None
+        schema = lessons.schema() if lessons else schema
         if settings.model.commands:
             corpus["train"] = with_command_spans(corpus["train"], Phrasebooks(schema.languages))
-        model, tokenizer = build(settings, corpus["train"], schema, self.old)
+        model, tokenizer = build(settings, corpus["train"], schema, self.old, lessons)
         model.config.recipe = settings.recipe if settings.recipe in RECIPES else None
         model.config.validation_fingerprint = fingerprint(corpus["validation"]) if "validation" in corpus else None
         try:

@@ -22,13 +22,20 @@ _SHOWN = 10
 
 
 def training_schema(
-    data: DataSettings, declarations: Declarations, utterances: Sequence[Utterance], old: Trained | None
+    data: DataSettings,
+    declarations: Declarations,
+    utterances: Sequence[Utterance],
+    old: Trained | None,
+    arguments: Iterable[str] = (),
 ) -> Schema:
+    """`arguments` are the labels that tools will give the rows."""
     before = old.tokenizer._preprocessor.schema if old else Schema()
     entries = dict(before.entries)
     for name, entry in declarations.entries(utterances).items():
         entries[name] = _merged(entries[name], entry) if name in entries else entry
-    scheme = LabelScheme([*(old.model.config.labels if old else []), *labels_of(utterances)])
+    scheme = LabelScheme(
+        [*(old.model.config.labels if old else []), *labels_of(utterances), *(f"B-{label}" for label in arguments)]
+    )
     with schema_option(data.schema) as written:
         given = parse_entries({} if written is None else written)
         for name, entry in given.items():

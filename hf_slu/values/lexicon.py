@@ -31,12 +31,13 @@ class Listing(NamedTuple):
     value: str
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
+    """The key by which texts are the same."""
     plain = unicodedata.normalize("NFKC", text).casefold().replace("ı", "i").replace("−", "-")
     return _SEPARATOR.sub("", _BETWEEN_DIGITS.sub(_DIGITS_APART, plain))
 
 
-_key = Memo(_folded).__getitem__
+_key = Memo(folded).__getitem__
 
 
 def runs_together(text: str, listed: str, small_words: Collection[str]) -> bool:
@@ -140,7 +141,7 @@ class Lexicon:
             # A synonym comes first, since annotations often list its text as a value too.
             texts = [(text, value) for value, synonyms in values.items() for text in synonyms]
             texts += zip(values, values, strict=True)
-            keys = _folded("\0".join(text for text, _ in texts)).split("\0")  # at once, which is far quicker
+            keys = folded("\0".join(text for text, _ in texts)).split("\0")  # at once, which is far quicker
             for key, (text, value) in zip(keys, texts, strict=bool(texts)):
                 listings.setdefault(key, []).append(Listing(name, text, value))
         listings.pop("", None)

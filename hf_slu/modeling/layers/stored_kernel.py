@@ -8,7 +8,7 @@ from hf_slu.intents.kernel import IntentKernel, KernelTables
 from hf_slu.intents.ngrams import BLOCK
 from hf_slu.modeling.configuration import SluConfig
 
-KERNEL_FLOATS = ("rarity", "summaries", "origin", "coefficients")
+KERNEL_FLOATS = ("rarity", "summaries", "origin", "coefficients", "choices")
 
 
 class StoredKernel(nn.Module):
@@ -23,13 +23,15 @@ class StoredKernel(nn.Module):
         self.register_buffer("origin", torch.zeros(2, width))
         self.register_buffer("intents", torch.zeros(centres, dtype=torch.long))
         self.register_buffer("coefficients", torch.zeros(centres, len(config.intents)))
+        self.register_buffer("choices", torch.zeros(centres, config.num_choices) if config.num_choices else None)
 
     @classmethod
     def holding(cls, tables: KernelTables, config: SluConfig) -> "StoredKernel":
         """The config is told their sizes."""
         config.num_intent_centres, config.num_centre_ngrams = len(tables.sizes), len(tables.buckets)
         stored = cls(config, tables.origin.shape[1])
-        stored.load_state_dict({name: torch.from_numpy(table) for name, table in tables._asdict().items()})
+        given = {name: table for name, table in tables._asdict().items() if table is not None}
+        stored.load_state_dict({name: torch.from_numpy(table) for name, table in given.items()})
         return stored
 
     @property

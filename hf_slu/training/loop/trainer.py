@@ -23,7 +23,7 @@ from hf_slu.modeling.opening import tagger_of
 from hf_slu.tagging.inputs import length_batches
 from hf_slu.text.labels import IGNORED, OUTSIDE
 from hf_slu.training.arguments import SluTrainingArguments
-from hf_slu.training.calibration import calibrate
+from hf_slu.training.calibration import COMMAND_THRESHOLD, calibrate
 from hf_slu.training.kernel_rows import KernelFitter, take_kernel
 from hf_slu.training.loop.batch_parts import TrainingInParts, in_parts, rejoined
 from hf_slu.training.loop.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
@@ -143,6 +143,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
                 calibrate(tagger_of(self.model, self.processing_class), self.eval_dataset.utterances)
             elif self.args.calibrate:
                 config.slot_temperature = self.args.assumed_slot_temperature
+            config.intent_threshold = COMMAND_THRESHOLD if config.commands else config.intent_threshold
         finally:
             self.model._cache_encoder((), None)
         return output

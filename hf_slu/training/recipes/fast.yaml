@@ -34,5 +34,5 @@ small_data:
   assumed_slot_temperature: 1.5
 
 with_commands:
-  word_prior: 0.0  # it would keep a value that was taken back
-  miss_margin: 1.0
+  kernel_share: 0.4
+  dropout: 0.2

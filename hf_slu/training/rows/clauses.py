@@ -7,6 +7,7 @@ import regex
 
 from hf_slu.data.utterance import Command, Slot, Utterance
 
+WITHDRAWN = object()  # as the value of a slot that is taken back or ruled out
 _WORD = regex.compile(r"[^\s,;.?!，；。？！]+(?:[.,][^\s,;.?!]+)*|\S")
 _BLANK = regex.compile(r"\{(\w*)\}")
 _STOPS = frozenset(",;.?!，；。？！")
@@ -18,6 +19,7 @@ class Word(NamedTuple):
     text: str
     label: str | None = None
     glued: bool = False  # no space stands before it
+    is_withdrawn: bool = False
 
 
 class Clause(NamedTuple):
@@ -90,11 +92,11 @@ def utterance_of(clauses: Iterable[Clause]) -> Utterance:
     text, slots, commands = "", [], []
     for words, intent, kind in clauses:
         starts = []
-        for word, label, glued in words:
+        for word, label, glued, is_withdrawn in words:
             text += " " * bool(text and not glued)
             starts.append(len(text))
             text += word
-            slots += [Slot(starts[-1], len(text), label)] if label else []
+            slots += [Slot(starts[-1], len(text), label, WITHDRAWN if is_withdrawn else None)] if label else []
         commands += [kind(starts[0], len(text), intent)] if kind and starts else []
     first = next((command.intent for command in commands if command.intent), None)
     return Utterance(text, [], [], first, slots, commands=tuple(commands))

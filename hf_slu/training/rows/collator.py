@@ -11,7 +11,9 @@ from hf_slu.intents.stretches import COMMAND_LABELS
 from hf_slu.modeling.configuration import SluConfig
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.tagging.preprocessor import Preprocessor
-from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme
+from hf_slu.text.alignment import words_touched
+from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme, Span
+from hf_slu.training.rows.clauses import WITHDRAWN
 from hf_slu.training.rows.command_labels import word_commands
 
 
@@ -66,6 +68,10 @@ class SluCollator:
                     kinds[row, tokens[start:end]] = COMMAND_LABELS.index(f"I-{kind}")
                     kinds[row, tokens[start]] = COMMAND_LABELS.index(f"B-{kind}")
                     intents[row, tokens[start:end]] = self._intent_ids.get(intent or "", IGNORED)
+                if gone := [Span(*slot[:3]) for slot in one.slots or () if slot.value is WITHDRAWN]:
+                    offsets = one.sentence().offsets
+                    for start, end, _ in words_touched(gone, [offsets[at] for at in read]):
+                        kinds[row, tokens[start:end]] += len(COMMAND_LABELS)
         return {"command_ids": kinds, "intent_ids": intents}
 
     def _utterance(self, row: Mapping[str, Any]) -> Utterance:

@@ -19,6 +19,7 @@ _FILLER = -1
 _MOST_COPIES = 8
 _WORDS_ADDED = 2  # to a command, by its frame or joiner
 _MADE_UP_WORDS = 2  # for each of `swapped_words`
+_DISTINCT_WORDS = 160_000  # in all the made-up rows, where no encoder has to read them
 _MOST_FOR_THE_KERNEL = 1500
 _BATCHES_SORTED_TOGETHER = 8
 
@@ -27,8 +28,8 @@ class Examples(Dataset[Utterance]):
     """Utterances by index, or by (epoch, index) with some slot values swapped for others of the same label.
 
     With `recase`, their case changes too. With `swapped_words`, an utterance takes turns among itself and a few
-    fixed copies, about that many words in all. `made_up` rows with commands follow the utterances, and are new in
-    each epoch, or with `swapped_words` take turns too.
+    fixed copies, about that many words in all. `made_up` rows with commands follow the utterances, and take turns
+    among more versions.
     """
 
     def __init__(
@@ -49,11 +50,13 @@ class Examples(Dataset[Utterance]):
         self._versions = 1 + min(max(1, swapped_words // words), _MOST_COPIES) if words else 0
         self._maker = CommandMaker(utterances, swap_probability, preprocessor) if made_up and preprocessor else None
         self.lengths = [len(one.tokens) for one in utterances]  # or for a made-up row, what it is likely to have
-        self._made_up_versions = 0
+        self._made_up_versions, self._made = 0, dict[Key, Utterance]()
         if self._maker and (sources := self._maker.sources):
             usual = sum(len(one.tokens) + _WORDS_ADDED for one in sources) // len(sources)
             self.lengths += [usual * COUNTS[index % len(COUNTS)] for index in range(len(self), len(self) + made_up)]
-            self._made_up_versions = math.ceil(_MADE_UP_WORDS * swapped_words / sum(self.lengths[-made_up:]))
+            self._made_up_versions = math.ceil(
+                (_MADE_UP_WORDS * swapped_words or _DISTINCT_WORDS) / sum(self.lengths[-made_up:])
+            )
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -65,9 +68,10 @@ class Examples(Dataset[Utterance]):
         if index == _FILLER:
             return Utterance("", [], [])
         if self._maker and index >= len(self.utterances):
-            dice = random.Random(hash((self._seed, epoch % (self._made_up_versions or epoch + 1), index)))
-            made = self._maker(index, dice)
-            return recased(made, dice) if self._recase else made
+            if (key := (epoch % self._made_up_versions, index)) not in self._made:
+                made = self._maker(index, dice := random.Random(hash((self._seed, *key))))
+                self._made[key] = recased(made, dice) if self._recase else made
+            return self._made[key]
         version = (epoch + index) % self._versions if self._versions else epoch
         utterance = self.utterances[index]
         if not (self._swapper or self._recase) or (self._versions and not version):
@@ -81,7 +85,7 @@ class Examples(Dataset[Utterance]):
         indices = range(len(self.utterances), len(self))
         return list(
             islice(
-                (self[epoch, index] for epoch in range(self._made_up_versions or _MOST_COPIES) for index in indices),
+                (self[epoch, index] for epoch in range(self._made_up_versions) for index in indices),
                 _MOST_FOR_THE_KERNEL,
             )
         )

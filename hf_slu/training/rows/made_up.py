@@ -8,18 +8,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from hf_slu.calls.tools import previous_label
 from hf_slu.data.utterance import Command, Utterance
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.training.rows.clauses import Clause, Word, clauses_of, framed, unglued, utterance_of, without_stop, words_of
 from hf_slu.training.rows.command_labels import Elided
 from hf_slu.training.rows.phrasebook import Phrasebook, Phrasebooks
+from hf_slu.training.rows.replies import Replies
 from hf_slu.training.rows.swapping import Swapper
 from hf_slu.training.rows.value_changes import ValueChanges
+from hf_slu.values.hints import expected_hint
+from hf_slu.values.replies import small_words
 
 COUNTS = (1, 2, 1, 2, 1, 3, 1, 2)  # of commands in a row, in turn
 _LONGEST_SOURCE = 40  # words
-_NEGATED, _MENTIONED, _WITHDRAWN, _HARMLESS = 0.17, 0.14, 0.03, 0.2  # the shares of commands
-_CHANGED_VALUE, _ELIDED, _REPLACED, _DECORATED = 0.45, 0.25, 0.04, 0.2
+_NEGATED, _MENTIONED, _WITHDRAWN, _HARMLESS = 0.17, 0.14, 0.04, 0.2  # the shares of commands
+_CHANGED_VALUE, _ELIDED, _REPLACED, _DECORATED = 0.55, 0.3, 0.05, 0.25
+_BARE, _ODD_OPENER = 0.4, 0.35
+_REPLY, _AFTER_A_CALL = 0.35, 0.25  # with tools: of the rows with one command, and of all the others
 _JOINED_PLAINLY = 0.5  # how often a command among several is left as it is
 
 
@@ -35,10 +41,21 @@ class CommandMaker:
             for code, book in books.by_language.items()
             if (rows := [one for one, own in zip(self.sources, self._languages, strict=True) if own == code])
         }
+        has_tools = any(name.startswith(expected_hint(previous_label(""))) for name in preprocessor.hints.names)
+        self._replies = {
+            code: Replies(books.by_language[code], speaker.sources, self._swapper, small_words((code,)))
+            for code, speaker in self._speakers.items()
+            if has_tools
+        }
 
     def __call__(self, index: int, dice: random.Random) -> Utterance:
-        speaker = self._speakers[dice.choice(self._languages)]
-        return utterance_of(speaker.row(COUNTS[index % len(COUNTS)], dice)).split_by(self._splitter)
+        code, count = dice.choice(self._languages), COUNTS[index % len(COUNTS)]
+        replies = self._replies.get(code)
+        row = replies.reply(dice) if replies and count == 1 and dice.random() < _REPLY else None
+        if row is None:
+            row = utterance_of(self._speakers[code].row(count, dice))
+            row = replies.after_a_call(row, dice) if replies and dice.random() < _AFTER_A_CALL else row
+        return row.split_by(self._splitter)
 
 
 def _as_raw_text(utterance: Utterance) -> Utterance:
@@ -51,12 +68,14 @@ class _Speaker:
     """Makes rows in one language."""
 
     def __init__(self, book: Phrasebook, sources: list[Utterance], swapper: Swapper, changes: ValueChanges) -> None:
-        self._book, self._sources, self._swapper, self._changes = book, sources, swapper, changes
+        self._book, self.sources, self._swapper, self._changes = book, sources, swapper, changes
         self._openers = sorted((_lower(words_of(text)) for text in book.openers), key=len, reverse=True)
+        self._plain_words = sorted({word.lower() for one in sources for word in one.tokens if word.isalpha()}) or [""]
         self._alike: dict[object, list[Utterance]] = defaultdict(list)  # by intent, and by the words before any slot
-        self._topics: dict[tuple[str, ...], set[str | None]] = defaultdict(set)  # by a row's first two words
+        self._topics: dict[tuple[str, ...], set[str | None]] = defaultdict(set)  # by a row's first words
         for one in sources:
-            self._topics[_lower(words_of(one.text))[:2]] |= _topic(one)
+            for size in (1, 2):
+                self._topics[_lower(words_of(one.text))[:size]] |= _topic(one)
             if len(clauses := clauses_of(one)) == 1 and (lead := self._lead(clauses[0])):
                 self._alike[one.intent].append(one)
                 self._alike[lead].append(one)
@@ -81,8 +100,11 @@ class _Speaker:
 
     def _said(self, dice: random.Random, plainly: bool) -> list[Clause]:
         """One of the user's rows, with one of its commands said in another way."""
-        source, book = dice.choice(self._sources), self._book
+        source, book = dice.choice(self.sources), self._book
         clauses = clauses_of(self._swapper(source, dice))
+        if dice.random() < _BARE:  # without the words before its first command and after its last
+            commands = [at for at, clause in enumerate(clauses) if clause.kind]
+            clauses = clauses[commands[0] : commands[-1] + 1]
         if plainly:
             return clauses
         at = dice.choice([at for at, clause in enumerate(clauses) if clause.kind])
@@ -116,10 +138,16 @@ class _Speaker:
 
     def _decorated(self, words: list[Word], dice: random.Random) -> list[Word]:
         if self._book.openers and dice.random() < _DECORATED:
-            words = [*words_of(dice.choice(self._book.openers)), *_cased(unglued(self._core(words)), False)]
+            # Odd words before a command leave it meant, or all that was never seen would look like a negation.
+            opener = dice.choice(self._book.openers) if dice.random() > _ODD_OPENER else self._odd_words(dice)
+            words = [*words_of(opener), *_cased(unglued(self._core(words)), False)]
         if self._book.closers and dice.random() < _DECORATED:
             words = [*without_stop(words), *words_of(self._changes.punctuated(dice.choice(self._book.closers), dice))]
         return words
+
+    def _odd_words(self, dice: random.Random) -> str:
+        first, second = (dice.choice(self._plain_words) for _ in range(2))
+        return " ".join([*dice.choice(self._book.openers).split()[: dice.randrange(2)], first[:3] + second[-3:]])
 
     def _core(self, words: list[Word]) -> list[Word]:
         """Without `please` or `can you` before it."""

@@ -25,6 +25,8 @@ class Phrasebook:
     exclusions: Texts = ()
     lists: Texts = ()
     articles: Texts = ()
+    answers: Texts = ()
+    follow_ups: Texts = ()
 
     @classmethod
     def of(cls, language: str) -> "Phrasebook":
@@ -34,9 +36,12 @@ class Phrasebook:
     def texts(self) -> list[str]:
         return [text for one in fields(self) for text in getattr(self, one.name)]
 
+    def joining_words(self) -> set[str]:
+        return {text.replace(",", "").strip() or text for text in self.joiners} - {""}
+
     def between_joiners(self, utterance: Utterance) -> list[tuple[int, int]]:
         """The characters between the runs of joining words outside slots."""
-        joiners = {text.replace(",", "").strip() or text for text in self.joiners}
+        joiners = self.joining_words()
         stretches, is_open = list[tuple[int, int]](), False
         for word, tag, (start, end) in zip(utterance.tokens, utterance.tags, utterance.sentence().offsets, strict=True):
             is_joiner = tag == OUTSIDE and word.lower() in joiners

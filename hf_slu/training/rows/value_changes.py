@@ -58,11 +58,17 @@ class ValueChanges:
         if other.text.lower() == slot.text.lower():
             return words
         if kind == "corrected" and book.corrections:
-            taken_back = [*words[:at], slot._replace(label=None), *words[at + 1 :]]
+            taken_back = [*words[:at], slot._replace(is_withdrawn=True), *words[at + 1 :]]
             return self._added(taken_back, at, dice.choice(book.corrections), other, dice)
         if kind == "excluded" and book.exclusions:
             role = f"{label}.not" if f"{label}.not" in self._labels else None
-            return self._added(words, at, dice.choice(book.exclusions), other._replace(label=role), dice)
+            return self._added(
+                words,
+                at,
+                dice.choice(book.exclusions),
+                other._replace(label=role or label, is_withdrawn=not role),
+                dice,
+            )
         if kind != "several" or not book.lists or label in self._typed:
             return words
         if label in self._names:  # `Simon and Garfunkel`

@@ -1,0 +1,130 @@
+"""Other names for values, learned from the rows: `lounge` for `living_room`.
+
+A name keeps to the rows that have the value. The surest are placed first: those that look like their value or recur.
+They show where the argument's values stand, and which words are none, and so the names that occur once can follow.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Iterator, Sequence
+from difflib import SequenceMatcher, get_close_matches
+
+from hf_slu.calls.readings import TEXT, Range, Reading, form_of
+from hf_slu.intents.fitting import name_text
+from hf_slu.training.tools.places import CallRow, Place, Wanted
+from hf_slu.values.lexicon import folded
+
+_LONGEST_NAME = 3  # words, beyond those of the value
+_ALIKE, _NEARLY_COPIED = 0.65, 0.8
+_FAITHFUL = 0.75  # the share of a name's rows that have the value
+_SINGLE_NAMES = (False, False, True, True)  # in each round, whether a name may rest on one row and its context
+
+
+class Contexts:
+    """The words that stand before and after each label's values, in the rows where a value has one place."""
+
+    def __init__(self, rows: Iterable[CallRow]) -> None:
+        placed = ((row, one) for row in rows for one in row.wanted if len(one.places) == 1)
+        self._counts = Counter(
+            key for row, one in placed for key in _around(row, one.argument.label, one.places[0].runs[0])
+        )
+
+    def fit(self, row: CallRow, label: str, run: Range) -> float:
+        return sum(math.log1p(self._counts[key]) for key in _around(row, label, run))
+
+    def is_usual(self, row: CallRow, label: str, run: Range) -> bool:
+        return sum(self._counts[key] for key in _around(row, label, run) if abs(key[1]) == 1) > 1
+
+
+def _around(row: CallRow, label: str, run: Range) -> Iterator[tuple[str, int, str]]:
+    for side, at in ((-2, run[0] - 2), (-1, run[0] - 1), (1, run[1])):
+        if 0 <= at < len(row.words) and row.words[at].isalnum():
+            yield label, side, "0" if at in row.numbers else row.words[at]
+
+
+def learn_names(rows: Sequence[CallRow], small_words: Container[str]) -> None:
+    """Give places to the texts that have none."""
+    for takes_single in _SINGLE_NAMES:
+        if any(map(_lacking, rows)):
+            evidence = _Evidence(rows, small_words)
+            for row in rows:
+                _place(row, [one for wanted in _lacking(row) for one in evidence.options(row, wanted, takes_single)])
+
+
+def _lacking(row: CallRow) -> list[Wanted]:
+    return [one for one in row.wanted if not one.places and isinstance(one.value, str) and not form_of(one.value)]
+
+
+def _place(row: CallRow, options: list[tuple[float, Range, Wanted]]) -> None:
+    """The best first. Values that could change places are taken to be in the order spoken."""
+    scores, chosen = {(run, one): score for score, run, one in options}, dict[Wanted, Range]()
+    for _, run, one in sorted(options, key=lambda option: -option[0]):
+        if one not in chosen and all(run[1] <= first or end <= run[0] for first, end in chosen.values()):
+            chosen[one] = run
+    ordered = dict(zip((one for one in row.wanted if one in chosen), sorted(chosen.values()), strict=True))
+    totals = [sum(scores.get((run, one), -math.inf) for one, run in own.items()) for own in (ordered, chosen)]
+    for one, run in (ordered if totals[0] > totals[1] - 1e-6 else chosen).items():
+        one.places = [Place((run,), (Reading(TEXT),))]
+
+
+class _Evidence:
+    def __init__(self, rows: Sequence[CallRow], small_words: Container[str]) -> None:
+        longest = _LONGEST_NAME + max(len(name_text(one.value).split()) for row in rows for one in _lacking(row))
+        self._contexts, self._runs = Contexts(rows), {row: dict(_free_runs(row, small_words, longest)) for row in rows}
+        self._rows: dict[str, list[CallRow]] = defaultdict(list)  # that have each name, outside the known places
+        placed = ((row, one, place) for row in rows for one in row.wanted for place in one.places)
+        self._known = {(" ".join(row.words[slice(*place.runs[0])]), one.value) for row, one, place in placed}
+        for row, runs in self._runs.items():
+            for name in set(runs.values()):
+                self._rows[name].append(row)
+
+    def options(self, row: CallRow, wanted: Wanted, takes_single: bool) -> Iterator[tuple[float, Range, Wanted]]:
+        label, value, is_listed = wanted.argument.label, wanted.value, "enum" in wanted.argument.schema
+        takes_single = takes_single and len(_lacking(row)) == 1
+        edges = {
+            edge for one in row.wanted if one.argument.label == label for place in one.places for edge in place.runs[0]
+        }
+        for run, name in self._runs[row].items():
+            rivals = [other for other in self._rows[name] if label in other.labels or not other.calls]
+            count = sum(any(one.value == value for one in _lacking(other)) for other in rivals) or 1
+            faith = sum(any(one.value == value for one in other.wanted) for other in rivals) / len(rivals)
+            likeness, words = 1.0 if (name, value) in self._known else _likeness(name, value), name.split()
+            # How many of its words occur where nothing is left to explain.
+            stray = sum(
+                any(label in other.labels and not _lacking(other) for other in self._rows.get(word, ()))
+                for word in words
+            )
+            is_usual = takes_single and not stray and edges.isdisjoint(run) and self._contexts.is_usual(row, label, run)
+            is_name = likeness >= _ALIKE or (
+                stray < len(words) <= _LONGEST_NAME and is_usual + (count > 1) + is_listed > 1
+            )
+            if likeness >= _NEARLY_COPIED or (faith >= _FAITHFUL and is_name):
+                score = 6 * likeness * (likeness >= _ALIKE) + 3 * faith + 2 * math.log(count)
+                yield (
+                    score + self._contexts.fit(row, label, run) + 0.3 * len(words[:_LONGEST_NAME]) - stray,
+                    run,
+                    wanted,
+                )
+
+
+def _free_runs(row: CallRow, small_words: Container[str], longest: int) -> Iterator[tuple[Range, str]]:
+    """Those that no value is sure to take, and that neither begin nor end with a small word."""
+    taken = {at for one in row.wanted for place in one.places for at in place.words}
+    is_full = [any(map(str.isalnum, word)) and word not in small_words for word in row.words]
+    for first in filter(is_full.__getitem__, range(len(row.words))):
+        for last in range(first, min(first + longest, len(row.words))):
+            if last in taken:
+                break
+            if is_full[last]:
+                yield (first, last + 1), " ".join(row.words[first : last + 1])
+
+
+def _likeness(name: str, value: str) -> float:
+    """A name of whole words of the value, as `fries` is of `french_fries`, is alike enough."""
+    first, second, words, own = folded(name), folded(value), name.split(), name_text(value).split()
+    if len(words) > 1 and not all(word[:4] in second or get_close_matches(word, own) for word in (words[0], words[-1])):
+        return 0.0
+    matcher = SequenceMatcher(None, first, second, autojunk=False)
+    ratio = matcher.ratio() if matcher.quick_ratio() >= _ALIKE else 0.0
+    is_part = all(any(one.startswith(word.removesuffix("s")) for one in own) and len(word) > 2 for word in words)
+    return max(ratio, _ALIKE + 0.15 * len(first) / len(second)) if is_part and len(first) <= len(second) else ratio
