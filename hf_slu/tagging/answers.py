@@ -49,11 +49,11 @@ class Answers:
             elif len(phrases) == 1:
                 is_all = text.read_range(*phrases[0][:2]) == (0, len(words))
                 steering.favour(row, Span(*phrases[0][:2], label), nats.known_answer if is_all else nats.likely_answer)
+            elif is_taught:
+                continue
             elif self._is_free_text(label, entry, languages):
                 if not self._has_opening(text, label):
                     steering.favour(row, Span(0, whole, label), nats.known_answer)
-            elif is_taught:
-                continue
             elif is_number.any():
                 steering.favour_label(
                     row, label, is_number * (nats.likely_answer if len(words) <= _SHORT_ANSWER else nats.expected)
