@@ -6,6 +6,7 @@ otherwise, so they also tell when the text is like none. `fitting.py` fits them 
 
 import math
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -72,13 +73,13 @@ class IntentKernel:
             return logits
         # A near miss shares its frame with an intent, and has words that none of the intent's sentences has.
         rows, counts = self._intents_by_bucket
-        counts, weights = counts[rows[texts.buckets]], self._index.weights(texts) if weights is None else weights
+        counts = counts.take(rows.take(texts.buckets), 0)
+        weights = self._index.weights(texts) if weights is None else weights
         if own is not None:
             counts[np.arange(len(counts)), own[texts.rows]] //= 2
-        shares, has_any = np.zeros_like(logits), texts.sizes > 0
-        firsts = (texts.sizes.cumsum() - texts.sizes)[has_any]
-        shares[has_any] = np.add.reduceat((counts > 0) * np.square(weights)[:, None], firsts)
-        return logits + gain * (shares - usual)
+        squares, is_known, edges = weights * weights, counts > 0, [0, *accumulate(texts.sizes.tolist())]
+        shares = np.array([squares[start:end].dot(is_known[start:end]) for start, end in pairwise(edges)])
+        return logits + gain * (shares.reshape(logits.shape) - usual)
 
     @cached_property
     def _intents_by_bucket(self) -> tuple[Ints, np.ndarray]:

@@ -1,9 +1,9 @@
 """Sentences as hashed n-grams, and the cosines between them. Saved models hold the buckets, so the hash is fixed."""
 
 import unicodedata
+from array import array
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, pairwise
 from operator import mul
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from hf_slu.text.arrays import Floats, Ints
 BLOCK = 32749  # buckets for character n-grams, and as many for pairs of words: a prime
 _PRIME = 2**31 - 1
 _MULTIPLIERS = [pow(48271, place + 1, _PRIME) for place in range(20)]
+_PAIR = _MULTIPLIERS[1]
 _CASELESS_FROM = "\u3100"  # past the cased alphabets and the common punctuation
 _EDGE = ord(" ")
 _COMMON = 40  # a bucket that one centre in so many has is cheaper in a dense product than in a list
@@ -29,15 +30,20 @@ class Ngrams(NamedTuple):
 
         Words are as `WordEncoder.spelled` gives them. Case and punctuation count for nothing.
         """
-        every: list[set[int]] = []
+        every: list[bytes] = []
         for words in sentences:
             found = list(filter(None, map(_hashed, words)))
-            hashes = [0, *(own for own, _ in found), 0] if found else []
-            buckets = {(before * _MULTIPLIERS[1] + after) % BLOCK + BLOCK for before, after in pairwise(hashes)}
-            buckets.update(*(ngrams for _, ngrams in found))
-            every.append(buckets)
-        sizes = list(map(len, every))
-        return cls(np.fromiter(chain.from_iterable(every), np.int64, sum(sizes)), np.array(sizes, np.int64))
+            hashes, ngrams = zip(*found, strict=True) if found else ((), ())
+            pairs = zip((0, *hashes), (*hashes, 0), strict=True) if found else ()
+            own = array("H", [(before * _PAIR + after) % BLOCK + BLOCK for before, after in pairs])
+            every.append(b"".join((*ngrams, own)))
+        firsts = np.arange(len(every) + 1) << 16
+        keys = firsts[:-1].repeat([len(one) // 2 for one in every]) + np.frombuffer(b"".join(every), np.uint16)
+        keys.sort()
+        is_new = np.ones(len(keys), bool)
+        np.not_equal(keys[1:], keys[:-1], is_new[1:])
+        ends = (keys := keys[is_new]).searchsorted(firsts)
+        return cls(keys & 0xFFFF, ends[1:] - ends[:-1])
 
     @property
     def rows(self) -> Ints:
@@ -46,7 +52,8 @@ class Ngrams(NamedTuple):
 
 
 @lru_cache(10_000)
-def _hashed(word: str) -> tuple[int, tuple[int, ...]] | None:
+def _hashed(word: str) -> tuple[int, bytes] | None:
+    """Its own hash, and its buckets in 16 bits each."""
     word = word.partition("\0")[0]
     if not word or (word[0] < _CASELESS_FROM and unicodedata.category(word[0])[0] == "P"):
         return None
@@ -54,7 +61,7 @@ def _hashed(word: str) -> tuple[int, tuple[int, ...]] | None:
     spaced = [_EDGE, *letters, _EDGE]
     ngrams = (spaced[start : start + size] for start in range(len(spaced) - 1) for size in (2, 3, 4))
     buckets = {sum(map(mul, ngram, _MULTIPLIERS)) % BLOCK for ngram in ngrams}
-    return sum(map(mul, letters, _MULTIPLIERS)) % _PRIME, tuple(buckets)
+    return sum(map(mul, letters, _MULTIPLIERS)) % _PRIME, array("H", buckets).tobytes()
 
 
 class NgramIndex:
@@ -66,14 +73,14 @@ class NgramIndex:
         self._num_centres, buckets, rows = len(centres.sizes), centres.buckets, centres.rows
         weights, counts = self.weights(centres), np.bincount(buckets, minlength=2 * BLOCK)
         is_common = counts * _COMMON > self._num_centres
-        self._common_rows = is_common.cumsum() * is_common  # row 0 is for the rest, and stays zero
+        common_rows = is_common.cumsum() * is_common  # row 0 is for the rest, and stays zero
         self._common = np.zeros((1 + is_common.sum(), self._num_centres), np.float32)
-        self._common[self._common_rows[buckets], rows] = weights * is_common[buckets]
+        self._common[common_rows[buckets], rows] = weights * is_common[buckets]
         # For each rare bucket, the centres that have it stand in a row.
         rare = np.flatnonzero(~is_common[buckets])
         rare = rare[np.argsort(buckets[rare], kind="stable")]
-        self._counts, self._centres, self._centre_weights = counts * ~is_common, rows[rare], weights[rare]
-        self._ends = self._counts.cumsum()
+        counts, self._centres, self._centre_weights = counts * ~is_common, rows[rare], weights[rare]
+        self._by_bucket = np.stack([common_rows, counts, counts.cumsum()], 1, dtype=np.int32)
 
     def weights(self, texts: Ngrams) -> Floats:
         """Each block of each sentence is scaled to its share. Unseen n-grams count, so gibberish matches little."""
@@ -83,16 +90,15 @@ class NgramIndex:
 
     def cosines(self, texts: Ngrams, weights: Floats) -> Floats:
         """(sentences, centres)"""
-        buckets, rows = texts.buckets, texts.rows
+        common_rows, counts, ends = self._by_bucket.take(texts.buckets, 0).T
+        entries = (ends - counts.cumsum()).repeat(counts)
+        entries += np.arange(len(entries))
+        cells = self._centres.take(entries)
         if len(texts.sizes) == 1:
-            cosines = (weights @ self._common.take(self._common_rows[buckets], 0))[None]
+            cosines = weights.dot(self._common.take(common_rows, 0))[None]
         else:
-            queries = np.zeros((len(texts.sizes), len(self._common)), np.float32)
-            queries[rows, self._common_rows[buckets]] = weights
-            cosines = queries @ self._common
-        counts = self._counts[buckets]
-        owners = np.arange(len(buckets)).repeat(counts)  # for each entry to add, the n-gram that it is added for
-        entries = (self._ends[buckets] - counts.cumsum())[owners] + np.arange(len(owners))
-        cells = rows[owners] * self._num_centres + self._centres[entries]
-        np.add.at(cosines.ravel(), cells, weights[owners] * self._centre_weights[entries])
+            rows, queries = texts.rows, np.zeros((len(texts.sizes), len(self._common)), np.float32)
+            queries.put(rows * len(self._common) + common_rows, weights)
+            cosines, cells = queries @ self._common, cells + (rows * self._num_centres).repeat(counts)
+        np.add.at(cosines.ravel(), cells, weights.repeat(counts) * self._centre_weights.take(entries))
         return np.asarray(cosines)

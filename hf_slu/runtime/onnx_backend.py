@@ -37,6 +37,8 @@ from hf_slu.text.word_settings import WordSettings
 from hf_slu.values.hints import Hints
 from hf_slu.values.schema import SCHEMA_FILE, Schema
 
+_FEW_TOKENS = 64  # among so few, looking for repeated words costs more than it saves
+
 
 def open_export(folder: Path) -> tuple["OnnxBackend", Preprocessor]:
     try:
@@ -120,6 +122,8 @@ def _kernel_inputs(index: NgramIndex, inputs: Mapping[str, Ints], sums: Floats |
 def _distinct_words(inputs: list[Ints]) -> tuple[list[Ints], Ints]:
     """Each of the inputs with one row for all the tokens that are alike in every one, and each token's row."""
     shape = inputs[0].shape[:2]
+    if shape[0] == 1 and shape[1] < _FEW_TOKENS:
+        return [one[0] for one in inputs], np.arange(shape[1])[None]
     rows = np.concatenate([one.reshape(*shape, -1) for one in inputs], 2, dtype=np.int32)
     places: dict[bytes, int] = {}
     firsts = np.array(list(map(places.setdefault, rows.view(f"V{rows[0, 0].nbytes}").ravel().tolist(), count())))

@@ -1,10 +1,11 @@
 """Words to a model's inputs, over a `tokenizers` tokenizer. Each distinct word is encoded once."""
 
 import json
+import struct
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate, chain, count, pairwise
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ from hf_slu.text.words import (
 PAD_ID, UNKNOWN_ID = 0, 1  # in word-level vocabularies
 SPELLING_WIDTH = 20  # a longer word is spelled by its two ends
 _STAND_IN = "\u25a1"  # encoded in place of an empty or invisible word, which would otherwise vanish
+_COLUMNS = ("input_ids", "attention_mask", "word_starts", "skip_mask")
+_HEAD, _CELL = struct.Struct("5i"), 4  # of a token's row; the bytes of one number
 
 Array = NDArray[np.int64]
 
@@ -36,7 +39,7 @@ class WordEncoder:
     def __init__(self, backend: Tokenizer, settings: WordSettings, pad_id: int, unknown_id: int | None) -> None:
         self.backend, self.settings = backend, settings
         self._pad_id, self._unknown_id = pad_id, unknown_id
-        self._recent_words = Memo(self._encode_one)
+        self._recent_words, self._recent_spellings = Memo(self._rows_of), Memo(self._spelling, 2_000_000)
 
     @cached_property
     def splitter(self) -> WordSplitter:
@@ -67,39 +70,27 @@ class WordEncoder:
     def encode(self, sentences: Sentences, extras: Mapping[str, Array] | None = None) -> dict[str, Array]:
         """A padded batch. Each of `extras` has a row for every word of every sentence, which goes to its tokens."""
         checkpoint()
-        every = list(chain.from_iterable(sentences))
-        index = dict(zip(dict.fromkeys(every), count()))
-        occurrences = list(map(index.__getitem__, every))
-        tokens = list(map(self._encode_distinct(list(index)).__getitem__, occurrences))
-        counts = list(map(len, tokens))
-        firsts = [0, *accumulate(counts)]  # of each word, among the tokens of all the sentences
-        lengths = [firsts[end] - firsts[start] for start, end in pairwise([0, *accumulate(map(len, sentences))])]
-        check_length(longest := max(lengths, default=0), MAX_TOKENS, "tokens")
+        known = self._recent_words
+        found = {word: known.get(word) for word in dict.fromkeys(chain.from_iterable(sentences))}
+        if new := [word for word, rows in found.items() if rows is None]:  # at once, which is far quicker
+            found.update(zip(new, map(known.keep, new, self._token_rows(new)), strict=True))
+        of_word: Any = found.__getitem__
+        (before, after, padding), texts = self._special_rows, [b"".join(map(of_word, words)) for words in sentences]
+        longest, size = max(map(len, texts), default=0), len(padding)
+        check_length(longest // size, MAX_TOKENS, "tokens")
 
-        before, after = self.special_ids
-        places = np.arange(max(1, len(before) + longest + len(after))) - len(before)
-        past_end = places - np.array(lengths, np.int64)[:, None]
-        in_words = (past_end < 0) & (places >= 0) if before else past_end < 0
-
-        def spread(values: Any, blank: int, *shape: int) -> Array:
-            array = np.full((*in_words.shape, *shape), blank, np.int64)
-            array[in_words] = values
-            return array
-
-        input_ids = spread(list(chain.from_iterable(tokens)), self._pad_id)
-        input_ids[:, : len(before)] = before
-        for place, token in enumerate(after):
-            input_ids[past_end == place] = token
-        owners, starts = np.arange(len(every)).repeat(counts), np.zeros(firsts[-1], np.int64)
-        starts[firsts[:-1]] = 1
-        word_of_token = spread(np.array(occurrences, np.int64)[owners], -1)
-        return {
-            "input_ids": input_ids,
-            "attention_mask": (past_end < len(after)).astype(np.int64),
-            "word_starts": spread(starts, 0),
-            **{name: table.take(word_of_token, 0) for name, table in self.word_tables(list(index)).items()},
-            **{name: spread(values[owners], 0, *values.shape[1:]) for name, values in (extras or {}).items()},
-        }
+        width = max(size, len(before) + longest + len(after))
+        padded = [before + text + after for text in texts]
+        joined = b"".join([text + padding * ((width - len(text)) // size) for text in padded])
+        rows = np.frombuffer(joined, np.int32).reshape(len(texts), width // size, size // _CELL)
+        *columns, in_words = rows[..., : len(_COLUMNS) + 1].transpose(2, 0, 1).astype(np.int64, order="C")
+        inputs = dict(zip(_COLUMNS, columns, strict=True))
+        if self.settings.spelling:
+            inputs["char_ids"] = rows[..., -SPELLING_WIDTH:].astype(np.int64)
+        for name, values in (extras or {}).items():
+            with_blank = np.concatenate([np.zeros((1, *values.shape[1:]), np.int64), values])
+            inputs[name] = with_blank.take(inputs["word_starts"].cumsum().reshape(in_words.shape) * in_words, 0)
+        return inputs
 
     @cached_property
     def special_ids(self) -> tuple[list[int], list[int]]:
@@ -118,24 +109,37 @@ class WordEncoder:
 
     def spelled(self, words: Sequence[str]) -> list[str]:
         """The characters that a model is shown of each word."""
-        half, shown = SPELLING_WIDTH // 2, map(self.splitter.unsigned, words)
-        cased = shown if self.settings.spelling == "cased" else map(str.lower, shown)
-        return [word if len(word) <= SPELLING_WIDTH else word[:half] + word[-half:] for word in cased]
+        return list(map(self._recent_spellings.__getitem__, words))
+
+    def _spelling(self, word: str) -> str:
+        half, shown = SPELLING_WIDTH // 2, self.splitter.unsigned(word)
+        shown = shown if self.settings.spelling == "cased" else shown.lower()
+        return shown if len(shown) <= SPELLING_WIDTH else shown[:half] + shown[-half:]
 
     def _is_unknown(self, word: str) -> bool:
         return set(self._encode_each([word])[0]) <= {self._unknown_id}
 
-    def _encode_distinct(self, words: list[str]) -> list[tuple[int, ...]]:
-        known, fresh = self._recent_words, {}
-        if new := [word for word in words if word not in known]:  # at once, which is far quicker
-            fresh = dict(zip(new, self._encode_each(list(map(self.splitter.unsigned, new))), strict=True))
-        tokens = [fresh.get(word) or known[word] for word in words]
-        for word in filter(fresh.get, fresh):
-            known.keep(word, fresh[word])
-        return tokens
+    def _token_rows(self, words: list[str]) -> list[bytes]:
+        """For each word, a row of numbers for each token: `_COLUMNS`, 1 for being in a word, and any spelling."""
+        tables, found = self.word_tables(words), self._encode_each(list(map(self.splitter.unsigned, words)))
+        skipped, spellings = tables["skip_mask"].tolist(), tables.get("char_ids", np.zeros((len(words), 0)))
+        return [
+            b"".join(
+                _HEAD.pack(token, 1, at == 0, skips, 1) + spelling
+                for at, token in enumerate(tokens or self._encode_each([_STAND_IN])[0])
+            )
+            for tokens, skips, spelling in zip(found, skipped, map(bytes, spellings.astype(np.int32)), strict=False)
+        ]
 
-    def _encode_one(self, word: str) -> tuple[int, ...]:
-        return self._encode_each([self.splitter.unsigned(word)])[0] or self._encode_each([_STAND_IN])[0]
+    def _rows_of(self, word: str) -> bytes:
+        return self._token_rows([word])[0]
+
+    @cached_property
+    def _special_rows(self) -> tuple[bytes, bytes, bytes]:
+        """Those before a text, those after it, and one of padding."""
+        blank = bytes(_CELL * SPELLING_WIDTH * bool(self.settings.spelling))
+        before, after = (b"".join(_HEAD.pack(token, 1, 0, 0, 0) + blank for token in ids) for ids in self.special_ids)
+        return before, after, _HEAD.pack(self._pad_id, 0, 0, 0, 0) + blank
 
     def _encode_each(self, words: list[str]) -> list[tuple[int, ...]]:
         try:
