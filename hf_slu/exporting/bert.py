@@ -20,8 +20,8 @@ def bert_of(encoder: Any, layers: list[int] | None) -> onnx.ModelProto:
     g, tables, config = Graph(), encoder.embeddings, encoder.config
     ids, epsilon = g.input("input_ids", INT64, "batch", "tokens"), config.layer_norm_eps
 
-    def added(first: str, second: str, norm: Any, *bias: Any) -> str:
-        return g.fused("SkipLayerNormalization", first, second, norm.weight, norm.bias, *bias, epsilon=epsilon)
+    def added(first: str, second: str, norm: Any) -> str:
+        return g.LayerNormalization(g.Add(first, second), norm.weight, norm.bias, epsilon=epsilon)
 
     first = 1 + getattr(tables, "padding_idx", -1)  # RoBERTa numbers its positions from there
     by_place = tables.position_embeddings.weight[first:] + tables.token_type_embeddings.weight[0]
@@ -33,8 +33,8 @@ def bert_of(encoder: Any, layers: list[int] | None) -> onnx.ModelProto:
         together = g.split(g.MatMul(states[-1], torch.cat([one.weight for one in parts]).T), 3, axis=2)
         biases = torch.cat([one.bias for one in parts])
         attended = g.fused("MultiHeadAttention", *together, biases, num_heads=config.num_attention_heads)
-        merged = added(g.MatMul(attended, merge.dense.weight.T), states[-1], merge.LayerNorm, merge.dense.bias)
+        merged = added(g.linear(attended, merge.dense), states[-1], merge.LayerNorm)
         wide = g.fused("BiasGelu", g.MatMul(merged, widen.weight.T), widen.bias)
-        states.append(added(g.MatMul(wide, narrow.dense.weight.T), merged, narrow.LayerNorm, narrow.dense.bias))
+        states.append(added(g.linear(wide, narrow.dense), merged, narrow.LayerNorm))
     g.output("states", g.Concat(*(states[at] for at in layers or [-1]), axis=2), "batch", "tokens", "size")
     return g.model()

@@ -29,7 +29,10 @@ class Session:
         if (data := path.with_name(f"{path.name}.data")).is_symlink():  # as in the Hub's cache, and refused as such
             weights = np.memmap(data, mode="r")
             options.add_external_initializers_from_files_in_memory([data.name], [weights], [len(weights)])
-        self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        slower = ["SkipLayerNormFusion"]  # than the operators that it replaces
+        self._session = onnxruntime.InferenceSession(
+            path, options, ["CPUExecutionProvider"], disabled_optimizers=slower
+        )
         self.inputs = [one.name for one in self._session.get_inputs()]
         self._outputs = [one.name for one in self._session.get_outputs()]
         _OPEN.add(self)
