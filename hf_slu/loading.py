@@ -34,8 +34,9 @@ def _open(name: str, device: Any) -> tuple[Backend, Preprocessor]:
     if find_spec("hf_slu.modeling") is None:
         raise FileNotFoundError(f"{name} is not an export, and this copy of hf-slu runs nothing else.")
     from hf_slu.modeling.opening import checked_device, open_model
+    from hf_slu.modeling.tokenization import preprocessor_of
     from hf_slu.modeling.torch_backend import TorchBackend
 
     device = checked_device(device)
     network, tokenizer = open_model(name)
-    return TorchBackend(network.to(device)), tokenizer._preprocessor
+    return TorchBackend(network.to(device)), preprocessor_of(tokenizer)

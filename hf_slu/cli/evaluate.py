@@ -7,9 +7,9 @@ from typing import Any
 
 import datasets
 
+from hf_slu.cli.assessment_display import add_scoring_flags, show_scores
 from hf_slu.cli.display import printable
 from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
-from hf_slu.cli.scoring import add_scoring_flags, show_scores
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
 from hf_slu.data.corpus import choose_split, read_corpus, read_split
 from hf_slu.data.files import check_not_input

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from hf_slu.data.declarations import Declarations, Entity
 from hf_slu.data.parsing.archives import MAX_FILE_BYTES, AnyPath
-from hf_slu.data.parsing.schemes import is_span_tag, marks_spans, to_iob2
+from hf_slu.data.parsing.iob_tags import is_span_tag, marks_spans, to_iob2
 from hf_slu.data.utterance import Part, Slot, Utterance
 from hf_slu.text.labels import Span, tags_of
 from hf_slu.text.words import MAX_CHARACTERS, MAX_TOKENS, WordSplitter
@@ -69,7 +69,7 @@ class Problem(NamedTuple):
         return f"{self.file}:{self.line}: {self.message}"
 
 
-class Entry(NamedTuple):
+class SplitRow(NamedTuple):
     utterance: Utterance
     split: str | None
 
@@ -108,7 +108,7 @@ def words_of(line: str) -> list[str]:
 class Source:
     def __init__(self, path: AnyPath, options: ReadOptions, content: bytes | None = None) -> None:
         self.path, self.options, self._content = path, options, content
-        self.entries: list[Entry] = []
+        self.entries: list[SplitRow] = []
         self.problems: list[Problem] = []
         self.notes: dict[str, None] = {}
         self.declarations = Declarations()
@@ -236,7 +236,7 @@ class Source:
         words, labels = list(map(sys.intern, tokens)), list(map(sys.intern, tags))
         utterance = Utterance(text or " ".join(words), words, labels, sys.intern((intent or "").strip()) or None)
         utterance.file, utterance.line = sys.intern(str(self.path)), self.line
-        self.entries.append(Entry(utterance, split))
+        self.entries.append(SplitRow(utterance, split))
         return utterance
 
     def add_spans(

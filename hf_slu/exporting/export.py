@@ -21,8 +21,10 @@ from hf_slu.exporting.standalone import write_standalone
 from hf_slu.exporting.tables import narrowed, tables_of
 from hf_slu.exporting.vocabulary import needed_scripts, trimmed
 from hf_slu.model_folder import CONFIG_FILE, replacing_model, whole_model
+from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification
 from hf_slu.modeling.opening import open_model, tagger_of
+from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.runtime import export_folder as files
 from hf_slu.runtime.onnx_backend import open_export
 from hf_slu.tagging.tagger import Tagger
@@ -108,9 +110,9 @@ def _outdated(output_dir: Path, new: Path) -> set[str]:
     return graphs
 
 
-def _write_tagger(folder: Path, model: Any, tokenizer: Any, vocabulary: Tokenizer) -> dict[str, Any]:
+def _write_tagger(folder: Path, model: SluModel, tokenizer: SluTokenizer, vocabulary: Tokenizer) -> dict[str, Any]:
     """Write all but the networks, and give the config."""
-    words, schema = tokenizer._preprocessor.words, tokenizer._preprocessor.schema
+    words, schema = preprocessor_of(tokenizer).words, preprocessor_of(tokenizer).schema
     (folder / files.TOKENIZER_FILE).write_text(vocabulary.to_str(), encoding="utf-8")
     (folder / files.TABLES_FILE).write_bytes(save(tables_of(model)))
     if schema.entries:
@@ -127,7 +129,7 @@ def _write_tagger(folder: Path, model: Any, tokenizer: Any, vocabulary: Tokenize
         "pad_id": tokenizer.pad_token_id,
         "unknown_id": tokenizer.unk_token_id,
         "encoder_size": encoder and encoder.hidden_size,
-        "hints": tokenizer._preprocessor.hints.names,
+        "hints": preprocessor_of(tokenizer).hints.names,
         "language": schema.language,
         "schema_entries": list(schema.entries),
     }

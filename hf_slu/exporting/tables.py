@@ -8,16 +8,17 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from hf_slu.crf.layer import CRF
+from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.layers.decoder import CrfDecoder
-from hf_slu.modeling.layers.label_feedback import Recurrence
+from hf_slu.modeling.layers.label_feedback import FeedbackDecoder, Recurrence
 
 
 @torch.no_grad()
-def tables_of(model: Any) -> dict[str, NDArray[Any]]:
+def tables_of(model: SluModel) -> dict[str, NDArray[Any]]:
     decoder, tables = model.decoder, {"seen_values": model.seen_values}
     if isinstance(decoder, CrfDecoder):
         tables["crf.transitions"] = _transitions(decoder.crf)
-    else:
+    elif isinstance(decoder, FeedbackDecoder):
         tables["beam.penalties"] = decoder.penalties(model.device)
         if (language_model := decoder.label_language_model()) is not None:
             tables["lm.scores"], tables["lm.seen"] = language_model.scores, torch.stack(language_model.seen)

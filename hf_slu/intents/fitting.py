@@ -27,7 +27,7 @@ _NOISE_TEXTS = 64
 _REFUSED_SHARE = 0.05
 
 
-class Row(NamedTuple):
+class KernelRow(NamedTuple):
     """A sentence as the kernel sees it."""
 
     buckets: Ints  # sorted
@@ -42,19 +42,19 @@ class Fit(NamedTuple):
     left_out: Floats  # the logits of the user's own sentences, each from a fit without it
 
 
-def rows_of(texts: Ngrams, summaries: Floats | None, intents: Iterable[int]) -> list[Row]:
+def rows_of(texts: Ngrams, summaries: Floats | None, intents: Iterable[int]) -> list[KernelRow]:
     summaries = np.zeros((len(texts.sizes), 2, 0), np.float32) if summaries is None else summaries
-    return list(map(Row, map(np.sort, np.split(texts.buckets, texts.sizes.cumsum()[:-1])), summaries, intents))
+    return list(map(KernelRow, map(np.sort, np.split(texts.buckets, texts.sizes.cumsum()[:-1])), summaries, intents))
 
 
 def fit_kernel(
-    own: list[Row],
-    extra: list[Row],
-    variants: list[Row],
+    own: list[KernelRow],
+    extra: list[KernelRow],
+    variants: list[KernelRow],
     num_intents: int,
     constants: Constants,
     choices: Sequence[range] = (),
-    implying: Sequence[Row] = (),
+    implying: Sequence[KernelRow] = (),
 ) -> Fit:
     """`extra` rows yield to `own` ones with the same n-grams. `variants` are fitted too, but are never centres.
 
@@ -100,7 +100,9 @@ def fitted_threshold(scores: Floats) -> float:
     return round(0.5 + max(0.0, float(np.quantile(scores, _REFUSED_SHARE)) - 0.5) / 2, 3)
 
 
-def _fit_choices(kernel: IntentKernel, centres: list[Row], rows: Sequence[Row], choices: Sequence[range]) -> Floats:
+def _fit_choices(
+    kernel: IntentKernel, centres: list[KernelRow], rows: Sequence[KernelRow], choices: Sequence[range]
+) -> Floats:
     """Each from the rows that make it, by their likeness to the centres that do."""
     table = np.zeros((len(centres), max(columns.stop for columns in choices)), np.float32)
     for columns in choices:
@@ -114,7 +116,7 @@ def _fit_choices(kernel: IntentKernel, centres: list[Row], rows: Sequence[Row], 
     return table
 
 
-def _importance(rows: list[Row], num_intents: int, choices: Sequence[range]) -> Floats:
+def _importance(rows: list[KernelRow], num_intents: int, choices: Sequence[range]) -> Floats:
     """An n-gram weighs more if it is rare, and if it keeps to some intents, as `off` does and `the lamp` does not."""
     texts, _, intents = _stacked(rows)
     rarity = np.sqrt(1 + np.log((1 + len(rows)) / (1 + np.bincount(texts.buckets, minlength=2 * BLOCK))))
@@ -152,12 +154,12 @@ def _ridge(similarities: Floats, centres: list[int], targets: Floats, num_left_o
     return coefficients, (first @ coefficients - leverage * targets[:num_left_out]) / (1 - leverage)
 
 
-def _stacked(rows: list[Row]) -> tuple[Ngrams, Floats, Ints]:
+def _stacked(rows: list[KernelRow]) -> tuple[Ngrams, Floats, Ints]:
     buckets, summaries, intents, _ = zip(*rows, strict=True)
     return Ngrams(np.concatenate(buckets), np.array(list(map(len, buckets)))), np.stack(summaries), np.array(intents)
 
 
-def _distinct(rows: list[Row]) -> list[Row]:
+def _distinct(rows: list[KernelRow]) -> list[KernelRow]:
     return list({(row.buckets.tobytes(), row.intent): row for row in rows}.values())
 
 

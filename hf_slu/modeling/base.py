@@ -322,7 +322,7 @@ class SluModel(SavedModel):
                 init.copy_(module.allowed_transitions, torch.from_numpy(scheme.allowed_transitions))
                 init.copy_(module.allowed_start, torch.from_numpy(scheme.allowed_start))
 
-    def push_to_hub(self, repo_id: str, *, tokenizer: Any = None, **kwargs: Any) -> str:
+    def push_to_hub(self, repo_id: str, *, tokenizer: SluTokenizer | None = None, **kwargs: Any) -> str:
         """Upload the weights, config and code, with the tokenizer and card that were saved beside this model.
 
         A model that was never saved needs its `tokenizer`. Other arguments are those of transformers.

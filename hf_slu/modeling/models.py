@@ -17,7 +17,7 @@ from hf_slu.modeling.layers.features import Lstm, WordVectors, context_windows
 from hf_slu.modeling.layers.label_feedback import FeedbackDecoder, Recurrence
 from hf_slu.modeling.layers.layout import Layout
 from hf_slu.modeling.layers.word_prior import WordPrior
-from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.modeling.vectors import load_vectors
 from hf_slu.text.word_settings import Sentences
 
@@ -70,7 +70,7 @@ class _WordLevelModel(SluModel):
     def _remember(self, tokenizer: SluTokenizer, words: Sentences, tags: Sentences, values: Iterable[int]) -> None:
         super()._remember(tokenizer, words, tags, values)
         distinct = list(dict.fromkeys(chain.from_iterable(words)))
-        encoded = tokenizer._preprocessor.words.encode([[word] for word in distinct])["input_ids"][:, 0].tolist()
+        encoded = preprocessor_of(tokenizer).words.encode([[word] for word in distinct])["input_ids"][:, 0].tolist()
         known = dict(zip(distinct, encoded, strict=True))
         ids = torch.tensor([known[word] for word in chain.from_iterable(words)], dtype=torch.long)
         self.words.counts.index_add_(0, ids, torch.ones_like(ids))
@@ -224,7 +224,7 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
             self.projection.standardise(torch.cat(samples))
 
 
-MODEL_CLASSES: dict[str, Any] = {
+MODEL_CLASSES: dict[str, type[SluModel]] = {
     LabelFeedbackRnnConfig.model_type: LabelFeedbackRnnForTokenClassification,
     LstmCrfConfig.model_type: LstmCrfForTokenClassification,
     BertLstmCrfConfig.model_type: BertLstmCrfForTokenClassification,

@@ -11,13 +11,14 @@ from transformers import AutoConfig
 from transformers.utils.logging import set_tqdm_hook
 
 from hf_slu.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note
+from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.models import MODEL_CLASSES
-from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.modeling.torch_backend import TorchBackend
 from hf_slu.tagging.tagger import Tagger
 
 
-def open_model(name: str) -> tuple[Any, SluTokenizer]:
+def open_model(name: str) -> tuple[SluModel, SluTokenizer]:
     """On the CPU. None of the code that is saved with the model is run."""
     note = stopped_save_note(name)
     if not Path(name, CONFIG_FILE).is_file() and (Path(name).exists() or name.count("/") != 1 or name[0] in "./~"):
@@ -74,8 +75,8 @@ def _building_from_config(name: str) -> Iterator[None]:
         raise ValueError(f"Cannot build a model from the {CONFIG_FILE} of {name}: {reason}") from error
 
 
-def tagger_of(model: Any, tokenizer: SluTokenizer, **options: Any) -> Tagger:
-    return Tagger(TorchBackend(model), tokenizer._preprocessor, None, **options)
+def tagger_of(model: SluModel, tokenizer: SluTokenizer, **options: Any) -> Tagger:
+    return Tagger(TorchBackend(model), preprocessor_of(tokenizer), None, **options)
 
 
 def checked_device(name: Any) -> torch.device:

@@ -1,11 +1,15 @@
 """The `slot-filling` and `semantic-tagging` pipelines: the Tagger, in the form that transformers loads."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from transformers import Pipeline
 
+from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.modeling.torch_backend import TorchBackend
 from hf_slu.tagging.tagger import Tagger
+
+if TYPE_CHECKING:
+    from hf_slu.modeling.base import SluModel
 
 # Naming the real tasks in a saved config would make them ask for `trust_remote_code` even with the package imported.
 REMOTE_PIPELINES = {"hf-slu": {"impl": "pipeline.SluPipeline", "pt": ["AutoModelForTokenClassification"]}}
@@ -17,8 +21,8 @@ class SluPipeline(Pipeline):
 
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
     _load_tokenizer = True
-    model: Any
-    tokenizer: Any
+    model: "SluModel"
+    tokenizer: SluTokenizer
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -26,7 +30,7 @@ class SluPipeline(Pipeline):
             raise ValueError(f"The {self.task} pipeline needs an hf-slu model with the tokenizer saved beside it.")
         options = {"batch_size": self._batch_size or None, **self._forward_params}
         task = self.task if self.task in ("slot-filling", "semantic-tagging") else None
-        self.tagger = Tagger(TorchBackend(self.model), self.tokenizer._preprocessor, task, **options)
+        self.tagger = Tagger(TorchBackend(self.model), preprocessor_of(self.tokenizer), task, **options)
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None, **kwargs: Any) -> Any:
         """The stock machinery is passed by: it costs more for each text than a small model does."""

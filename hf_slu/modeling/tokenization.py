@@ -220,6 +220,11 @@ class SluTokenizer(TokenizersBackend):
         return cast("dict[str, Any]", padded)
 
 
+def preprocessor_of(tokenizer: SluTokenizer) -> Preprocessor:
+    """The one way in for the rest of the package. A function, since a public method would have to stay for good."""
+    return tokenizer._preprocessor
+
+
 def _saved_schema(saved: dict[str, Any]) -> Schema:
     owner, language = saved.get("name_or_path", "The tokenizer"), saved.get("language", "en")
     return Schema.saved(owner, saved.get("schema_file"), language, saved.get("schema_entries"))

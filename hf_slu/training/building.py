@@ -10,8 +10,10 @@ from hf_slu.constants import NEWLY_TRAINED
 from hf_slu.data.utterance import Utterance, intents_of, labels_of
 from hf_slu.evaluation.outcomes import digest_of
 from hf_slu.evaluation.scores import scored_units
+from hf_slu.modeling.base import SluModel
+from hf_slu.modeling.configuration import SluConfig
 from hf_slu.modeling.models import MODEL_CLASSES
-from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.text.labels import OUTSIDE, LabelScheme, is_bio, sorted_labels
 from hf_slu.text.scripts import scripts_of
 from hf_slu.text.word_settings import WordSettings
@@ -31,7 +33,7 @@ _PAUSES = frozenset(",;，；")  # which a model with commands reads, whatever i
 
 
 class Trained(NamedTuple):
-    model: Any
+    model: SluModel
     tokenizer: SluTokenizer
 
 
@@ -107,7 +109,7 @@ def _phrases(schema: Schema, splitter: WordSplitter) -> list[list[str]]:
 
 
 def _openings(utterances: Sequence[Utterance], tokenizer: SluTokenizer) -> set[int]:
-    skips = tokenizer._preprocessor.words.skips
+    skips = preprocessor_of(tokenizer).words.skips
     return {
         opening_digest(label, " ".join(word for word in one.tokens[:start] if not skips(word)))
         for one in utterances
@@ -120,7 +122,7 @@ def _chosen(settings: Settings) -> dict[str, Any]:
     return {name: values[name] for name in model_flags(values["model_type"]) if values[name] is not None}
 
 
-def _changes(settings: Settings, config: Any, utterances: Sequence[Utterance]) -> dict[str, Any]:
+def _changes(settings: Settings, config: SluConfig, utterances: Sequence[Utterance]) -> dict[str, Any]:
     """The caller's own flags, which must leave a trained model's shape as it is."""
     flags = model_flags(config.model_type)
     for name in sorted(settings.given.keys() & {"model_type", *flags}):
@@ -153,7 +155,7 @@ def _facts(
     has_commands: bool,
 ) -> dict[str, Any]:
     """The fields of the config that come from the data."""
-    schema, hints = tokenizer._preprocessor.schema, tokenizer._preprocessor.hints.names
+    schema, hints = preprocessor_of(tokenizer).schema, preprocessor_of(tokenizer).hints.names
     labels = labels_of(utterances)
     if scheme.has_spans and (
         open_ended := scheme.slot_names if has_commands else [*schema.matching, *schema.typed]

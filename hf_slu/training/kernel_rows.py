@@ -9,7 +9,7 @@ from torch import Tensor
 from hf_slu.calls.tools import tools_of
 from hf_slu.constants import Constants
 from hf_slu.data.utterance import Utterance
-from hf_slu.intents.fitting import MOST_SENTENCES, Row, fit_kernel, in_turns, name_text, noise_texts, rows_of
+from hf_slu.intents.fitting import MOST_SENTENCES, KernelRow, fit_kernel, in_turns, name_text, noise_texts, rows_of
 from hf_slu.intents.kernel import NO_INTENT
 from hf_slu.intents.ngrams import Ngrams
 from hf_slu.intents.stretches import DO, summary
@@ -27,7 +27,7 @@ Collate = Callable[[list[Utterance]], dict[str, Tensor]]
 _MOST_NEW_VALUES = 200
 
 
-def take_kernel(model: SluModel) -> list[Row]:
+def take_kernel(model: SluModel) -> list[KernelRow]:
     """Remove the kernel, which training outdates. Its sentences join the next fit, so that no intent is forgotten."""
     kernel, config = model._kernel, model.config
     model.intent_kernel, config.intent_threshold, config.num_intent_centres, config.num_centre_ngrams = None, None, 0, 0
@@ -51,7 +51,7 @@ class KernelFitter:
         utterances: Sequence[Utterance],
         made_up: Sequence[Utterance],
         off_topic: Iterable[str],
-        earlier: list[Row],
+        earlier: list[KernelRow],
     ) -> Floats:
         """Give the model its kernel, and return the logits of its sentences, each from a fit without it.
 
@@ -92,9 +92,9 @@ class KernelFitter:
         return chosen[:_MOST_NEW_VALUES]
 
     @torch.no_grad()
-    def _rows(self, given: Sequence[Utterance], with_slots: bool = True) -> list[Row]:
+    def _rows(self, given: Sequence[Utterance], with_slots: bool = True) -> list[KernelRow]:
         """One for each utterance, or in a model with commands, for each command that is whole and meant."""
-        utterances, rows = [one.split_by(self._words.splitter) for one in given], dict[tuple[int, int], Row]()
+        utterances, rows = [one.split_by(self._words.splitter) for one in given], dict[tuple[int, int], KernelRow]()
         for places in length_batches([len(one.tokens) for one in utterances]):
             batch = self._collate([utterances[at] for at in places])
             layout = Layout(batch["attention_mask"], batch["word_starts"], batch["skip_mask"])

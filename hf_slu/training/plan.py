@@ -24,9 +24,9 @@ from hf_slu.training.loop.checkpoint_files import (
 )
 from hf_slu.training.loop.publishing import require_token
 from hf_slu.training.loop.trainer import SluTrainer
+from hf_slu.training.merged_schema import note_unreadable, training_schema
 from hf_slu.training.rows.command_labels import with_command_spans
 from hf_slu.training.rows.phrasebook import Phrasebooks
-from hf_slu.training.schemas import note_unreadable, training_schema
 from hf_slu.training.settings import RECIPES, SMALL_DATA, DataSettings, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
 from hf_slu.training.tools.lessons import Lessons

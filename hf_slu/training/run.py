@@ -11,6 +11,7 @@ from hf_slu.data.files import counted
 from hf_slu.evaluation.assessment import Assessment
 from hf_slu.modeling.opening import tagger_of
 from hf_slu.modeling.saving.hub import warn_of_lists
+from hf_slu.modeling.tokenization import preprocessor_of
 from hf_slu.tagging.tagged_batch import rule_labels
 from hf_slu.text.labels import OUTSIDE
 from hf_slu.training.loop.card import RunRecord
@@ -34,7 +35,7 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
     if plan.is_small and settings.recipe == "fast" and plan.old is None:
         logger.info("On so few sentences, `--recipe few-shot` is likely to do better. It downloads an encoder.")
     trainer, corpus = plan.trainer(settings, plan.corpus, callbacks)
-    model, args, schema = trainer.model, trainer.args, trainer.processing_class._preprocessor.schema
+    model, args, schema = trainer.model, trainer.args, preprocessor_of(trainer.processing_class).schema
     trainer.record = _record(settings)
     if args.push_to_hub:
         warn_of_lists(schema)

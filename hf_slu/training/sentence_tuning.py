@@ -19,6 +19,7 @@ from transformers.utils import cached_file
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.intents.fitting import in_turns
+from hf_slu.modeling.models import BertLstmCrfForTokenClassification
 from hf_slu.training.kernel_rows import Collate, name_examples
 
 logger = logging.getLogger(__name__)
@@ -59,7 +60,9 @@ def warn_of_unused_settings(encoder: str) -> None:
         )
 
 
-def tune_for_intents(model: Any, collate: Collate, utterances: Sequence[Utterance], epochs: int, seed: int) -> None:
+def tune_for_intents(
+    model: BertLstmCrfForTokenClassification, collate: Collate, utterances: Sequence[Utterance], epochs: int, seed: int
+) -> None:
     depth = model.encoder.config.num_hidden_layers
     stacks = [one for one in model.encoder.modules() if isinstance(one, nn.ModuleList) and len(one) == depth]
     if not stacks:
@@ -87,7 +90,9 @@ def tune_for_intents(model: Any, collate: Collate, utterances: Sequence[Utteranc
 
 
 @torch.no_grad()
-def _read(model: Any, top: nn.ModuleList, collate: Collate, utterances: list[Utterance]) -> tuple[list[_Batch], Tensor]:
+def _read(
+    model: BertLstmCrfForTokenClassification, top: nn.ModuleList, collate: Collate, utterances: list[Utterance]
+) -> tuple[list[_Batch], Tensor]:
     """Batches of like length, and for each intent the sum of its sentences' vectors."""
     lengths = collate(utterances)["attention_mask"].sum(1).cpu() + 2 * torch.rand(len(utterances))
     batches: list[_Batch] = []

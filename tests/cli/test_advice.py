@@ -12,6 +12,7 @@ from tiny import as_flags, rasa_file, row, travel_corpus, write_jsonl
 
 import hf_slu
 from hf_slu.data.utterance import Utterance
+from hf_slu.modeling.tokenization import preprocessor_of
 from hf_slu.training import plan
 from hf_slu.training.folds import assign_folds
 
@@ -74,7 +75,7 @@ def test_a_dropped_annotation_is_a_suspect_and_no_fold_learns_from_its_own_test(
     def spy(self, settings, corpus):
         made = trainer(self, settings, corpus)
         tokenizer, own = made[0].processing_class, " ".join(one.text for one in corpus["train"])
-        known = json.dumps([tokenizer.get_vocab(), tokenizer._preprocessor.schema.entries["to"].to_json()])
+        known = json.dumps([tokenizer.get_vocab(), preprocessor_of(tokenizer).schema.entries["to"].to_json()])
         seen.append([(city in own, city in known) for city in cities])
         return made
 

@@ -16,7 +16,7 @@ from hf_slu.data.corpora.addresses import ORIGINS, SEMTAG_ARCHIVE
 from hf_slu.data.files import Contents
 from hf_slu.data.formats.columns import read_word_rows
 from hf_slu.data.formats.lines import read_seq_files
-from hf_slu.data.source import Entry, InvalidUtteranceError, ReadOptions, Source
+from hf_slu.data.source import InvalidUtteranceError, ReadOptions, Source, SplitRow
 from hf_slu.data.utterance import SPLITS, Corpus, Utterance, columns_of, features_of
 
 Files = dict[str, bytes]
@@ -120,7 +120,7 @@ class MeaningBank(_Builder):
         return contents.accepted(skip_invalid=False)
 
 
-def _joined(sentences: list[Entry]) -> Entry:
+def _joined(sentences: list[SplitRow]) -> SplitRow:
     """A document is one utterance, as in `semtag`. `~` stands for the spaces inside a token."""
     parts = [entry.utterance for entry in sentences]
     tokens = [re.sub(r"(?<=.)~(?=.)", " ", token) for part in parts for token in part.tokens]

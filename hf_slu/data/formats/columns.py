@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hf_slu.data.formats.grid import Grid, Row, is_keyed_comment
 from hf_slu.data.formats.records import INTENT_NAMES, SPLIT_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES
-from hf_slu.data.parsing.schemes import is_span_tag
+from hf_slu.data.parsing.iob_tags import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
 from hf_slu.text.semtags import are_semtags
 

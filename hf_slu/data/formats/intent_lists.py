@@ -15,7 +15,7 @@ from hf_slu.data.formats.records import (
     holds_text,
     read_record,
 )
-from hf_slu.data.parsing.schemes import is_span_tag
+from hf_slu.data.parsing.iob_tags import is_span_tag
 from hf_slu.data.parsing.trees import Node, json_tree, json_value, objects_in
 from hf_slu.data.source import InvalidUtteranceError, Source
 

@@ -11,8 +11,8 @@ from hf_slu.data.formats.chats import CHAT_NAMES, chat_messages, chat_records
 from hf_slu.data.formats.markup import SEVERAL_ENTITIES, parse_markup, rasa_label
 from hf_slu.data.formats.requests import apply_request, take_request
 from hf_slu.data.parsing.cells import as_list
+from hf_slu.data.parsing.iob_tags import is_span_tag
 from hf_slu.data.parsing.offsets import Marked, placed
-from hf_slu.data.parsing.schemes import is_span_tag
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
 from hf_slu.data.utterance import Slot, Utterance
 

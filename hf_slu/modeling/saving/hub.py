@@ -8,7 +8,7 @@ from typing import Any
 from huggingface_hub import HfApi, ModelCard
 
 from hf_slu.modeling.saving.saved_model import SavedModel
-from hf_slu.modeling.tokenization import SluTokenizer
+from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.values.schema import Schema
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def warn_of_lists(schema: Schema) -> None:
 def push_model(
     model: SavedModel,
     repo_id: str,
-    tokenizer: Any = None,
+    tokenizer: SluTokenizer | None = None,
     *,
     private: bool | None = None,
     token: bool | str | None = None,
@@ -51,7 +51,7 @@ def push_model(
         tokenizer = SluTokenizer.from_pretrained(origin.name, token=token, **origin.options)
         if getattr(model.config, "tokenizer_id", tokenizer._id) != tokenizer._id:
             raise ValueError(f"The tokenizer in {origin.name} is not this model's. Pass `tokenizer=` to push_to_hub.")
-    warn_of_lists(tokenizer._preprocessor.schema)
+    warn_of_lists(preprocessor_of(tokenizer).schema)
     saved_card = origin.file(CARD_NAME, token=token) if is_there else None
 
     api = HfApi(token=token)

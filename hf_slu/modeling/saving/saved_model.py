@@ -7,14 +7,16 @@ from safetensors import SafetensorError
 from transformers import PreTrainedModel
 
 from hf_slu.model_folder import CONFIG_FILE, content_id, whole_model
+from hf_slu.modeling.configuration import SluConfig
 from hf_slu.modeling.saving.loaded_from import LoadedFrom
 from hf_slu.modeling.saving.weight_files import check_weights, mark_weights
+from hf_slu.modeling.tokenization import SluTokenizer
 
 
 class SavedModel(PreTrainedModel):
-    config: Any
+    config: SluConfig
 
-    def __init__(self, config: Any) -> None:
+    def __init__(self, config: SluConfig) -> None:
         super().__init__(config)
         self._loaded_from = LoadedFrom(config.name_or_path, self._model_id)
 
@@ -22,7 +24,7 @@ class SavedModel(PreTrainedModel):
     def _model_id(self) -> str | None:
         return getattr(self.config, "model_id", None)
 
-    def _save_with(self, tokenizer: Any, folder: str | Path, **options: Any) -> None:
+    def _save_with(self, tokenizer: SluTokenizer, folder: str | Path, **options: Any) -> None:
         self.config.tokenizer_id = tokenizer._id
         self.save_pretrained(folder, **options)
         tokenizer.save_pretrained(folder)

@@ -11,6 +11,8 @@ from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.provenance import FEWEST_FOR_VALIDATION, FLATTERED, figures, fingerprint
+from hf_slu.modeling.base import SluModel
+from hf_slu.modeling.configuration import SluConfig
 from hf_slu.modeling.saving.hub import usage_line
 from hf_slu.text.words import MAX_CHARACTERS, MAX_TOKENS
 from hf_slu.training.arguments import SluTrainingArguments
@@ -70,7 +72,7 @@ class RunRecord:
         }
 
 
-def run_settings(config: Any, args: SluTrainingArguments) -> dict[str, Any]:
+def run_settings(config: SluConfig, args: SluTrainingArguments) -> dict[str, Any]:
     """The settings that shape a model, as plain values. None of them is a path."""
     names = (
         _TRAINING_SETTINGS.split()
@@ -84,7 +86,12 @@ def run_settings(config: Any, args: SluTrainingArguments) -> dict[str, Any]:
 
 
 def write_card(
-    path: Path, model: Any, args: SluTrainingArguments, state: Any, utterances: Sequence[Utterance], record: RunRecord
+    path: Path,
+    model: SluModel,
+    args: SluTrainingArguments,
+    state: Any,
+    utterances: Sequence[Utterance],
+    record: RunRecord,
 ) -> None:
     config, scheme = model.config, model.scheme
     task = "slot-filling" if scheme.has_spans else "semantic-tagging"

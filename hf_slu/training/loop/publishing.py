@@ -10,8 +10,10 @@ from typing import Any
 from huggingface_hub import HfApi, get_token
 
 from hf_slu.model_folder import replacing_model
+from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.saving.hub import CARD_NAME
 from hf_slu.modeling.saving.loaded_from import LoadedFrom
+from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.training.loop.card import write_card
 from hf_slu.training.loop.checkpoint_files import TORN
 
@@ -42,8 +44,8 @@ class Publishing:
     """Overrides of the Trainer's own methods, which upload all of `output_dir` and pickle the arguments into it."""
 
     args: Any
-    model: Any
-    processing_class: Any
+    model: SluModel
+    processing_class: SluTokenizer
     hub_model_id: Any
     record: Any
     state: Any

@@ -16,10 +16,12 @@ from hf_slu.data.utterance import Utterance, intents_of, to_utterances
 from hf_slu.evaluation.outcomes import tagged_batches
 from hf_slu.evaluation.provenance import fingerprint
 from hf_slu.evaluation.scores import joint_scores
-from hf_slu.intents.fitting import Row, fitted_threshold
+from hf_slu.intents.fitting import KernelRow, fitted_threshold
 from hf_slu.model_folder import content_id
+from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.layers.decoder import LossOptions
 from hf_slu.modeling.opening import tagger_of
+from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.tagging.inputs import length_batches
 from hf_slu.text.labels import IGNORED, OUTSIDE
 from hf_slu.training.arguments import SluTrainingArguments
@@ -46,20 +48,22 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
     """
 
     args: SluTrainingArguments
+    model: SluModel
+    processing_class: SluTokenizer
     _off_topic: Sequence[str] = ()  # texts that belong to no intent
     _encoder_memory: Any = None  # a frozen encoder's output, where several trainers share it
 
     def __init__(
         self,
-        model: Any = None,
+        model: SluModel | None = None,
         args: Any = None,
         data_collator: Any = None,
         train_dataset: Any = None,
         eval_dataset: Any = None,
-        processing_class: Any = None,
+        processing_class: SluTokenizer | None = None,
         **kwargs: Any,
     ) -> None:
-        if not hasattr(processing_class, "encode_words"):
+        if processing_class is None or not hasattr(processing_class, "encode_words"):
             raise ValueError("SluTrainer needs the model's tokenizer as `processing_class`.")
         if args is None:
             args = SluTrainingArguments()
@@ -71,11 +75,11 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
         args.remove_unused_columns, args.batch_eval_metrics, args.eval_do_concat_batches = False, False, True
         self._drop_last, args.dataloader_drop_last = args.dataloader_drop_last, False
         self._seed = args.seed if args.data_seed is None else args.data_seed
-        self._preprocessor = processing_class._preprocessor
+        self._words = preprocessor_of(processing_class).words
         if train_dataset is not None:
             given = to_utterances(train_dataset)
             self._fingerprint = fingerprint(given)
-            utterances = split_for_training(given, self._preprocessor.words.splitter, model and model.config.labels)
+            utterances = split_for_training(given, self._words.splitter, model.config.labels if model else None)
             recase = bool(model and model.config.word_shapes) and processing_class.spelling == "cased"
             made_up = (
                 max(args.made_up_rows, len(given) // 2) if model and model.config.commands and args.made_up_rows else 0
@@ -84,7 +88,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
                 utterances,
                 args.slot_swap_probability,
                 self._seed,
-                self._preprocessor,
+                preprocessor_of(processing_class),
                 args.swapped_words,
                 recase,
                 made_up,
@@ -97,7 +101,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
         self._collator = SluCollator(processing_class, self.model.config)
         self.data_collator = data_collator or self._collator
         self.record = RunRecord()
-        self._earlier_rows: list[Row] = []
+        self._earlier_rows: list[KernelRow] = []
         self._interrupt = StopOnInterrupt()
         for callback in (ProgressCallback, PrinterCallback):
             self.remove_callback(callback)
@@ -134,7 +138,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             with self._interrupt.listening():
                 output = super().train(checkpoint and str(checkpoint), *args, **kwargs)
             if self._fits_kernel:
-                fitter = KernelFitter(self.model, self._preprocessor.words, self._inputs)
+                fitter = KernelFitter(self.model, self._words, self._inputs)
                 examples, config.intent_threshold = self.train_dataset, 0.5  # with one, scores leave room for "none"
                 left_out = fitter.fit(examples.utterances, examples.made_up(), self._off_topic, self._earlier_rows)
                 config.intent_threshold = fitted_threshold(self.model._intents.probabilities(left_out).max(1))
@@ -266,7 +270,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             return {name: self._examples(part, as_given) for name, part in dataset.items()}
         if dataset is None or isinstance(dataset, Examples):
             return dataset
-        splitter = self._preprocessor.words.splitter
+        splitter = self._words.splitter
         return Examples([one if as_given else one.split_by(splitter) for one in to_utterances(dataset)])
 
     def floating_point_ops(self, inputs: Any) -> int:
@@ -326,9 +330,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
         return config.labels != [OUTSIDE] or config.commands or not (self._fits_kernel and config.kernel_share == 1)
 
     def _inputs(self, utterances: list[Utterance]) -> Any:
-        return self._prepare_inputs(
-            self._collator([one.split_by(self._preprocessor.words.splitter) for one in utterances])
-        )
+        return self._prepare_inputs(self._collator([one.split_by(self._words.splitter) for one in utterances]))
 
     def _cache_encoder(self, *datasets: Any) -> None:
         def batches() -> Iterator[Any]:

@@ -9,8 +9,7 @@ import torch
 from hf_slu.data.utterance import Utterance, row_utterance
 from hf_slu.intents.stretches import COMMAND_LABELS
 from hf_slu.modeling.configuration import SluConfig
-from hf_slu.modeling.tokenization import SluTokenizer
-from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.text.alignment import words_touched
 from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme, Span
 from hf_slu.training.rows.clauses import WITHDRAWN
@@ -35,10 +34,10 @@ class SluCollator:
 
     def __call__(self, rows: Sequence[Utterance | Mapping[str, Any]]) -> dict[str, torch.Tensor]:
         utterances = [row if isinstance(row, Utterance) else self._utterance(row) for row in rows]
-        sentences, schema = [one.sentence() for one in utterances], self._preprocessor.schema
-        pairs = zip(sentences, utterances, strict=True) if self._preprocessor.hints.names else ()
-        candidates = [schema.candidates(sentence, one.language) for sentence, one in pairs]
-        batch = self._preprocessor.encode(sentences, [one.expected_slots for one in utterances], candidates)
+        sentences, preprocessor = [one.sentence() for one in utterances], preprocessor_of(self.tokenizer)
+        pairs = zip(sentences, utterances, strict=True) if preprocessor.hints.names else ()
+        candidates = [preprocessor.schema.candidates(sentence, one.language) for sentence, one in pairs]
+        batch = preprocessor.encode(sentences, [one.expected_slots for one in utterances], candidates)
         starts = batch["word_starts"] == 1
         ids = [self._scheme.ids.get(tag, IGNORED) for utterance in utterances for tag in utterance.tags]
         batch["labels"] = np.full(starts.shape, IGNORED)
@@ -52,18 +51,15 @@ class SluCollator:
             batch["intent_ids"] = np.array([self._intent_ids.get(one.intent or "", IGNORED) for one in utterances])
         return {name: torch.from_numpy(array) for name, array in batch.items()}
 
-    @property
-    def _preprocessor(self) -> Preprocessor:
-        return self.tokenizer._preprocessor
-
     def _command_labels(self, utterances: Sequence[Utterance], is_read: np.ndarray) -> dict[str, np.ndarray]:
         """On the first token of each word that is read: its label in the second chain, and its command's intent."""
         kinds, intents = np.full(is_read.shape, IGNORED), np.full(is_read.shape, IGNORED)
+        skips = preprocessor_of(self.tokenizer).words.skips
         for row, one in enumerate(utterances):
             if not one.lacks_intent:
                 tokens = is_read[row].nonzero()[0]
                 kinds[row, tokens] = COMMAND_LABELS.index(OUTSIDE)
-                read = [at for at, word in enumerate(one.tokens) if not self._preprocessor.words.skips(word)]
+                read = [at for at, word in enumerate(one.tokens) if not skips(word)]
                 for start, end, kind, intent in word_commands(one, read):
                     kinds[row, tokens[start:end]] = COMMAND_LABELS.index(f"I-{kind}")
                     kinds[row, tokens[start]] = COMMAND_LABELS.index(f"B-{kind}")

@@ -10,6 +10,7 @@ from hf_slu.data.schema_file import schema_option
 from hf_slu.data.unreadable import unreadable_values
 from hf_slu.data.utterance import Utterance, labels_of
 from hf_slu.languages.language_files import check_languages
+from hf_slu.modeling.tokenization import preprocessor_of
 from hf_slu.text.labels import LabelScheme
 from hf_slu.text.names import choices, suggestion
 from hf_slu.training.building import Trained
@@ -29,7 +30,7 @@ def training_schema(
     arguments: Iterable[str] = (),
 ) -> Schema:
     """`arguments` are the labels that tools will give the rows."""
-    before = old.tokenizer._preprocessor.schema if old else Schema()
+    before = preprocessor_of(old.tokenizer).schema if old else Schema()
     entries = dict(before.entries)
     for name, entry in declarations.entries(utterances).items():
         entries[name] = _merged(entries[name], entry) if name in entries else entry
