@@ -49,6 +49,7 @@ class SluTrainingArguments(TrainingArguments):
     assumed_slot_temperature: float = setting(1.0, "The temperature of slot scores where none is fitted on data.")
     overwrite_output_dir: bool = setting(False, "Replace a model or checkpoints that are already in output_dir.")
     card_examples: int = setting(0, "How many training sentences the model card may show.")
+    intent_tuning_temperature: float = setting(0.05, "In tuning on the intents, what cosines are divided by.")
 
     def __post_init__(self) -> None:
         if self.optim == "adam":  # type: ignore[has-type]
@@ -72,8 +73,9 @@ class SluTrainingArguments(TrainingArguments):
         for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1; got {getattr(self, name)}.")
-        if self.assumed_slot_temperature < 1e-3:
-            raise ValueError(f"assumed_slot_temperature must be at least 0.001; got {self.assumed_slot_temperature}.")
+        for name in ("assumed_slot_temperature", "intent_tuning_temperature"):
+            if getattr(self, name) < 1e-3:
+                raise ValueError(f"{name} must be at least 0.001; got {getattr(self, name)}.")
         for name, choices in (("sampling_schedule", SAMPLING_SCHEDULES), ("own_label", OWN_LABELS)):
             if getattr(self, name) not in choices:
                 raise ValueError(f"{name} must be {' or '.join(choices)}; got {getattr(self, name)!r}.")

@@ -20,12 +20,12 @@ from transformers.utils import cached_file
 from hf_slu.data.utterance import Utterance
 from hf_slu.intents.fitting import in_turns
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification
+from hf_slu.training.arguments import SluTrainingArguments
 from hf_slu.training.kernel_rows import Collate, name_examples
 
 logger = logging.getLogger(__name__)
 _TOP_SHARE = 1 / 4  # of the layers
 _LEARNING_RATE = 3e-4
-_SHARPNESS = 20.0
 _BATCH_SIZE = 32
 _WARMUP_STEPS = 10
 _MOST_SENTENCES = 2000
@@ -61,8 +61,12 @@ def warn_of_unused_settings(encoder: str) -> None:
 
 
 def tune_for_intents(
-    model: BertLstmCrfForTokenClassification, collate: Collate, utterances: Sequence[Utterance], epochs: int, seed: int
+    model: BertLstmCrfForTokenClassification,
+    collate: Collate,
+    utterances: Sequence[Utterance],
+    args: SluTrainingArguments,
 ) -> None:
+    epochs, sharpness = args.intent_tuning_epochs, 1 / args.intent_tuning_temperature
     depth = model.encoder.config.num_hidden_layers
     stacks = [one for one in model.encoder.modules() if isinstance(one, nn.ModuleList) and len(one) == depth]
     if not stacks:
@@ -75,13 +79,13 @@ def tune_for_intents(
     ]
     chosen = [chosen[at] for at in in_turns([one.intent for one in chosen])[:_MOST_SENTENCES]]
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+        torch.manual_seed(args.seed)
         batches, sums = _read(model, top, collate, [*chosen, *name_examples(model.config.intents)])
         points = nn.Parameter(nn.functional.normalize(sums))
         optimizer = torch.optim.AdamW([*top.requires_grad_().train().parameters(), points], _LEARNING_RATE)
         schedule = get_linear_schedule_with_warmup(optimizer, _WARMUP_STEPS, epochs * len(batches))
         for at in torch.cat([torch.randperm(len(batches)) for _ in range(epochs)]).tolist():
-            logits = _SHARPNESS * _vectors(top, batches[at]) @ nn.functional.normalize(points).T
+            logits = sharpness * _vectors(top, batches[at]) @ nn.functional.normalize(points).T
             nn.functional.cross_entropy(logits, batches[at].intents).backward()
             optimizer.step()
             schedule.step()

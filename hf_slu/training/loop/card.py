@@ -77,6 +77,7 @@ def run_settings(config: SluConfig, args: SluTrainingArguments) -> dict[str, Any
     names = (
         _TRAINING_SETTINGS.split()
         + (_SAMPLING_SETTINGS.split() if config._feeds_labels else [])
+        + ["intent_tuning_temperature"] * bool(args.intent_tuning_epochs)
         + ["made_up_rows"] * config.commands
     )
     own_fields = [name for base in type(config).__mro__ if hasattr(base, "labels") for name in base.__annotations__]
