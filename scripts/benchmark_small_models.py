@@ -1,18 +1,179 @@
-"""What a long list adds to tagging and loading, and what each given model costs. One thread, in one run."""
+"""What exports cost, as ratios from one run on one thread, and a chart of accuracy against the time for a sentence.
+
+The chart takes its scores from the records of measure_small_data.py. Models are trained here once, and kept in
+`--work`. Those on a large encoder get a few steps only, since their time and size hardly depend on their weights.
+"""
 
 from support import timing  # isort: skip
 
 import argparse
+import json
 import random
-import tempfile
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from statistics import mean, median
 
 import transformers
+from measure_small_data import CHART_SET, CHART_SYSTEMS, SETFIT_ENCODER, SYSTEMS, records_of
+from measure_typed_values import SCHEMA
+from peers.crfsuite_tagger import CrfsuiteTagger
+from peers.tf_idf import logistic_regression
 from support.experiments import table, write_tables
+from support.export_costs import bare_encoder, megabytes, worker
 
 import hf_slu
+from hf_slu.data.messages import read_messages
+from hf_slu.data.source import ReadOptions
 
 _SYLLABLES = [consonant + vowel for consonant in "bcdfghjklmnprstvwz" for vowel in "aeiou"]
+_FULLY_TRAINED = ("fast", "small", "liu-lane-2015", "noravesh-2023")
+_SENTENCES = 50  # in each turn
+_TAGGING = """
+import hf_slu, json, sys
+nlu = hf_slu.load(".")
+for line in sys.stdin:
+    print(len([*map(nlu, json.loads(line))]), flush=True)
+"""
+
+Rows = list[tuple[str, str]]
+
+
+class Exports:
+    """Each is written anew in every run, by the command line of this checkout or of another."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options, self.work = options, options.work.resolve()
+        self.work.mkdir(parents=True, exist_ok=True)
+
+    def trained(self, name: str, *flags: object, code: Path | None = None) -> Path:
+        if not (self.work / name / "config.json").exists():
+            quiet = "--overwrite_output_dir", "--save_strategy", "no", "--disable_tqdm", "true"
+            timing.command(code, "train", "--output_dir", self.work / name, *quiet, *flags)
+        return self.work / name
+
+    def of(self, model: Path, *flags: str, code: Path | None = None) -> Path:
+        folder = self.work / "exports" / "".join([model.name, *flags])
+        shutil.rmtree(folder, ignore_errors=True)
+        timing.command(code, "export", model.resolve(), "--output_dir", folder, *flags)
+        return folder
+
+    def of_system(self, system: str) -> Path:
+        recipe, flags = {**SYSTEMS, **CHART_SYSTEMS}[system]
+        given = [part for name, value in flags.items() for part in (f"--{name}", value)]
+        given += [] if system in _FULLY_TRAINED else ["--max_steps", 3, "--intent_tuning_epochs", 0]
+        given += [] if system in _FULLY_TRAINED else ["--slot_swap_probability", 0]
+        return self.trained(system, "--recipe", recipe, "--train_file", self.file(CHART_SET, "train"), *given)
+
+    def file(self, name: str, split: str) -> Path:
+        return Path(self.options.data_root, "small", name, f"{split}.jsonl").resolve()
+
+
+def singly(nlu: Callable[[str], object], texts: list[str]) -> Callable[[], object]:
+    return lambda: [*map(nlu, texts)]
+
+
+def spread(texts: list[str]) -> list[str]:
+    return texts[:: max(1, len(texts) // _SENTENCES)][:_SENTENCES]
+
+
+def starts(folders: list[Path], text: str) -> list[tuple[float, float]]:
+    """The seconds to a first answer and the peak megabytes of each export, run by its own code."""
+    turns = [[timing.command_cost(sys.executable, folder, "tag", ".", text) for folder in folders] for _ in range(6)]
+    return [tuple(map(median, zip(*own, strict=True))) for own in zip(*turns[1:], strict=True)]
+
+
+def small(exports: Exports) -> tuple[Rows, dict[str, float]]:
+    """With the milliseconds that each system takes for a sentence."""
+    options, train = exports.options, records_of(exports.file(CHART_SET, "train"))
+    texts = spread([one["text"] for one in records_of(exports.file(CHART_SET, "tuning"))])
+    systems = ["fast", "small", "few-shot", *(CHART_SYSTEMS if options.records else ())]
+    folders = {name: exports.of(exports.of_system(name), *["--quantize"] * (name == "small")) for name in systems}
+    sizes = megabytes(folders["small"])  # before Python leaves its compiled files there
+    calls = {name: singly(hf_slu.load(folder), texts) for name, folder in folders.items()}
+    bare = bare_encoder(exports.of_system("small"), exports.work)
+    calls["bare"] = bare(texts)
+    job = {"texts": [one["text"] for one in train], "intents": [one["intent"] for one in train]}
+    if options.records:
+        regression = logistic_regression(**job)
+        calls["tf-idf"] = singly(lambda text: regression.predict_proba([text]), texts)
+    if options.records and options.setfit_python:
+        ask = worker([options.setfit_python, Path(__file__).with_name("setfit_worker.py"), SETFIT_ENCODER])
+        ask({**job, "queries": texts, "max_steps": 1, "device": "cpu"})
+        calls["setfit"] = partial(ask, texts)
+    times = dict(zip(calls, timing.seconds(*calls.values(), budget=4, rounds=options.rounds), strict=True))
+    (first, memory), (fast_first, _) = starts([folders["small"], folders["fast"]], texts[0])
+    rows = [
+        ("The folder, MB", f"{sizes:.1f}"),
+        ("One sentence, over the bare 8-bit encoder's time", f"{times['small'] / times['bare']:.2f}"),
+        ("One sentence, its speed over a `few-shot` export's", f"{times['few-shot'] / times['small']:.1f}"),
+        ("Peak memory, MB", f"{memory:.0f}"),
+        ("First answer, over a `fast` export's time", f"{first / fast_first:.2f}"),
+    ]
+    for model, file in options.also:
+        own, nlu = spread(list(read_messages(file, ReadOptions()))), hf_slu.load(exports.of(Path(model), "--quantize"))
+        whole, alone = timing.seconds(singly(nlu, own), bare(own), budget=4, rounds=options.rounds)
+        rows.append((f"`{Path(model).name}`: one sentence, over the bare encoder's time", f"{whole / alone:.2f}"))
+    return rows, {name: 1e3 * seconds / len(texts) for name, seconds in times.items()}
+
+
+def multilingual(exports: Exports) -> Rows:
+    file, encoder = exports.file(CHART_SET, "train"), SYSTEMS["multilingual"][1]["encoder"]
+    flags = "--recipe", "small", "--encoder", encoder, "--language", "en,de,es", "--train_file", file, "--max_steps", 3
+    model = exports.trained("multilingual", *flags, "--intent_tuning_epochs", 0, "--slot_swap_probability", 0)
+    folder = exports.of(model, "--quantize", "--trim_vocabulary")
+    size, (_, memory) = megabytes(folder), starts([folder], "Weck mich um sieben")[0]
+    return [("For en, de and es: the folder, MB", f"{size:.1f}"), ("Its peak memory, MB", f"{memory:.0f}")]
+
+
+def fast(exports: Exports) -> Rows:
+    data, rounds = exports.options.data_root.resolve() / "atis", exports.options.rounds
+    nlu = hf_slu.load(exports.of(exports.trained("atis", "--dataset", "atis", "--data_dir", data)))
+    corpus, peer = hf_slu.load_corpus("atis", data), CrfsuiteTagger(exports.work / "atis.crfsuite")
+    peer, texts = peer.open() if peer.path.exists() else peer.train(corpus["train"]), list(corpus["test"]["text"])
+    calls = partial(nlu, texts), singly(nlu, texts), singly(lambda text: peer.tag(text.split()), texts)
+    listed, alone, theirs = timing.seconds(*calls, budget=4, rounds=rounds)
+    return [
+        ("`fast` on ATIS: a list, over CRFsuite's rate", f"{theirs / listed:.2f}"),
+        ("One sentence, over CRFsuite's time", f"{alone / theirs:.1f}"),
+    ]
+
+
+def typed(exports: Exports) -> Rows:
+    """Each text is tagged once, so that no cache holds it."""
+    (schema := exports.work / "types.json").write_text(json.dumps(SCHEMA))
+    flags, asks = ("--train_file", exports.file("nlupp-banking", "train"), "--schema", schema), []
+    for name, code in (("typed", None), ("typed-release", exports.options.release)):
+        folder = exports.of(exports.trained(name, *flags, code=code), code=code)
+        asks.append(worker([sys.executable, "-c", _TAGGING], folder))
+    texts = [one["text"] for split in ("train", "tuning") for one in records_of(exports.file("nlupp-banking", split))]
+    totals = [0.0, 0.0]
+    for at in range(0, len(texts), _SENTENCES):
+        for place, ask in enumerate(asks):
+            start = time.perf_counter()
+            ask(texts[at : at + _SENTENCES])
+            totals[place] += (time.perf_counter() - start) * (at >= 4 * _SENTENCES)  # the first ones warm it up
+    return [("`fast` with types: one sentence, its speed over the release's", f"{totals[1] / totals[0]:.2f}")]
+
+
+def chart(times: dict[str, float], records: Path, path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    figure, panels = plt.subplots(1, 2, figsize=(10, 4), layout="constrained", sharex=True)
+    for panel, key, title in zip(panels, ("intent_accuracy", "slot_f1"), ("Intent accuracy", "Slot F1"), strict=True):
+        for system, milliseconds in times.items():
+            found = (json.loads(one.read_text())["scores"] for one in records.glob(f"{system}.{CHART_SET}.*.json"))
+            if scores := [100 * one[key] for one in found if key in one]:
+                panel.plot(milliseconds, mean(scores), "C1o" if system in ("tf-idf", "setfit") else "C0o")
+                panel.annotate(system, (milliseconds, mean(scores)), (0, 6), textcoords="offset points", ha="center")
+        panel.set(xscale="log", xlabel="One sentence on one thread, ms", ylabel=f"{title} on {CHART_SET}, %")
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.margins(0.12)
+        panel.grid(alpha=0.3)
+    figure.savefig(path, dpi=110)
 
 
 def made_up_names(count: int) -> list[str]:
@@ -30,7 +191,8 @@ def cost_of_a_list(texts: list[str], size: int, folder: Path) -> str:
     listed, unlisted = names[:size], names[size:]
     texts = [*texts, *(f"play {name}" for name in listed[: len(texts) // 10] + unlisted[: len(texts) // 10])]
     for name, schema in (("none", None), ("list", {"artist": {"values": listed}})):
-        hf_slu.train(dataset="demo", schema=schema, output_dir=folder / name, num_train_epochs=8, save_strategy="no")
+        flags = {"num_train_epochs": 8, "save_strategy": "no", "overwrite_output_dir": True}
+        hf_slu.train(dataset="demo", schema=schema, output_dir=folder / name, **flags)
     plain, with_list = (hf_slu.load(folder / name, device="cpu") for name in ("none", "list"))
     calls = {
         "A list of texts, ms a text": (1e3 / len(texts), lambda: plain(texts), lambda: with_list(texts)),
@@ -50,33 +212,35 @@ def cost_of_a_list(texts: list[str], size: int, folder: Path) -> str:
     return table(("", "No list", f"{size:,} values", "Ratio"), rows)
 
 
-def cost_of_models(folders: list[Path], texts: list[str]) -> str:
-    taggers, some = [hf_slu.load(folder, device="cpu") for folder in folders], texts[:20]
-    times = timing.seconds(*(lambda nlu=nlu: [*map(nlu, some)] for nlu in taggers))
-    rows = [
-        (
-            folder.name,
-            f"{(folder / 'model.safetensors').stat().st_size / 1e6:.0f}",
-            f"{1e3 * own / len(some):.1f}",
-            f"{own / times[0]:.1f}",
-        )
-        for folder, own in zip(folders, times, strict=True)
-    ]
-    return table(("", "Weights, MB", "One text, ms", "Over the first's"), rows)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data_root", type=Path, help="Holds small/ and atis/. Without it, only a list is measured.")
+    parser.add_argument("--records", type=Path, help="Those of measure_small_data.py. With them, the chart is drawn.")
+    parser.add_argument("--setfit_python", help="The Python of an environment that has SetFit.")
+    parser.add_argument("--release", type=Path, help="A folder with an earlier `hf_slu`, to time typed values beside.")
+    parser.add_argument(
+        "--also", nargs=2, action="append", default=[], metavar=("MODEL", "TEXTS"), help="Another model of `small`."
+    )
+    parser.add_argument("--only", nargs="+", default=["small", "multilingual", "fast", "typed", "list"])
+    parser.add_argument("--rounds", type=int, default=9, help="How often the timed systems take turns.")
     parser.add_argument("--values", type=int, default=100_000, help="The size of the list.")
-    parser.add_argument("--models", nargs="+", type=Path, help="Folders that measure_small_data.py trained.")
+    parser.add_argument("--work", type=Path, default=Path("runs/models/small-models"))
     parser.add_argument("--output", type=Path, default=Path("runs/small-models"))
     options = parser.parse_args()
     transformers.logging.disable_progress_bar()
-    texts = list(hf_slu.load_corpus("demo")["test"]["text"])
-    with tempfile.TemporaryDirectory() as scratch:
-        sections = {"Machine": timing.machine(), "A list": cost_of_a_list(texts, options.values, Path(scratch))}
-    if options.models:
-        sections["Models"] = cost_of_models(options.models, texts)
+    exports, sections = Exports(options), {"Machine": timing.machine()}
+    options.output.mkdir(parents=True, exist_ok=True)
+    if options.data_root:
+        rows, times = small(exports) if "small" in options.only else ([], {})
+        for part in (multilingual, fast, *[typed] * bool(options.release)):
+            rows += part(exports) if part.__name__ in options.only else []
+        sections["Exports"] = table(("`small`, quantized, unless it says otherwise", ""), rows)
+        sections["One sentence"] = table(("", "ms"), [(name, f"{own:.2f}") for name, own in times.items()])
+        if times and options.records:
+            chart(times, options.records, options.output / "accuracy-and-time.png")
+    if "list" in options.only:
+        texts = list(hf_slu.load_corpus("demo")["test"]["text"])
+        sections["A list"] = cost_of_a_list(texts, options.values, exports.work)
     write_tables(options.output, sections)
 
 

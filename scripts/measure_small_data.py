@@ -1,4 +1,7 @@
-"""The recipes on small training files, beside SetFit and a TF-IDF logistic regression. A run sees train.jsonl alone."""
+"""The recipes on small training files, beside SetFit and a TF-IDF logistic regression. A run sees train.jsonl alone.
+
+`small` is scored as its quantized export. Training uses an accelerator where there is one.
+"""
 
 import json
 import random
@@ -12,6 +15,7 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+from peers.tf_idf import logistic_regression
 from support.experiments import (
     Experiments,
     Record,
@@ -27,14 +31,18 @@ from support.experiments import (
 import hf_slu
 from hf_slu.data.utterance import to_utterances
 from hf_slu.evaluation.statistics import auroc
+from hf_slu.exporting.export import export
+from hf_slu.training.settings import RECIPES
 
-_SMALL, _MULTILINGUAL = "all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2"
+SETFIT_ENCODER, _MULTILINGUAL = "sentence-transformers/all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2"
 SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
     "fast": ("fast", {}),
     "few-shot": ("few-shot", {}),
-    "small": ("few-shot", {"encoder": f"sentence-transformers/{_SMALL}"}),
+    "small": ("small", {}),
     "multilingual": ("few-shot", {"encoder": f"sentence-transformers/{_MULTILINGUAL}"}),
 }
+CHART_SET = "hwu-10"  # the other recipes run on it alone, for the chart of benchmark_small_models.py
+CHART_SYSTEMS = {name: (name, {}) for name in RECIPES if name not in SYSTEMS}
 PEERS = ("tf-idf", "setfit")
 INTENT_SETS = ("banking77-10", "clinc150-10", "hwu-10")
 SLOT_SETS = ("snips-20", "snips-70", "restaurants-64", "restaurants-512")
@@ -57,6 +65,7 @@ def runs(options: Namespace, seeds: range) -> Iterator[Run]:
                 yield from (Run(system, name, recipe, flags, seed) for name in options.sets)
         if "snips-70" in options.sets:
             yield Run("lists", "snips-70", "fast", {}, seed)
+    yield from (Run(name, CHART_SET, name) for name in CHART_SYSTEMS if CHART_SET in options.sets)
     yield from (Run(peer, name, "") for peer in PEERS for name in options.sets if name in INTENT_SETS)
 
 
@@ -95,7 +104,7 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
         **({"schema": lists_of(known)} if known else {}),
         **({"max_steps": 2} if options.quick else {}),
     }
-    flags.update({"encoder": options.encoder} if options.encoder and run.recipe == "few-shot" else {})
+    flags.update({"encoder": options.encoder} if options.encoder and run.recipe in ("few-shot", "small") else {})
     start = time.process_time()
     hf_slu.train(
         run.recipe,
@@ -106,6 +115,9 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
         **flags,
     )
     record: Record = {"training_cpu_seconds": time.process_time() - start}
+    if run.system == "small":
+        export(str(folder), folder := folder.with_name(f"{folder.name}-export"), quantized=True)
+        record["export_megabytes"] = sum(one.stat().st_size for one in folder.rglob("*") if one.is_file()) / 1e6
     nlu = hf_slu.load(folder)
     scores = hf_slu.evaluate_model(nlu, rows, off_topic=off_topic)
     if by_label := [one["f1"] for one in scores["labels"].values() if one["support"]]:
@@ -129,32 +141,18 @@ def measure_peer(run: Run, data: Path, off_topic: list[str], options: Namespace)
         "queries": [one["text"] for one in test] + off_topic,
     }
     if run.system == "setfit":
-        command = [
-            options.setfit_python,
-            Path(__file__).with_name("setfit_worker.py"),
-            f"sentence-transformers/{_SMALL}",
-        ]
+        command = [options.setfit_python, Path(__file__).with_name("setfit_worker.py"), SETFIT_ENCODER]
         done = subprocess.run(command, input=json.dumps(job), stdout=subprocess.PIPE, text=True, check=True)
         answers = json.loads(done.stdout.splitlines()[-1])
     else:
-        answers = logistic_regression(**job)
+        model = logistic_regression(job["texts"], job["intents"])
+        answers = [(model.classes_[row.argmax()], float(row.max())) for row in model.predict_proba(job["queries"])]
     scores = {"intent_accuracy": mean(one["intent"] == intent for one, (intent, _) in zip(test, answers, strict=False))}
     confidences = [score for _, score in answers]
     return {
         **scores,
         **({"off_topic": {"auroc": auroc(confidences[: len(test)], confidences[len(test) :])}} if off_topic else {}),
     }
-
-
-def logistic_regression(texts: list[str], intents: list[str], queries: list[str]) -> list[tuple[str, float]]:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline, make_union
-
-    characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), sublinear_tf=True)
-    features = make_union(characters, TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True))
-    model = make_pipeline(features, LogisticRegression(C=30, max_iter=300)).fit(texts, intents)
-    return [(model.classes_[row.argmax()], float(row.max())) for row in model.predict_proba(queries)]
 
 
 def report(experiments: Experiments) -> None:
@@ -175,6 +173,7 @@ def report(experiments: Experiments) -> None:
         worst("Slot calibration error, highest", max, 1, "scores", "slot_calibration_error"),
         worst("Random strings refused at auto, lowest", min, 100, "scores", "random_strings_refused"),
         worst("Training, most seconds of one core", max, 1, "training_cpu_seconds"),
+        worst("The quantized export's folder, most MB", max, 1, "export_megabytes"),
     ]
     lists = [
         row("No lists", ["fast"], "snips-70", "slot_f1"),
@@ -189,7 +188,7 @@ def main() -> None:
     parser = command_line(__doc__, "small-data")
     parser.add_argument("--sets", nargs="+", default=[*INTENT_SETS, *SLOT_SETS], help="Folders in DATA_ROOT/small.")
     parser.add_argument("--split", default="test", choices=["tuning", "test"], help="Choose recipes on tuning alone.")
-    parser.add_argument("--encoder", help="In place of those of all the few-shot systems.")
+    parser.add_argument("--encoder", help="In place of those of few-shot and small.")
     parser.add_argument("--setfit_python", help="The Python of an environment that has SetFit. Without it, none runs.")
     options = parser.parse_args()
     if options.data_root is None:

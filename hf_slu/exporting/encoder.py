@@ -29,12 +29,12 @@ def encoder_of(model: Any, rows: list[int] | None) -> onnx.ModelProto:
     try:
         table.weight = whole if rows is None else nn.Parameter(whole[rows])
         is_plain = is_plain_bert(model.config.encoder_config)
-        return bert_of(model.encoder, model._encoder_words.layers) if is_plain else _traced(model)
+        return bert_of(model.encoder, model._encoder_words.layers) if is_plain else traced(model)
     finally:
         table.weight = whole
 
 
-def _traced(model: Any) -> onnx.ModelProto:
+def traced(model: Any) -> onnx.ModelProto:
     mask = (torch.arange(4) < torch.tensor([[4], [3]])).long()  # with padding, so that no shortcut is taken past it
     sizes = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
     logger = logging.getLogger("torch.onnx")

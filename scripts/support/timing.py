@@ -5,6 +5,7 @@ import platform
 import re
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -45,6 +46,12 @@ def command_cost(python: str | Path, folder: Path, *arguments: object) -> tuple[
     start, command = time.perf_counter(), [python, "-c", program, *map(str, arguments)]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
     return time.perf_counter() - start, _megabytes("VmHWM", done.stdout)
+
+
+def command(code: Path | None, *arguments: object) -> None:
+    """`hf-slu ARGUMENTS`, from the package in the folder `code` if one is given."""
+    environment = {**os.environ, **({"PYTHONPATH": str(code.resolve())} if code else {})}
+    subprocess.run([sys.executable, "-P", "-m", "hf_slu", *map(str, arguments)], env=environment, check=True)
 
 
 def reset_peak() -> None:
