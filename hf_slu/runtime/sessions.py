@@ -26,7 +26,9 @@ class Session:
         options.add_session_config_entry("session.force_spinning_stop", "1")  # an idle server uses no processor
         options.enable_mem_pattern = False  # it would keep a plan for every shape of batch
         options.log_severity_level = 3
-        if (data := path.with_name(f"{path.name}.data")).is_symlink():  # as in the Hub's cache, and refused as such
+        # The Hub's cache holds links, which 1.24 refuses to follow. Earlier versions follow them, and lack this call.
+        data = path.with_name(f"{path.name}.data")
+        if data.is_symlink() and hasattr(options, "add_external_initializers_from_files_in_memory"):
             weights = np.memmap(data, mode="r")
             options.add_external_initializers_from_files_in_memory([data.name], [weights], [len(weights)])
         slower = ["SkipLayerNormFusion"]  # than the operators that it replaces
