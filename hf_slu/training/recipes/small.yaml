@@ -2,3 +2,5 @@
 recipe: few-shot
 encoder: sentence-transformers/all-MiniLM-L6-v2
 intent_tuning_temperature: 0.1
+swapped_words: 40000  # the encoder is cheap, and knows less of the values
+learning_rate: 0.003
