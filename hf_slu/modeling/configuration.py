@@ -10,7 +10,7 @@ from typing import Any, ClassVar, get_args, get_origin
 from transformers import AutoConfig, PreTrainedConfig
 
 from hf_slu.constants import Constants
-from hf_slu.modeling.saving.remote_code import flatten_saved_code
+from hf_slu.modeling.saving.remote_code import ENTRY_POINTS, flatten_saved_code
 
 FORMAT_VERSION = 3
 FEEDBACKS = ("label", "none", "jordan", "hybrid")
@@ -118,9 +118,28 @@ class SluConfig(PreTrainedConfig):
         """Whether scheduled sampling applies."""
         return False
 
+    @property
+    def _unused_modules(self) -> frozenset[str]:
+        """Those that a model of this config does not run, and so does not carry."""
+        is_rnn = isinstance(self, LabelFeedbackRnnConfig)
+        has_chain = not is_rnn or self.use_crf or self.commands
+        runs = {
+            "vectors": False,  # read only to make a new model
+            "crf_triton": False,  # chosen only by hand, to train
+            "crf_numba": has_chain,
+            "viterbi_numba": has_chain,
+            "lstm_numba": not is_rnn,
+            "label_feedback": is_rnn,
+            "encoder_words": isinstance(self, BertLstmCrfConfig),
+            "word_prior": getattr(self, "word_prior", 0),
+            "command_chain": self.commands,
+            "batch_calls": self.tools,
+        }
+        return frozenset(name for name, is_run in runs.items() if not is_run)
+
     def to_json_file(self, json_file_path: Any, *args: Any, **kwargs: Any) -> None:
         # Saving a config or a model comes through here after it has copied the code, and before it may upload it.
-        flatten_saved_code(Path(json_file_path).parent)
+        flatten_saved_code(Path(json_file_path).parent, ENTRY_POINTS, self._unused_modules)
         super().to_json_file(json_file_path, *args, **kwargs)
 
 

@@ -207,7 +207,7 @@ class BertLstmCrfForTokenClassification(_LstmCrfModel):
         return states if self.projection is None else self.projection(states), sums
 
     @torch.no_grad()
-    def _cache_encoder(self, batches: Iterable[Mapping[str, Tensor]], memory: Memory | None) -> None:
+    def _cache_encoder(self, batches: Iterable[Mapping[str, Tensor]], memory: "Memory | None") -> None:
         if not self.config.freeze_encoder:
             return
         self._encoder_words.use(memory)

@@ -164,7 +164,7 @@ class SluTokenizer(TokenizersBackend):
         return super()._add_tokens(*args, **kwargs)
 
     def _save_pretrained(self, save_directory: Any, file_names: tuple[str, ...], **kwargs: Any) -> tuple[str, ...]:
-        flatten_saved_code(save_directory)
+        flatten_saved_code(save_directory, ("tokenization",))
         path = Path(save_directory, "-".join(filter(None, [kwargs.get("filename_prefix"), SCHEMA_FILE])))
         if self._schema.entries:
             self._schema.save(path)

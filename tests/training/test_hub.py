@@ -74,13 +74,17 @@ def test_a_push_takes_nothing_from_a_folder_that_was_retrained_since(trained, hu
 def test_saved_code_gives_the_same_results_without_the_package(trained, tiny_flags, cli, hub, tmp_path):
     schema = {"to": {"values": {"OSL": ["oslo"]}}, "code": {"pattern": r"[A-Z]{2}-\d{3}"}, "day": {"type": "period"}}
     (tmp_path / "slots.json").write_text(json.dumps(schema))
-    folders = {kind: trained(kind) for kind in ("label-feedback-rnn", "bert")} | {"listed": str(tmp_path / "listed")}
+    folders = {kind: trained(kind) for kind in ("label-feedback-rnn", "bert", "commands")}
+    folders["listed"] = str(tmp_path / "listed")
     flags = {**tiny_flags["lstm-crf"], "schema": str(tmp_path / "slots.json"), "num_train_epochs": 4}
     hf_slu.train(dataset=travel_corpus(), output_dir=folders["listed"], **flags)
     for kind, folder in folders.items():
         status, _, log = cli("push", folder, f"owner/bare-{kind}", "--hub_token", "hf_test")
-        assert status == 0 and ("carries its lists" in log) == (kind == "listed")
+        assert status == 0 and ("carries its lists" in log) == (kind in ("listed", "commands"))
     assert data_files(hub, "owner/bare-listed") == {*NEEDED, "schema.json"}
+    own = {"label_feedback.py", "encoder_words.py", "command_chain.py", "vectors.py", "crf_triton.py"}
+    carried = [own.intersection(hub.repos[f"owner/bare-{kind}"]) for kind in folders]
+    assert carried == [{"label_feedback.py"}, {"encoder_words.py"}, {"command_chain.py"}, set()]
     sources = {f"owner/bare-{kind}": folder for kind, folder in folders.items()} | {
         folders["listed"]: folders["listed"]
     }
