@@ -122,6 +122,9 @@ def resolve_settings(
         from_recipe = _read_recipe(recipe, format_version, ["small_data"] * is_small + ["with_commands"])
     if "num_train_epochs" in given or "max_steps" in given:
         from_recipe.pop("min_steps", None)
+    if saved_type and format_version > 2 and "num_train_epochs" in given and from_recipe.get("miss_margin"):
+        # A few epochs teach a trained model to find more slots, and not yet where. It loses more than it gains.
+        from_recipe["miss_margin"] *= min(1, given["num_train_epochs"] / from_recipe.get("num_train_epochs", 1))
     if any(given.get(name) not in (None, False, "no") for name in _NEED_VALIDATION):
         from_recipe = {
             name: value for name, value in from_recipe.items() if (name, value) != ("validation_fraction", 0)

@@ -126,6 +126,15 @@ def test_a_released_model_grows(kind, tmp_path):
     assert (result["intent"]["label"], result["tags"]) == ("buy", ["O", "O", "B-dish"])
 
 
+def test_a_short_run_grows_a_model_under_only_its_share_of_the_recipes_margin(tmp_path):
+    surface.write_model(surface.FORMAT_1["lstm-crf"], tmp_path)
+    new = Dataset.from_list([row("order a pizza:dish", "buy")])
+    flags = {"model_name_or_path": str(tmp_path), "dataset": new, "num_train_epochs": 2, "save_strategy": "no"}
+    for name, given, margin in (("recipe", {}, 0.3), ("own", {"miss_margin": 2}, 2)):
+        trainer = hf_slu.train("fast", output_dir=tmp_path / name, **flags, **given)
+        assert trainer.args.miss_margin == pytest.approx(margin)
+
+
 @pytest.fixture(scope="module", params=COMMITS)
 def released_runs(request, tiny_flags, encoders, tmp_path_factory):
     """The flags of whole runs by the released code, which is taken from the history."""
