@@ -1,6 +1,6 @@
 """Where the answer may stand in a reply to a question for a slot. It is evidence for the decoder, never a verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +29,8 @@ class Answers:
     backend: Backend
     nats: Constants
 
-    def favour(self, steering: Steering, row: int, text: TaggedText) -> None:
+    def favour(self, steering: Steering, row: int, text: TaggedText, usual: Container[str]) -> None:
+        """`usual` are the slots that were seen with the intent that the text seems to have."""
         words, nats, whole = text.read_words, self.nats, len(text.sentence.words)
         languages = self.schema.languages_of(text.item.language)
         known = {label for label in self.scheme.slot_names if self._is_known(text, label)}
@@ -52,7 +53,7 @@ class Answers:
             elif is_taught:
                 continue
             elif self._is_free_text(label, entry, languages):
-                if not self._has_opening(text, label):
+                if not (self._has_opening(text, label) or (label in usual and self._may_have_opening(text, languages))):
                     steering.favour(row, Span(0, whole, label), nats.known_answer)
             elif is_number.any():
                 steering.favour_label(
@@ -84,3 +85,11 @@ class Answers:
         """Whether the reply begins as a training sentence did before this slot, and so is a request of its own."""
         openings = (text.read_words[:size] for size in range(1, min(len(text.read_words), _LONGEST_OPENING)))
         return any(opening_digest(label, " ".join(words)) in self.backend.seen_values for words in openings)
+
+    def _may_have_opening(self, text: TaggedText, languages: tuple[str, ...]) -> bool:
+        """Before format 3 a model kept no openings, only the words that it saw outside slots: `remind`."""
+        telling = (word for word in map(str.lower, text.read_words[:-1]) if word not in small_words(languages))
+        return (
+            self.backend.config.format_version < 3
+            and next(telling, "") in self.preprocessor.words.settings.phrases.words
+        )

@@ -156,7 +156,8 @@ class TaggedBatch:
             self._add_candidates(steering)
         for row, text in enumerate(self._texts):
             if text.expected:
-                self._replies.favour(steering, row, text)
+                intent = config.intents[intents.logits[row].argmax()] if intents and not config.commands else ""
+                self._replies.favour(steering, row, text, config.intent_slots.get(intent, self._scheme.names))
         return steering.bias
 
     def _add_candidates(self, steering: Steering) -> None:
