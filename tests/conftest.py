@@ -82,9 +82,9 @@ def tiny_flags(encoders):
 def trained(tiny_flags, tmp_path_factory):
     """The folder of a tiny model of some kind, trained once on lower-case travel sentences.
 
-    The kind "commands" is an `lstm-crf` that has them, and the guide's sentences and schema.
+    The kind "commands" is an `lstm-crf` that has them, and the guide's sentences and schema. "tools" has `TOOLS`.
     """
-    from tiny import GUIDE, travel_corpus
+    from tiny import GUIDE, TOOLS, tool_rows, travel_corpus, write_jsonl
 
     import hf_slu
 
@@ -93,6 +93,9 @@ def trained(tiny_flags, tmp_path_factory):
         output = tmp_path_factory.mktemp("model")
         if kind == "commands":
             flags = {**tiny_flags["lstm-crf"], **GUIDE, "commands": True, "save_strategy": "no"}
+        elif kind == "tools":
+            rows = write_jsonl(tmp_path_factory.mktemp("rows") / "calls.jsonl", tool_rows())
+            flags = {**tiny_flags["lstm-crf"], "train_file": rows, "tools": TOOLS, "save_strategy": "no"}
         else:
             flags = {**tiny_flags[kind], "dataset": travel_corpus()}
         hf_slu.train(output_dir=output, num_train_epochs=6, **flags)

@@ -50,6 +50,44 @@ def travel_corpus():
     return DatasetDict(train=Dataset.from_list(rows), validation=Dataset.from_list(rows[::7]))
 
 
+def _tool(name, **properties):
+    parameters = {"type": "object", "properties": properties, "required": list(properties)}
+    return {"type": "function", "function": {"name": name, "parameters": parameters}}
+
+
+ROOMS = ("hall", "gym", "pool", "studio")
+TOOLS = [
+    _tool("set_lights", room={"type": "string", "enum": list(ROOMS)}, on={"type": "boolean"}),
+    _tool("start_timer", minutes={"type": "integer", "minimum": 1}),
+    _tool("count_visitors"),
+]
+
+
+def call(name, **arguments):
+    return {"name": name, "arguments": arguments}
+
+
+def lights(room, on):
+    return call("set_lights", room=room, on=on)
+
+
+def tool_rows():
+    """A log of calls, with no spans."""
+    frames = ("turn {1} the {0} lights", "{0} lights {1}", "switch {1} the lights in the {0}")
+    said = {
+        frame.format(room, word): [lights(room, word == "on")]
+        for frame, room, word in itertools.product(frames, ROOMS, ("on", "off"))
+    }
+    for frame, size in itertools.product(("start a timer for {} minutes", "time {} minutes"), (2, 5, 10, 15, 45)):
+        said[frame.format(size)] = [call("start_timer", minutes=size)]
+    said |= {f"turn {word} the lights": [call("set_lights", on=word == "on")] for word in ("on", "off")}
+    said |= {text: [call("start_timer")] for text in ("start a timer", "start the timer")}
+    said |= {text: [call("count_visitors")] for text in ("count the visitors", "how many visitors", "visitor count")}
+    said |= {text: [] for text in ("tell me a joke", "what is the capital of peru", "order a pizza", "sing a song")}
+    said |= {f"don't {text}": [] for text in list(said)[:34:3]}
+    return [{"text": text, "calls": calls} for text, calls in said.items()]
+
+
 def write_jsonl(path, rows):
     Path(path).write_text("".join(json.dumps(one) + "\n" for one in rows), encoding="utf-8")
     return str(path)

@@ -59,8 +59,9 @@ class Tool:
         self, name: str, description: str, parameters: Json, learned: Mapping[str, Json] | None = None
     ) -> None:
         self.name, self.description, self.parameters = name, description, parameters
-        self.properties: dict[str, Json] = parameters.get("properties", {})
         self.required: list[str] = parameters.get("required", [])
+        given = parameters.get("properties", {})  # a saved config sorts them, and a start is asked for before its end
+        self.properties: dict[str, Json] = {name: given[name] for name in (*self.required, *given)}
         self.arguments = {one.label: one for one in self._arguments()}
         for label, own in (learned or {}).items():
             argument = self.arguments[label]

@@ -1,6 +1,8 @@
 """The routes."""
 
 import json
+import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,17 @@ from starlette.exceptions import HTTPException
 
 import hf_slu
 from hf_slu.server.batching import Batcher
-from hf_slu.server.bodies import PARSE_BODY, TAG_BODY, check_body, check_token, described, read_json
+from hf_slu.server.bodies import CHAT_BODY, PARSE_BODY, TAG_BODY, check_body, check_token, described, read_json
+from hf_slu.server.chat import Chat
+from hf_slu.server.completions import completion, events
 from hf_slu.server.limits import LIMITS, RefusalError
 from hf_slu.server.rasa_results import RANKING_LENGTH, RasaForm
 from hf_slu.tagging.inputs import is_one_input
 from hf_slu.tagging.options import Options
 from hf_slu.tagging.tagger import Tagger
 
-_DESCRIPTION = """Intents and slots. A refusal has a 4xx or 503 status, and the body `{"error": "..."}`.
+_DESCRIPTION = """Intents and slots. A refusal has a 4xx or 503 status, and the body `{"error": "..."}`,
+which under `/v1` is OpenAI's `{"error": {"message": "..."}}`.
 
 If the server has a token, send `Authorization: Bearer TOKEN` or `?token=TOKEN`. `/status` lists the limits."""
 _PAGE_POLICY = (
@@ -25,7 +30,7 @@ _PAGE_POLICY = (
 )
 
 
-def create_app(tagger: Tagger, model_name: str, token: str | None = None) -> FastAPI:
+def create_app(tagger: Tagger, model_name: str, token: str | None = None, when_unsure: str = "answer") -> FastAPI:
     app = FastAPI(title="hf-slu", version=hf_slu.__version__, description=_DESCRIPTION, redoc_url=None)
     batcher, config = Batcher(tagger), tagger.backend.config
     rasa = RasaForm(config.intents, tagger.preprocessor.schema)
@@ -51,8 +56,13 @@ def create_app(tagger: Tagger, model_name: str, token: str | None = None) -> Fas
         if payload := rasa.from_payload(body["text"]):
             return _json(payload)
         ranked = {"top_k": tagger.options.top_k or RANKING_LENGTH} if config.intents else {}
-        [result] = await batcher.tag([body["text"]], ranked, request.receive)
-        return _json(rasa.from_result(result, float(tagger.options.threshold or 0)))
+        # Only a threshold takes its intent from a command that is negated.
+        least = config.intent_threshold if config.commands and tagger.options.threshold is None else None
+        [result] = await batcher.tag([body["text"]], ranked | ({"threshold": least} if least else {}), request.receive)
+        return _json(rasa.from_result(result, float(least or tagger.options.threshold or 0)))
+
+    if config.tools:
+        _add_chat_routes(app, Chat(tagger, when_unsure == "error"), batcher, model_name, token)
 
     @app.get("/status")
     async def status(request: Request) -> Response:
@@ -63,6 +73,8 @@ def create_app(tagger: Tagger, model_name: str, token: str | None = None) -> Fas
             "model_type": config.model_type,
             "intents": config.intents,
             "slots": tagger.labels,
+            "commands": config.commands,
+            "tools": [tool["name"] for tool in config.tools],
             "languages": tagger.preprocessor.schema.language.split(","),
         }
         thresholds = {"threshold": tagger.options.threshold, "automatic_threshold": config.intent_threshold}
@@ -84,15 +96,45 @@ def create_app(tagger: Tagger, model_name: str, token: str | None = None) -> Fas
     return app
 
 
+def _add_chat_routes(app: FastAPI, chat: Chat, batcher: Batcher, model_name: str, token: str | None) -> None:
+    listed = {"id": model_name, "object": "model", "created": int(time.time()), "owned_by": "hf-slu"}
+
+    @app.post("/v1/chat/completions", openapi_extra=described(CHAT_BODY))
+    async def complete(request: Request) -> Response:
+        """OpenAI's route: calls of the offered tools, or words. `model` and the settings of sampling are ignored."""
+        check_token(token, request)
+        check_body(CHAT_BODY, body := await read_json(request))
+        answer = await chat.answer(body, partial(batcher.tag, receive=request.receive))
+        if not answer.calls and (body.get("response_format") or {}).get("type", "text") != "text":
+            raise RefusalError(422, "This model writes no JSON but its tools' arguments. Offer the schema as a tool.")
+        whole = completion(answer, model_name)
+        if not body.get("stream"):
+            return _json(whole)
+        with_usage = bool((body.get("stream_options") or {}).get("include_usage"))
+        return Response(events(whole, with_usage), media_type="text/event-stream")
+
+    @app.get("/v1/models")
+    async def models(request: Request) -> Response:
+        """OpenAI's list, with the one model."""
+        check_token(token, request)
+        return _json({"object": "list", "data": [listed]})
+
+
 async def _refuse(request: Request, error: Exception) -> Response:
+    is_openai = request.scope["path"].startswith("/v1/")
+    status, message = 500, "The server failed. Its log has the cause."
+    headers: Any = None
     if isinstance(error, HTTPException):
-        return _json({"error": f"{error.detail}. See /docs."}, error.status_code, error.headers)
-    if isinstance(error, RefusalError):
-        headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(error.status)
-        return _json({"error": str(error)[:2000]}, error.status, headers)
-    if isinstance(error, RecursionError):
-        return _json({"error": "The request is nested too deeply."}, 400)
-    return _json({"error": "The server failed. Its log has the cause."}, 500)
+        hint = " Only a model trained with --tools has OpenAI's chat routes." * is_openai
+        status, message, headers = error.status_code, f"{error.detail}.{hint} See /docs.", error.headers
+    elif isinstance(error, RefusalError):
+        status, message = error.status, str(error)[:2000]
+        headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(status)
+    elif isinstance(error, RecursionError):
+        status, message = 400, "The request is nested too deeply."
+    kind = "unsure" if status == 422 else "invalid_request_error" if status < 500 else "server_error"
+    in_full = {"message": message, "type": kind, "param": None, "code": None}
+    return _json({"error": in_full if is_openai else message}, status, headers)
 
 
 def _json(content: Any, status: int = 200, headers: Any = None) -> Response:

@@ -40,7 +40,7 @@ class TagBody(TypedDict):
     inputs: Annotated[
         Any,
         Field(
-            description="A text, an object with `text` or `hypotheses`, or a list of these.",
+            description="A text, an object with `text` or `hypotheses` and perhaps `previous`, or a list of these.",
             examples=["two pairs by friday"],
         ),
     ]
@@ -53,7 +53,18 @@ class ParseBody(TypedDict):
     token: NotRequired[str | None]
 
 
-TAG_BODY, PARSE_BODY = TypeAdapter(TagBody), TypeAdapter(ParseBody)
+class ChatBody(TypedDict):
+    messages: Annotated[list[dict[str, Any]], Field(examples=[[{"role": "user", "content": "gym lights off"}]])]
+    tools: NotRequired[list[dict[str, Any]] | None]
+    tool_choice: NotRequired[str | dict[str, Any] | None]
+    parallel_tool_calls: NotRequired[bool | None]
+    response_format: NotRequired[dict[str, Any] | None]
+    n: NotRequired[Literal[1] | None]
+    stream: NotRequired[bool | None]
+    stream_options: NotRequired[dict[str, Any] | None]
+
+
+TAG_BODY, PARSE_BODY, CHAT_BODY = TypeAdapter(TagBody), TypeAdapter(ParseBody), TypeAdapter(ChatBody)
 
 
 def check_token(token: str | None, request: Request, in_body: object = None) -> None:

@@ -19,6 +19,9 @@ LIMITS = {
     "schema_patterns": 20,
     "pattern_size": 1000,  # characters
     "unrolled_pattern_size": 10_000,  # its parts, with its counted repeats written out
+    "replayed_turns": 8,  # of a chat; earlier ones are not read
+    "calls": 64,  # in a chat's answer
+    "seconds_for_tool_schemas": 1,
     "waiting_requests": 512,
     "waiting_costly_requests": 16,
     "answer_bytes": 50_000_000,
@@ -65,6 +68,9 @@ def check_answer(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A short synonym of a long value, found again and again, would make a small request's answer huge."""
     slots = (slot for result in results for path in (result, *result.get("alternatives", ())) for slot in path["slots"])
     check_limit("answer_bytes", sum(_SLOT_BYTES + len(slot["text"]) + len(str(slot["value"])) for slot in slots))
+    size = 0
+    for call in (call for result in results for call in result.get("calls", ())):  # each may repeat a previous one
+        check_limit("answer_bytes", size := size + len(str(call)))
     return results
 
 

@@ -47,7 +47,17 @@ class RasaForm:
         ranking = [(one["label"], one["score"]) for one in result.get("intent_ranking", ())]
         if result["intent"] and result["intent"]["label"] is None:
             ranking.insert(0, (_FALLBACK, threshold))  # as Rasa's FallbackClassifier does
-        return _parsed(result["text"], ranking, list(map(self._entity, result["slots"])))
+        standing = [one for one in result.get("commands", ()) if one["intent"]["label"] is not None]
+        if len(names := dict.fromkeys(one["intent"]["label"] for one in standing)) > 1:  # Rasa's multi-intent
+            joined = "+".join(name.partition("/")[0] for name in names)
+            ranking = [(joined, min(one["intent"]["score"] for one in standing))]
+        slots = [slot for one in standing for slot in one["slots"]] if standing else result["slots"]
+        parsed = _parsed(result["text"], ranking, list(map(self._entity, slots)))
+        return parsed | ({"commands": list(map(self._command, standing))} if "commands" in result else {})
+
+    def _command(self, command: Result) -> Result:
+        intent = {"name": command["intent"]["label"], "confidence": command["intent"]["score"]}
+        return {"intent": intent, "entities": list(map(self._entity, command["slots"]))}
 
     def _entity(self, slot: Result) -> Result:
         entity = self._entities.get(slot["label"], slot["label"].partition(".")[0])

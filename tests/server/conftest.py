@@ -58,8 +58,9 @@ def serving_here():
     """Serves a tagger from a thread of this process, so that a test can shorten the limits and watch the work."""
     started = []
 
-    def start(tagger, token=None):
-        listener, server = socket.create_server(("127.0.0.1", 0)), configured_server(create_app(tagger, "bot", token))
+    def start(tagger, token=None, **options):
+        app = create_app(tagger, "bot", token, **options)
+        listener, server = socket.create_server(("127.0.0.1", 0)), configured_server(app)
         started.append((server, thread := threading.Thread(target=server.run, args=([listener],))))
         port = listener.getsockname()[1]
         thread.start()

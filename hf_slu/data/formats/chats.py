@@ -18,7 +18,7 @@ _BARE_REPLY = 2  # words
 
 
 @dataclass
-class _Turn:
+class Turn:
     text: str
     is_text_only: bool
     answer: str | None = None
@@ -40,7 +40,7 @@ def chat_messages(fields: Mapping[str, Any]) -> list[Any]:
 
 
 def chat_records(source: Source, messages: list[Any]) -> Iterator[dict[str, Any]]:
-    turns = _turns(messages)
+    turns = chat_turns(messages)
     if not turns:
         raise InvalidUtteranceError("the chat has no turn of a user")
     left_out, earlier = {}, set[str]()
@@ -62,8 +62,8 @@ def chat_records(source: Source, messages: list[Any]) -> Iterator[dict[str, Any]
             yield {"text": turn.text, "calls": [call._asdict() for call in turn.calls]}
 
 
-def _turns(messages: list[Any]) -> list[_Turn]:
-    turns: list[_Turn] = []
+def chat_turns(messages: list[Any]) -> list[Turn]:
+    turns: list[Turn] = []
     for message in messages:
         if not isinstance(message, Mapping) or not (message.get("role") or message.get("type")):
             raise InvalidUtteranceError(f"a message needs a role; got {str(message)[:80]}")
@@ -71,7 +71,7 @@ def _turns(messages: list[Any]) -> list[_Turn]:
         kinds = [block.get("type") for block in blocks]
         text = "\n".join(str(block.get("text") or "") for block in blocks if block.get("type") in _TEXT_BLOCKS).strip()
         if role == "user" and "tool_result" not in kinds:
-            turns.append(_Turn(text, bool(text) and all(kind in _TEXT_BLOCKS for kind in kinds)))
+            turns.append(Turn(text, bool(text) and all(kind in _TEXT_BLOCKS for kind in kinds)))
         elif turns and (role == "assistant" or message.get("type") in _CALL_BLOCKS):
             listed = as_list(message.get("tool_calls")) or message.get("function_call") or []
             calls = [block for block in (message, *blocks) if block.get("type") in _CALL_BLOCKS]
@@ -86,7 +86,7 @@ def _blocks(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     return [part if isinstance(part, Mapping) else {"type": "text", "text": part} for part in parts]
 
 
-def _leans_on(turn: _Turn, earlier: set[str], is_reply: bool) -> bool:
+def _leans_on(turn: Turn, earlier: set[str], is_reply: bool) -> bool:
     """Whether a call has a value, or its tool's name, from earlier words alone; or follows a bare reply."""
     own = _words(turn.text)
     for name, arguments in turn.calls:
