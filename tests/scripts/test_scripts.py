@@ -1,8 +1,12 @@
 import json
 import os
+import runpy
+import sys
 import zipfile
 
+import datasets
 import pytest
+import transformers
 from tiny import ROOT, python, travel_corpus, write_jsonl
 
 
@@ -16,24 +20,36 @@ def corpus(tmp_path):
     return tmp_path / "travel"
 
 
-def quick(script, folder, *flags):
-    return python(ROOT / "scripts" / script, "--quick", "--records", "records", *flags, cwd=folder)
+@pytest.fixture
+def quick(monkeypatch, capsys, tmp_path):
+    """Runs a script in this process, which has its imports already."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    monkeypatch.setattr(datasets, "disable_progress_bars", lambda: None)  # or the later tests would have none
+    monkeypatch.setattr(transformers.logging, "disable_progress_bar", lambda: None)
+
+    def run(script, *flags):
+        monkeypatch.setattr(sys, "argv", [script, "--quick", "--records", "records", *map(str, flags)])
+        runpy.run_path(str(ROOT / "scripts" / script), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
 
 
-def test_liu_and_lane_fills_every_row_and_skips_finished_runs(corpus, encoders, tmp_path):
+def test_liu_and_lane_fills_every_row_and_skips_finished_runs(quick, corpus, encoders, tmp_path):
     flags = "--corpus", corpus, "--word_vectors", encoders["bert"]
-    output = quick("reproduce_liu_lane.py", tmp_path, *flags)
+    output = quick("reproduce_liu_lane.py", *flags)
     assert (
         "| Recurrent CRF |" in output and "| 0 |\n" not in output and (tmp_path / "records" / "sampling.png").exists()
     )
     record = json.loads((tmp_path / "records" / "falling-0.5.travel.1.json").read_text())
     assert (record["settings"]["true_label_probability"], record["settings"]["sampling_schedule"]) == (0.5, "linear")
-    again = quick("reproduce_liu_lane.py", tmp_path, *flags)
+    again = quick("reproduce_liu_lane.py", *flags)
     assert "== " in output and "== " not in again
     assert "| Recurrent CRF |" in again and again in output
 
 
-def test_noravesh_fills_every_row(corpus, encoders, tmp_path):
+def test_noravesh_fills_every_row(quick, corpus, encoders, tmp_path):
     flags = (
         "--corpus",
         corpus,
@@ -44,7 +60,7 @@ def test_noravesh_fills_every_row(corpus, encoders, tmp_path):
         "--other_corpora",
         "demo",
     )
-    output = quick("reproduce_noravesh.py", tmp_path, *flags)
+    output = quick("reproduce_noravesh.py", *flags)
     assert (
         "| adam, fine-tuned, tenth |" in output
         and "| 0 |\n" not in output
@@ -53,7 +69,8 @@ def test_noravesh_fills_every_row(corpus, encoders, tmp_path):
 
 
 def test_the_recipes_are_measured_beside_their_peers(corpus, encoders, tmp_path):
-    output = quick("measure_recipes.py", tmp_path, "--corpora", corpus, "--encoder", encoders["roberta"])
+    flags = "--quick", "--records", "records", "--corpora", corpus, "--encoder", encoders["roberta"]
+    output = python(ROOT / "scripts" / "measure_recipes.py", *flags, cwd=tmp_path)
     assert "| Test | fast | crfsuite | accurate | stock |" in output and "Invalid sequences" in output
 
 
