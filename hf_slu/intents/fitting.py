@@ -64,7 +64,7 @@ def fit_kernel(
     known = {row.buckets.tobytes() for row in own}
     rows = own + [row for row in _distinct(extra) if row.buckets.tobytes() not in known]
     wanted = min(max(_FEWEST_CENTRES, _CENTRES_FOR_EACH_INTENT * num_intents), _MOST_CENTRES)
-    chosen = in_turns([row.intent for row in rows])[
+    chosen = balanced_order([row.intent for row in rows])[
         : len(rows) if len(own) <= _MOST_CENTRES > len(rows) / 2 else wanted
     ]
 
@@ -163,7 +163,7 @@ def _distinct(rows: list[KernelRow]) -> list[KernelRow]:
     return list({(row.buckets.tobytes(), row.intent): row for row in rows}.values())
 
 
-def in_turns(intents: Sequence[object]) -> list[int]:
+def balanced_order(intents: Sequence[object]) -> list[int]:
     """The places in a random order in which the intents take turns, so that a first part has some of each."""
     taken: Counter[object] = Counter()
     turns = {}

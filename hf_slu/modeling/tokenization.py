@@ -13,7 +13,8 @@ from transformers import AutoTokenizer, BatchEncoding, TokenizersBackend
 from hf_slu.model_folder import CONFIG_FILE, check_same_model, content_id, whole_model
 from hf_slu.modeling.saving.remote_code import flatten_saved_code
 from hf_slu.tagging.preprocessor import Preprocessor
-from hf_slu.text.word_encoder import Array, WordEncoder, empty_vocabulary, with_words
+from hf_slu.text.arrays import Ints
+from hf_slu.text.word_encoder import WordEncoder, empty_vocabulary, with_words
 from hf_slu.text.word_settings import Sentences, WordSettings
 from hf_slu.text.words import MAX_TOKENS, Offsets, Sentence, check_length
 from hf_slu.values.hints import Hints
@@ -118,7 +119,7 @@ class SluTokenizer(TokenizersBackend):
         """The words of a text, and the (start, end) of each."""
         return self._preprocessor.words.split(text)[1:]
 
-    def encode_words(self, sentences: Sentences) -> dict[str, Array]:
+    def encode_words(self, sentences: Sentences) -> dict[str, Ints]:
         """What `__call__` gives for split sentences with `padding=True`, but encoding each distinct word once."""
         return self._preprocessor.encode(list(map(Sentence.joined, sentences)))
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hf_slu.text.word_encoder import Array, WordEncoder
+from hf_slu.text.arrays import Ints
+from hf_slu.text.word_encoder import WordEncoder
 from hf_slu.text.words import Sentence
 from hf_slu.values.hints import Hints, type_entry
 from hf_slu.values.schema import Candidates, Schema
@@ -19,13 +20,13 @@ class Preprocessor:
 
     def encode(
         self, sentences: Sequence[Sentence], expected: Expected = (), candidates: Sequence[Candidates] = ()
-    ) -> dict[str, Array]:
+    ) -> dict[str, Ints]:
         """A padded batch. `candidates` are the model's own schema's, unless they are given."""
         return self.words.encode([one.words for one in sentences], self.extras(sentences, expected, candidates))
 
     def extras(
         self, sentences: Sequence[Sentence], expected: Expected = (), candidates: Sequence[Candidates] = ()
-    ) -> dict[str, Array]:
+    ) -> dict[str, Ints]:
         """The inputs that depend on a word's neighbours, with a row for each word of each sentence."""
         if not self.hints.names:
             return {}

@@ -9,9 +9,9 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from tokenizers import Regex, Tokenizer, models, normalizers
 
+from hf_slu.text.arrays import Ints
 from hf_slu.text.memo import Memo
 from hf_slu.text.stopping import checkpoint
 from hf_slu.text.word_settings import Sentences, WordSettings
@@ -31,8 +31,6 @@ SPELLING_WIDTH = 20  # a longer word is spelled by its two ends
 _STAND_IN = "\u25a1"  # encoded in place of an empty or invisible word, which would otherwise vanish
 _COLUMNS = ("input_ids", "attention_mask", "word_starts", "skip_mask")
 _HEAD, _CELL = struct.Struct("5i"), 4  # of a token's row; the bytes of one number
-
-Array = NDArray[np.int64]
 
 
 class WordEncoder:
@@ -67,7 +65,7 @@ class WordEncoder:
         shown = list(map(self.splitter.unsigned, words))
         return [word if tokens else _STAND_IN for word, tokens in zip(shown, self._encode_each(shown), strict=True)]
 
-    def encode(self, sentences: Sentences, extras: Mapping[str, Array] | None = None) -> dict[str, Array]:
+    def encode(self, sentences: Sentences, extras: Mapping[str, Ints] | None = None) -> dict[str, Ints]:
         """A padded batch. Each of `extras` has a row for every word of every sentence, which goes to its tokens."""
         checkpoint()
         known = self._recent_words
@@ -99,7 +97,7 @@ class WordEncoder:
         first = probe.word_ids.index(0)
         return probe.ids[:first], probe.ids[first + probe.word_ids.count(0) :]
 
-    def word_tables(self, words: Sequence[str]) -> dict[str, Array]:
+    def word_tables(self, words: Sequence[str]) -> dict[str, Ints]:
         """Model inputs with a row for each word, and a last row of zeros for tokens that belong to no word."""
         tables = {"skip_mask": np.array([*map(self.skips, words), False], np.int64)}
         if self.settings.spelling:

@@ -9,7 +9,15 @@ from torch import Tensor
 from hf_slu.calls.tools import tools_of
 from hf_slu.constants import Constants
 from hf_slu.data.utterance import Utterance
-from hf_slu.intents.fitting import MOST_SENTENCES, KernelRow, fit_kernel, in_turns, name_text, noise_texts, rows_of
+from hf_slu.intents.fitting import (
+    MOST_SENTENCES,
+    KernelRow,
+    balanced_order,
+    fit_kernel,
+    name_text,
+    noise_texts,
+    rows_of,
+)
 from hf_slu.intents.kernel import NO_INTENT
 from hf_slu.intents.ngrams import Ngrams
 from hf_slu.intents.stretches import DO, summary
@@ -58,7 +66,7 @@ class KernelFitter:
         The rows are the sentences, each intent's name, and with no intent, off-topic texts and random strings.
         """
         config, labelled = self._model.config, [one for one in utterances if one.intent is not None]
-        own = self._rows([labelled[at] for at in in_turns([one.intent for one in labelled])[:MOST_SENTENCES]])
+        own = self._rows([labelled[at] for at in balanced_order([one.intent for one in labelled])[:MOST_SENTENCES]])
         idle = [one.text for one in utterances if one.commands == ()]
         extra = name_examples(self._ids) + [
             Utterance(text, [], [], slots=[]) for text in (*off_topic, *idle, *noise_texts())

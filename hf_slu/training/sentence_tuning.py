@@ -18,7 +18,7 @@ from transformers import get_linear_schedule_with_warmup
 from transformers.utils import cached_file
 
 from hf_slu.data.utterance import Utterance
-from hf_slu.intents.fitting import in_turns
+from hf_slu.intents.fitting import balanced_order
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification
 from hf_slu.training.arguments import SluTrainingArguments
 from hf_slu.training.kernel_rows import Collate, name_examples
@@ -77,7 +77,7 @@ def tune_for_intents(
         for one in utterances
         if one.intent is not None and len(one.commands or ()) < 2 and len(one.tokens) <= _LONGEST
     ]
-    chosen = [chosen[at] for at in in_turns([one.intent for one in chosen])[:_MOST_SENTENCES]]
+    chosen = [chosen[at] for at in balanced_order([one.intent for one in chosen])[:_MOST_SENTENCES]]
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(args.seed)
         batches, sums = _read(model, top, collate, [*chosen, *name_examples(model.config.intents)])
