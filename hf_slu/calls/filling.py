@@ -3,19 +3,23 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterator, Sequence
-from itertools import chain, islice, product
+from itertools import chain, islice, pairwise, product
 from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 
 from hf_slu.calls.readings import TEXT, Range, Said, updated, value_of
 from hf_slu.calls.tools import Argument, Choice, Json, Tool
 from hf_slu.text.arrays import Floats
+from hf_slu.text.words import UNSPACED
 from hf_slu.values.lexicon import folded
 
 _MOST_CALLS = 32  # that one command makes
 _RESPELT = 0.8  # how often a value that was taken for a misspelling is right
 _BORROWED = 0.8  # and one whose slot has the label of another tool's argument
+_RIVALLED = 0.4  # and one of two
+_PIECE = regex.compile(rf"{UNSPACED}|\w+|\S")
 _FAR = 1000  # characters
 
 
@@ -90,7 +94,13 @@ class Filler:
         """Each with the place of its slot."""
         if len(slots) == 2 and (whole := self._value(argument, slots, known)) is not None:
             return [(slots[0]["start"], whole)]
-        return [(slot["start"], self._value(argument, [slot], known)) for slot in slots]
+        values = [(slot["start"], self._value(argument, [slot], known)) for slot in slots]
+        if argument.is_list or argument.part or all(self._joins(a["end"], b["start"]) for a, b in pairwise(slots)):
+            return values
+        # Two values where one fits, and they are no list: one of the slots is wrong.
+        best = max(range(len(slots)), key=lambda at: (values[at][1] is not None, slots[at]["score"]))
+        self._sureness *= _RIVALLED if any(value != values[best][1] for _, value in values) else 1
+        return [values[best]]
 
     def _value(self, argument: Argument, slots: list[Json], known: dict[str, list[tuple[int, Any]]]) -> Any:
         ranges = [(slot["start"], slot["end"]) for slot in slots]
@@ -159,10 +169,13 @@ class Filler:
         return ({**usual, **one} for one in objects)
 
     def _distance(self, first: int, second: int) -> float:
-        if abs(first - second) > _FAR:
-            return math.inf
-        between = self._said.text[min(first, second) : max(first, second)]
-        return abs(first - second) + _FAR * sum(word in self._joiners for word in between.replace(",", " , ").split())
+        return abs(first - second) + _FAR * self._joins(min(first, second), max(first, second))
+
+    def _joins(self, start: int, end: int) -> int:
+        """How many commas and words such as `and` stand between two characters."""
+        return sum(
+            word in self._joiners for word in _PIECE.findall(self._said.text[start : min(end, start + _FAR)].lower())
+        )
 
     def _fitting(self, name: str, value: Any) -> Any:
         return None if _has_none(value) or self._tool.fault(name, value) else value

@@ -45,7 +45,7 @@ class Answers:
             phrases = [span for span in text.candidates.phrases if span.label == entry.type]
             # A bare number has no context to learn from, and a small file has few of them.
             is_taught = expected_hint(label) in self.preprocessor.hints.first_ids and not "".join(words).isdecimal()
-            if label in known:
+            if label in known or label == text.dictated:
                 steering.favour(row, Span(0, whole, label), nats.known_answer)
             elif len(phrases) == 1:
                 is_all = text.read_range(*phrases[0][:2]) == (0, len(words))
@@ -63,13 +63,11 @@ class Answers:
                 steering.against_slots(row, 0, whole, nats.expected)
                 steering.favour_label(row, label, 2 * nats.expected)
 
-    def takes_whole(self, text: TaggedText, labels: Iterable[str]) -> bool:
-        """Whether one of the labels is for free text, which the reply is taken for."""
+    def free_text(self, text: TaggedText, labels: Iterable[str]) -> str | None:
+        """The one of the labels that is for free text, if the reply is to be taken whole for it."""
         languages, entries = self.schema.languages_of(text.item.language), self.schema.entries
-        return any(
-            self._is_free_text(label, entries.get(label, Entry()), languages) and not self._has_opening(text, label)
-            for label in labels
-        )
+        free = (label for label in labels if self._is_free_text(label, entries.get(label, Entry()), languages))
+        return next((label for label in free if not self._has_opening(text, label)), None)
 
     def _is_known(self, text: TaggedText, label: str) -> bool:
         """Whether the whole text is a value of the label: listed, matched, or seen in training."""

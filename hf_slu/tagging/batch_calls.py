@@ -80,7 +80,7 @@ class BatchCalls:
         choices = self.intents.choices(at) if has_choices else np.zeros(0)
         for one in earlier or [None]:
             known = one.arguments if one and role is not Role.PRONOUN else {}
-            filler = Filler(tool, said, choices, reply_words(languages, "lists"), known)
+            filler = Filler(tool, said, choices, reply_words(languages, "lists") | {",", "，", "&"}, known)
             for filling in filler.fillings(command["slots"], self.tools.values()):
                 if found := filling.completed() if one is None else continued(one, tool, filling, role):
                     yield found

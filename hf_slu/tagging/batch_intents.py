@@ -18,7 +18,7 @@ from hf_slu.text.arrays import Floats
 from hf_slu.text.word_encoder import WordEncoder
 
 Result = dict[str, Any]
-_A_REQUEST, _UNMISTAKABLE = 0.5, 0.95
+_A_REQUEST, _UNMISTAKABLE = 0.5, 0.93
 _CERTAIN = 12.0  # as a logit
 
 
@@ -47,25 +47,33 @@ class BatchIntents:
     def _group(self) -> None:
         self.places = [[at for at, _ in own] for _, own in groupby(enumerate(self.stretches), lambda one: one[1].row)]
 
-    def follow(self, row: int, is_whole: bool) -> None:
+    def follow(self, row: int, dictated: str | None) -> None:
         """A text after a call is a reply to it, if it leaves out the request, or is none and something was missing.
 
-        With `is_whole`, all of it is the reply, unless it is unmistakably a request for another tool.
+        All of it is, for a slot that is `dictated`. An unmistakable request for another tool changes the topic.
         """
-        text, (at, *rest) = self._texts[row], self.places[row]
+        text, (at, *rest), kernel = self._texts[row], self.places[row], self._backend.kernel
         tool, _, missing, _ = text.item.previous[0]
-        best = self._scorer.probabilities(self.logits[[at, *rest]]) * (
-            np.array(self._backend.config.intents) != tool.name
+        is_previous = np.array(self._backend.config.intents) == tool.name
+        # Not by the head, which was told of the previous call.
+        own = (
+            self._scorer.logits(kernel, *self._kernel_inputs([self.stretches[at]], [range(0)]), None)
+            if kernel
+            else self.logits[[at]]
         )
-        if is_whole and best.max() < _UNMISTAKABLE:
+        probabilities = self._scorer.probabilities(own[0])
+        if (probabilities * ~is_previous).max() >= _UNMISTAKABLE:
+            self.logits[at] = own[0]
+            return
+        if dictated is not None:
+            text.dictated = dictated
             self.stretches[at : at + 1 + len(rest)] = [Stretch(row, 0, len(text.read_words), AGAIN)]
             self.logits = np.delete(self.logits, rest, 0)
             self._group()
-        is_request = self._scorer.probabilities(self.logits[at]).max() >= _A_REQUEST
-        text.continues = self.stretches[at].kind == AGAIN or bool(missing and not is_request)
+        text.continues = self.stretches[at].kind == AGAIN or bool(missing and probabilities.max() < _A_REQUEST)
         if text.continues:
             text.expected = (*text.expected, *expected_labels(text.item.previous))
-            self.logits[at] = _CERTAIN * (2 * (np.array(self._backend.config.intents) == tool.name) - 1)
+            self.logits[at] = _CERTAIN * (2 * is_previous - 1)
 
     def choices(self, at: int) -> Floats:
         """The logits of all that a command's words outside its slots may imply of its tool's arguments."""

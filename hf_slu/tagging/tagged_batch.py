@@ -78,7 +78,7 @@ class TaggedBatch:
         self._replies = Answers(preprocessor, self.schema, self._scheme, backend, constants)
         for row, text in enumerate(texts):
             if self.intents and text.item.previous:
-                self.intents.follow(row, self._replies.takes_whole(text, expected_labels(text.item.previous)))
+                self.intents.follow(row, self._replies.free_text(text, expected_labels(text.item.previous)))
         self._decoding = output.decode(self._bias(), options.num_beams, options.n_best or 1)
         self._queries: list[tuple[int, int, int, int, int]] = []
         self._answers: list[tuple[list[float], int]] = []  # where the answer to each query goes
@@ -189,7 +189,7 @@ class TaggedBatch:
                         break
                     probability = float(np.exp(log_probabilities.item(row, rank)))
                 tags = text.all_tags([names[label] for label in path if label != IGNORED])
-                if self._commands is not None:
+                if self._commands is not None and text.dictated is None:
                     self._drop_withdrawn(self._commands, row, tags, rank == 0)
                 spans = [Span(at, at + 1, tag) for at, tag in enumerate(tags)] if self._by_word else spans_of(tags)
                 scores = [1.0] * len(spans)

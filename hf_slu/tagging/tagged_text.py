@@ -31,6 +31,7 @@ class TaggedText:
         self.doubts: list[
             tuple[int, float]
         ] = []  # each slot's first word, and the odds that it is wrongly kept or dropped
+        self.dictated: str | None = None  # the free-text slot that all of a reply is for
         self.expected = item.expected_slots
         self.continues = False  # whether its first command is a reply to the previous calls, and no request of its own
         words = self.read_words = item.sentence.words

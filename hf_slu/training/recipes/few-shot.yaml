@@ -31,3 +31,6 @@ small_data:
   kernel_share: 1.0
   intent_loss_weight: 0.0
   save_strategy: "no"  # a checkpoint holds the encoder, and takes longer to write than an epoch takes to train
+
+with_commands:
+  max_epochs: 50  # made-up rows make each epoch longer

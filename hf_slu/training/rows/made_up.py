@@ -7,10 +7,12 @@ import random
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from hf_slu.calls.tools import previous_label
 from hf_slu.data.utterance import Command, Utterance
 from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.text.labels import OUTSIDE
 from hf_slu.training.rows.clauses import Clause, Word, clauses_of, framed, unglued, utterance_of, without_stop, words_of
 from hf_slu.training.rows.command_labels import Elided
 from hf_slu.training.rows.phrasebook import Phrasebook, Phrasebooks
@@ -22,9 +24,9 @@ from hf_slu.values.replies import small_words
 
 COUNTS = (1, 2, 1, 2, 1, 3, 1, 2)  # of commands in a row, in turn
 _LONGEST_SOURCE = 40  # words
-_NEGATED, _MENTIONED, _WITHDRAWN, _HARMLESS = 0.17, 0.14, 0.04, 0.2  # the shares of commands
+_NEGATED, _MENTIONED, _WITHDRAWN, _HARMLESS = 0.17, 0.14, 0.04, 0.25  # the shares of commands
 _CHANGED_VALUE, _ELIDED, _REPLACED, _DECORATED = 0.55, 0.3, 0.05, 0.25
-_BARE, _ODD_OPENER = 0.4, 0.35
+_BARE, _ODD_OPENER, _UNLISTED, _INTERRUPTED = 0.4, 0.4, 0.08, 0.12
 _REPLY, _AFTER_A_CALL = 0.35, 0.25  # with tools: of the rows with one command, and of all the others
 _JOINED_PLAINLY = 0.5  # how often a command among several is left as it is
 
@@ -70,7 +72,15 @@ class _Speaker:
     def __init__(self, book: Phrasebook, sources: list[Utterance], swapper: Swapper, changes: ValueChanges) -> None:
         self._book, self.sources, self._swapper, self._changes = book, sources, swapper, changes
         self._openers = sorted((_lower(words_of(text)) for text in book.openers), key=len, reverse=True)
-        self._plain_words = sorted({word.lower() for one in sources for word in one.tokens if word.isalpha()}) or [""]
+        cues = {
+            word.text.lower()
+            for text in (*book.negated, *book.mentioned, *book.corrections)
+            for word in framed(text, [])
+        }
+        outside = (
+            word.lower() for one in sources for word, tag in zip(one.tokens, one.tags, strict=True) if tag == OUTSIDE
+        )
+        self._plain_words = sorted(set(filter(str.isalpha, outside)) - cues) or [""]
         self._alike: dict[object, list[Utterance]] = defaultdict(list)  # by intent, and by the words before any slot
         self._topics: dict[tuple[str, ...], set[str | None]] = defaultdict(set)  # by a row's first words
         for one in sources:
@@ -111,6 +121,7 @@ class _Speaker:
         clause, coin = clauses[at], dice.random()
         if clause.slots and dice.random() < _CHANGED_VALUE * (1 if coin > _NEGATED + _MENTIONED else 0.2):
             clause = clause._replace(words=self._changes(clause.words, dice))
+        clause = clause._replace(words=self._interrupted(self._with_unlisted(clause.words, dice), dice))
         if len(clauses) > 1 and at > 1:  # a frame goes around a whole row
             return [*clauses[:at], clause, *clauses[at + 1 :]]
         words = self._core(without_stop(clause.words))
@@ -139,15 +150,39 @@ class _Speaker:
     def _decorated(self, words: list[Word], dice: random.Random) -> list[Word]:
         if self._book.openers and dice.random() < _DECORATED:
             # Odd words before a command leave it meant, or all that was never seen would look like a negation.
-            opener = dice.choice(self._book.openers) if dice.random() > _ODD_OPENER else self._odd_words(dice)
+            opener = dice.choice(self._book.openers)
+            if dice.random() < _ODD_OPENER:
+                some = [dice.choice(self._plain_words) for _ in range(dice.choice((0, 0, 1, 2, 3)))]
+                opener = " ".join(
+                    [*dice.sample([*some, self._odd_word(dice)], len(some) + 1), *[opener] * dice.randrange(2)]
+                )
             words = [*words_of(opener), *_cased(unglued(self._core(words)), False)]
         if self._book.closers and dice.random() < _DECORATED:
             words = [*without_stop(words), *words_of(self._changes.punctuated(dice.choice(self._book.closers), dice))]
         return words
 
-    def _odd_words(self, dice: random.Random) -> str:
+    def _with_unlisted(self, words: list[Word], dice: random.Random) -> list[Word]:
+        """A value that its list lacks is a slot too, or `the garage light` would be just `the light`."""
+        listed = [at for at, word in enumerate(words) if word.label in self._changes.listed]
+        if not listed or dice.random() > _UNLISTED:
+            return words
+        at, text = dice.choice(listed), " ".join(self._odd_word(dice) for _ in range(dice.choice((1, 1, 2))))
+        return [*words[:at], words[at]._replace(text=text), *words[at + 1 :]]
+
+    def _interrupted(self, words: list[Word], dice: random.Random) -> list[Word]:
+        """One request that goes on after a joiner: `a burger, and I would like onions`."""
+        slots, book = [at for at, word in enumerate(words) if word.label], self._book
+        places = [
+            at + 1 for at, later in pairwise(slots) if words[later].label != words[slots[0]].label and later > at + 1
+        ]
+        if not (places and book.openers) or dice.random() > _INTERRUPTED:
+            return words
+        at, joiner = dice.choice(places), dice.choice((".", ",", *book.lists[:2]))
+        return [*words[:at], *words_of(f"{joiner} {dice.choice(book.openers)}"), *words[at:]]
+
+    def _odd_word(self, dice: random.Random) -> str:
         first, second = (dice.choice(self._plain_words) for _ in range(2))
-        return " ".join([*dice.choice(self._book.openers).split()[: dice.randrange(2)], first[:3] + second[-3:]])
+        return first[:3] + second[-3:]
 
     def _core(self, words: list[Word]) -> list[Word]:
         """Without `please` or `can you` before it."""

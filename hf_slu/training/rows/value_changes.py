@@ -12,7 +12,7 @@ from hf_slu.training.rows.swapping import Swapper
 from hf_slu.values.entries import Entry
 from hf_slu.values.replies import small_words
 
-_WEIGHTS = {"corrected": 5, "excluded": 2, "several": 3}
+_WEIGHTS = {"corrected": 5, "excluded": 3, "several": 3}
 _MESSAGE_WORDS = 3  # in a label's average value
 _NEW_VALUES = 0.8  # the share of a label's values that are distinct, where they are names
 
@@ -32,6 +32,7 @@ class ValueChanges:
                 values[label].append(text.lower())
         entries = {label: schema.entries.get(label, Entry()) for label in values}
         self._labels, self._typed = set(values), {label for label, entry in entries.items() if entry.type}
+        self.listed = {label for label, entry in entries.items() if entry.values and not entry.type}
         is_open = {label: not (entry.closed or entry.type or entry.patterns) for label, entry in entries.items()}
         self._names = {
             label

@@ -47,8 +47,11 @@ def learn_names(rows: Sequence[CallRow], small_words: Container[str]) -> None:
     for takes_single in _SINGLE_NAMES:
         if any(map(_lacking, rows)):
             evidence = _Evidence(rows, small_words)
-            for row in rows:
-                _place(row, [one for wanted in _lacking(row) for one in evidence.options(row, wanted, takes_single)])
+            options = [
+                [one for wanted in _lacking(row) for one in evidence.options(row, wanted, takes_single)] for row in rows
+            ]
+            for row, own in zip(rows, options, strict=True):
+                _place(row, own)
 
 
 def _lacking(row: CallRow) -> list[Wanted]:
@@ -84,10 +87,16 @@ class _Evidence:
         edges = {
             edge for one in row.wanted if one.argument.label == label for place in one.places for edge in place.runs[0]
         }
+        # Where two words could be the name, and no other row tells which, neither is.
+        rare = [run for run, name in self._runs[row].items() if len(self._rows[name]) == 1 and run[1] - run[0] == 1]
+        takes_single = takes_single and sum(self._contexts.is_usual(row, label, run) for run in rare) < 2
         for run, name in self._runs[row].items():
             rivals = [other for other in self._rows[name] if label in other.labels or not other.calls]
             count = sum(any(one.value == value for one in _lacking(other)) for other in rivals) or 1
             faith = sum(any(one.value == value for one in other.wanted) for other in rivals) / len(rivals)
+            overall = sum(any(one.value == value for one in other.wanted) for other in self._rows[name]) / len(
+                self._rows[name]
+            )
             likeness, words = 1.0 if (name, value) in self._known else _likeness(name, value), name.split()
             # How many of its words occur where nothing is left to explain.
             stray = sum(
@@ -96,7 +105,7 @@ class _Evidence:
             )
             is_usual = takes_single and not stray and edges.isdisjoint(run) and self._contexts.is_usual(row, label, run)
             is_name = likeness >= _ALIKE or (
-                stray < len(words) <= _LONGEST_NAME and is_usual + (count > 1) + is_listed > 1
+                overall >= _FAITHFUL and stray < len(words) <= _LONGEST_NAME and is_usual + (count > 1) + is_listed > 1
             )
             if likeness >= _NEARLY_COPIED or (faith >= _FAITHFUL and is_name):
                 score = 6 * likeness * (likeness >= _ALIKE) + 3 * faith + 2 * math.log(count)

@@ -1,0 +1,59 @@
+"""Intents and slots in five languages, from xSID's 300 validation rows in each."""
+
+from pathlib import Path
+
+from support.experiments import (
+    Experiments,
+    Record,
+    Run,
+    command_line,
+    mean_and_spread,
+    table,
+    values,
+    without_labels,
+    write_tables,
+)
+
+import hf_slu
+
+SYSTEMS = {
+    "fast": ("fast", {}),
+    "multilingual": ("few-shot", {"encoder": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"}),
+}
+LANGUAGES = ("en", "de", "it", "zh", "ar")
+
+
+def main() -> None:
+    parser = command_line(__doc__, "languages")
+    parser.add_argument("--languages", nargs="+", default=LANGUAGES, help="Of the folders DATA_ROOT/languages/xsid-*.")
+    parser.add_argument("--split", default="test", choices=["tuning", "test"], help="Choose recipes on tuning alone.")
+    options = parser.parse_args()
+    if options.data_root is None:
+        parser.error("--data_root must name the folder that holds languages/")
+
+    def measure(run: Run, folder: Path) -> Record:
+        data, steps = options.data_root / "languages" / f"xsid-{run.corpus}", 2 if options.quick else None
+        flags = {"train_file": data / "train.jsonl", "language": run.corpus, "max_steps": steps, **run.flags}
+        hf_slu.train(run.recipe, output_dir=folder, seed=run.seed, overwrite_output_dir=True, **flags)
+        rows = hf_slu.load_corpus(data / f"{options.split}.jsonl")["train"]
+        return {"scores": without_labels(hf_slu.evaluate_model(folder, rows))}
+
+    experiments = Experiments(options)
+    systems = [(name, code, *own) for name, own in SYSTEMS.items() for code in options.languages]
+    experiments.run_all((Run(*system, seed) for seed in experiments.seeds for system in systems), measure)
+    columns = [(name, key) for name in SYSTEMS for key in ("intent_accuracy", "slot_f1")]
+    rows = (
+        [
+            code,
+            *(
+                mean_and_spread(values(experiments.records(name, code), "scores", key), digits=1)
+                for name, key in columns
+            ),
+        ]
+        for code in options.languages
+    )
+    write_tables(experiments.folder, {"xSID": table(("", *(f"{name}: {key}" for name, key in columns)), rows)})
+
+
+if __name__ == "__main__":
+    main()
