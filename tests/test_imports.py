@@ -1,7 +1,7 @@
 """What is loaded when. Each check needs a process of its own."""
 
 import pytest
-from tiny import python, write_jsonl
+from tiny import ROOT, python, write_jsonl
 
 REGISTERED = """
 from transformers import AutoConfig
@@ -12,11 +12,14 @@ assert "slot-filling" in get_supported_tasks() and AutoConfig.for_model("lstm-cr
 
 def test_tagging_code_and_the_file_commands_need_neither_torch_nor_transformers(tmp_path):
     data = write_jsonl(tmp_path / "a.jsonl", [{"text": "to Oslo", "label": [[3, 7, "city"]]}])
+    example = ROOT / "docs" / "example" / "calls"
+    with_tools = ["inspect", str(example / "train.jsonl"), "--tools", str(example / "tools.json")]
     program = (
         "import importlib.util, sys, hf_slu\n"
         "assert 'numpy' not in sys.modules and importlib.util.find_spec('transformers')\n"
         "import hf_slu.tagging.tagger; from hf_slu.cli.main import main; hf_slu.load\n"
         f"assert main(['inspect', {data!r}]) == main(['convert', {data!r}, '--to', 'conll']) == 0\n"
+        f"assert main({with_tools!r}) == 0\n"
         "print({'torch', 'transformers', 'datasets'} & set(sys.modules) or 'light')"
     )
     assert python("-c", program).endswith("light\n")

@@ -8,12 +8,13 @@ from hf_slu.cli.display import print_json, print_scores, print_table, printable
 from hf_slu.cli.flags import Parser
 from hf_slu.data.writing.replacing import replace_file
 from hf_slu.evaluation.assessment import Assessment
-from hf_slu.evaluation.provenance import figures
+from hf_slu.evaluation.outcomes import listed
+from hf_slu.evaluation.provenance import figures, threshold_rows
 from hf_slu.evaluation.report import html_report
 from hf_slu.evaluation.scores import Scores
 
 _COLUMNS = ("precision", "recall", "f1", "support")
-_PAIRS_SHOWN, _TEXTS_OF_A_PAIR, _SUSPECTS_SHOWN = 5, 3, 10
+_PAIRS_SHOWN, _TEXTS_OF_A_PAIR, _SUSPECTS_SHOWN, _WRONG_SHOWN = 5, 3, 10, 5
 
 
 def add_scoring_flags(parser: Parser) -> None:
@@ -34,7 +35,11 @@ def show_scores(assessment: Assessment, scores: Scores, flags: Namespace, title:
         _print_rows("values in training", list(scores.get("values", {}).items()))
     _print_rows("intent", sorted(scores.get("intents", {}).items(), key=lambda item: -item[1]["f1"]))
     _print_confusions(scores.get("intent_confusions", []))
+    by_name = scores.get(f"{assessment.action_name}s", {})
+    _print_rows(f"whole {assessment.action_name}", sorted(by_name.items(), key=lambda item: -item[1]["f1"]))
+    _print_wrong_actions(assessment)
     _print_suspects(scores.get("suspects", []))
+    print_thresholds(scores)
     folds = f" in {scores['folds']} folds" if "folds" in scores else ""
     mode = f", scorer mode {scores['mode']}" if assessment.headline in shown else ""
     print(f"{scores['utterances']:,} utterances{folds}{mode}" + (f": {scores['caveat']}" if "caveat" in scores else ""))
@@ -43,6 +48,23 @@ def show_scores(assessment: Assessment, scores: Scores, flags: Namespace, title:
         print(f"{scores['off_topic']['texts']:,} off-topic texts")
         print_scores(scores["off_topic"], figures(scores["off_topic"]))
     return None
+
+
+def print_thresholds(scores: Scores) -> None:
+    if rows := threshold_rows(scores):
+        cells = ((f"{row['threshold']:.2f}", row["answered"], row["right"]) for row in rows)
+        print_table(("threshold", "% answered", "% of those right"), cells)
+
+
+def _print_wrong_actions(assessment: Assessment) -> None:
+    wrong = [(one.utterance.text, one.actions) for one in assessment.outcomes if one.actions and not one.is_right]
+    wrong.sort(key=lambda item: -min((one.score for one in item[1].found), default=0))
+    if wrong:
+        print(f"Texts that are not wholly right ({len(wrong):,}; the surest first, and --report lists them all):")
+    for text, actions in wrong[:_WRONG_SHOWN]:
+        print(f"  {printable(text)}\n    wanted {printable(listed(actions.wanted))}")
+        print(f"    got    {printable(listed(actions.found))}")
+    print(end="\n" * bool(wrong))
 
 
 def _print_rows(title: str, rows: list[tuple[str, Scores]]) -> None:
@@ -64,10 +86,10 @@ def _print_suspects(suspects: list[dict[str, Any]]) -> None:
     if suspects:
         print(f"Labels worth checking (the model disputes {len(suspects):,}; --json and --report list them all):")
     for one in suspects[:_SUSPECTS_SHOWN]:
-        is_intent = one["kind"] == "intent"
-        given, own = (one[key + "intent"] if is_intent else marked(one[key + "slots"]) for key in ("", "predicted_"))
+        is_whole = one["kind"] != "slots"
+        given, own = (one[key + one["kind"]] if is_whole else marked(one[key + "slots"]) for key in ("", "predicted_"))
         print(f"  {printable(one['file'])}:{one['line']}: {printable(one['text'])}")
-        if is_intent:
+        if is_whole:
             print(f"    labelled {printable(given)}; the model says {printable(own)}")
         else:  # only the slots that differ are listed
             print(f"    the model {printable(f'has {own} in place of {given}' if given else f'adds {own}')}")

@@ -46,3 +46,5 @@ def print_scores(scores: Mapping[str, Any], figures: Mapping[str, float]) -> Non
         figure = f"{value:6.3f}" if name.endswith(("error", "threshold")) else f"{100 * value:6.2f}"
         interval = "" if low is None else f"  (95% interval {100 * low:.2f} to {100 * high:.2f})"
         print(f"  {name.replace('_', ' '):26}{figure}{interval}")
+    if "intent_utterances" in scores:
+        print(f"  The figures of intents are of the {scores['intent_utterances']:,} with one command.")

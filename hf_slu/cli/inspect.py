@@ -10,6 +10,8 @@ from hf_slu.data.corpus import read_contents
 from hf_slu.data.files import counted
 from hf_slu.data.inspection import inspect_contents
 from hf_slu.data.source import Problem
+from hf_slu.training.tools.previewing import preview
+from hf_slu.training.tools.teaching import unplaced_line
 from hf_slu.values.schema import ANY_LABEL
 
 _SHOWN = 20
@@ -19,12 +21,17 @@ def add_flags(parser: Parser) -> None:
     parser.add_argument("file", help="A file, a folder, a zip, a corpus name or a Hub dataset id.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
     parser.add_argument("--schema", help="A YAML or JSON file of values and types, as `train` takes it.")
+    parser.add_argument("--tools", help="A file of tools, as `train` takes it: shows how each argument is learned.")
+    parser.add_argument("--now", help="With --tools: when the rows that give no time were said.")
     add_corpus_flags(parser)
 
 
 def run(flags: Namespace) -> None:
+    if flags.now and not flags.tools:
+        raise ValueError("--now goes with --tools.")
     contents = read_contents(flags.file, flags.data_dir, flags.dataset_config, read_options(flags))
-    found = inspect_contents(contents, flags.schema, flags.language)
+    lessons = preview(contents, flags.tools, flags.now, read_options(flags)) if flags.tools else {}
+    found = inspect_contents(contents, flags.schema, flags.language) | lessons
     if flags.json:
         return print_json(found)
     splits = ", ".join(f"{split} {count:,}" for split, count in found["splits"].items())
@@ -56,6 +63,9 @@ def run(flags: Namespace) -> None:
         print_table(("intent", "count"), found["intent_counts"].items())
     if found["schema"]:
         print_table(("schema", "values", "synonyms", "and"), map(_entry_row, found["schema"].items()))
+    if found.get("arguments"):
+        rows = ((name, row["examples"], row["learned"]) for name, row in found["arguments"].items())
+        print_table(("argument", "examples", "learned as"), rows)
     print(f"Repeated utterances: {found['duplicates']:,}")
     if found["without_intent"]:
         print(f"Utterances with no intent: {found['without_intent']:,}")
@@ -69,6 +79,7 @@ def run(flags: Namespace) -> None:
     _list("Labels that may be typos", list(similar), _SHOWN)
     _list("Shared between splits", [f"{pair}: {count:,}" for pair, count in found["overlap"].items() if count])
     _list("Values that cannot be read", [Problem(**one) for one in found["unreadable_values"]], _SHOWN)
+    _list("Values that teach nothing", list(map(unplaced_line, found.get("unplaced", ()))))
     _list("Notes", found["notes"])
     _list("Problems", contents.problems)
     if not contents.problems:

@@ -13,12 +13,13 @@ import hf_slu
 from hf_slu.cli.display import printable
 from hf_slu.cli.flags import Parser
 
-# Each is a module here with `add_flags(parser)` and `run(flags)`, imported only when it is used.
+# Each is a module here with `add_flags(parser)` and `run(flags)`, which may return the exit status. Only the one
+# that is used is imported.
 COMMANDS = {
     "train": "Train a tagger.",
     "evaluate": "Score a model, and show where it fails.",
     "tag": "Tag texts.",
-    "suggest": "Pick the unlabelled messages that are most worth labelling.",
+    "suggest": "Pick the messages, or the logged calls, that are most worth labelling.",
     "export": "Write a model as a folder that runs without torch.",
     "serve": "Answer requests over HTTP, Rasa's among them.",
     "inspect": "Show what a data file holds, and what looks wrong in it.",
@@ -51,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ):
         sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # Windows would use a legacy code page
     try:
-        command.run(flags)
+        return int(command.run(flags) or 0)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt as interrupt:

@@ -19,6 +19,7 @@ from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
 from hf_slu.data.messages import checked_encoding, lines_of
 from hf_slu.tagging.tagger import Tagger
+from hf_slu.text.names import call_text
 
 
 def add_flags(parser: Parser) -> None:
@@ -78,13 +79,24 @@ def _heard(tagger: Tagger, flags: Namespace) -> Any:
 
 
 def _show(result: dict[str, Any], coloured: bool) -> None:
-    intent = result["intent"]
-    ending = f"  => {printable(intent['label'] or '(none)')} {intent['score']:.2f}" if intent else ""
-    print(_marked(result["text"], result["slots"], coloured) + ending)
+    commands = result.get("commands", ())
+    is_whole = len(commands) < 2 and "calls" not in result
+    print(_marked(result["text"], result["slots"], coloured) + _ending(result["intent"] if is_whole else None))
+    for one in commands if len(commands) > 1 else ():
+        print(f"  {printable(result['text'][one['start'] : one['end']])}{_ending(one['intent'])}")
+    for call in result.get("calls", ()):
+        missing = f", missing {', '.join(call['missing'])}" * bool(call["missing"])
+        print(printable(f"  -> {call_text(call['name'], call['arguments'])} {call['score']:.2f}{missing}"))
+    if result.get("calls") == []:
+        print("  -> no call")
     if ranking := result.get("intent_ranking"):
         print("  " + ", ".join(f"{printable(one['label'])} {one['score']:.2f}" for one in ranking))
     for alternative in result.get("alternatives", ()):
         print(f"  {alternative['score']:.4f}  {_marked(result['text'], alternative['slots'], coloured)}")
+
+
+def _ending(intent: dict[str, Any] | None) -> str:
+    return f"  => {printable(intent['label'] or '(none)')} {intent['score']:.2f}" if intent else ""
 
 
 def _marked(text: str, slots: list[dict[str, Any]], coloured: bool) -> str:

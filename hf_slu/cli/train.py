@@ -12,6 +12,7 @@ from transformers import HfArgumentParser
 from transformers.hf_argparser import string_to_bool
 from transformers.utils.logging import disable_progress_bar
 
+from hf_slu.cli.assessment_display import print_thresholds
 from hf_slu.cli.display import print_scores
 from hf_slu.cli.flags import Parser
 from hf_slu.evaluation.provenance import FLATTERED, figures
@@ -57,6 +58,7 @@ def run(flags: Namespace) -> None:
         mode = f", scorer mode {scores['mode']}" if "tag_accuracy" in shown else ""
         print(f"{split} ({scores['utterances']:,} utterances{mode})" + f": {FLATTERED}" * (split == "validation"))
         print_scores(scores, shown)
+        print_thresholds(scores)
     if not record.believable_scores():
         print("There is no test data, and too little to hold any out. For a score that you can trust:")
         print(f"  {_cross_validation_command(vars(flags))}")

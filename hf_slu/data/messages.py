@@ -7,6 +7,7 @@ from typing import TextIO
 
 from hf_slu.data.files import read_path
 from hf_slu.data.source import ENCODING_ADVICE, USUAL_ENCODINGS, ReadOptions
+from hf_slu.data.utterance import Utterance
 from hf_slu.text.words import MAX_CHARACTERS
 
 _LINE_FILES = ("", ".txt", ".log")
@@ -14,13 +15,18 @@ _LINE_FILES = ("", ".txt", ".log")
 
 def read_messages(path: str, options: ReadOptions) -> Iterator[str]:
     """A `.txt` or `.log` file, or one with no suffix, is streamed, a text on each line. Any other is a corpus."""
+    return (one if isinstance(one, str) else one.text for one in read_texts_or_rows(path, options))
+
+
+def read_texts_or_rows(path: str, options: ReadOptions) -> Iterator[str | Utterance]:
+    """As `read_messages`, with a corpus's rows whole."""
     file = Path(path).expanduser()
     options = ReadOptions(encoding=options.encoding, language=options.language, skip_invalid=options.skip_invalid)
     if not file.exists():
         raise FileNotFoundError(f"{path} does not exist.")
     if file.is_dir() or file.suffix.lower() not in _LINE_FILES:
         corpus = read_path(file, options).accepted(options.skip_invalid)
-        yield from (one.text for split in corpus.values() for one in split)
+        yield from (one for split in corpus.values() for one in split)
         return
     with file.open(encoding=checked_encoding(options.encoding)) as lines:
         texts = filter(None, map(str.strip, lines_of(lines, path)))

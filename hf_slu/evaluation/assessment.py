@@ -3,26 +3,21 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from hf_slu.data.utterance import Utterance, labels_of, to_utterances
 from hf_slu.evaluation.actions import action_scores
-from hf_slu.evaluation.intent_scores import intent_scores, off_topic_scores
-from hf_slu.evaluation.outcomes import REFUSED, Outcome, tagged_batches
+from hf_slu.evaluation.intent_scores import intent_scores, off_topic_scores, scores_by_name
+from hf_slu.evaluation.outcomes import REFUSED, Outcome, tagged_batches, top_score
 from hf_slu.evaluation.provenance import caveat
 from hf_slu.evaluation.scores import Scores, joint_scores, precision_recall, ratio
 from hf_slu.evaluation.slot_values import values_right
-from hf_slu.evaluation.statistics import (
-    Parts,
-    bootstrap_interval,
-    calibration_error,
-    paired_p_value,
-    proportion_interval,
-)
+from hf_slu.evaluation.statistics import Parts, bootstrap_interval, calibration_error, proportion_interval
 from hf_slu.loading import load
+from hf_slu.tagging.tagged_batch import Result
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.labels import OUTSIDE, is_bio
 
@@ -38,7 +33,8 @@ class Assessment:
     strict: bool = False
     threshold: float | None = None  # the automatic one
     unknown: dict[str, list[str]] = field(default_factory=dict)  # gold labels and intents that the model lacks
-    off_topic_scores: list[float] = field(default_factory=list)
+    off_topic: list[Result] = field(default_factory=list)
+    off_topic_threshold: float = 0.0  # the automatic one, unless the results have had another
 
     @classmethod
     def of(
@@ -60,31 +56,43 @@ class Assessment:
         batches = tagged_batches(tagger, utterances, options, strict)
         by_place = {at: one for places, outcomes, _ in batches for at, one in zip(places, outcomes, strict=True)}
         outcomes = [by_place[at] for at in range(len(utterances))]
-        intents = {one.intent for one in utterances if one.intent is not None and config.intents}
+        outcomes = [
+            one if one.has_one_intent else one._replace(utterance=replace(one.utterance, intent=None))
+            for one in outcomes
+        ]
+        intents = {one.utterance.intent for one in outcomes if one.utterance.intent is not None and config.intents}
+        intents |= {wanted.name for one in outcomes if one.actions for wanted in one.actions.wanted}
         unknown = {
             "labels": sorted({span.label for one in outcomes for span in one.gold}.difference(tagger.labels)),
             "intents": sorted(intents.difference(config.intents)),
         }
         results = tagger(list(off_topic), **{**options, "is_split_into_words": False})
-        return cls(
-            outcomes, has_spans, strict, config.intent_threshold, unknown, [one["intent"]["score"] for one in results]
-        )
+        least = config.intent_threshold if options.get("threshold", tagger.options.threshold) is None else None
+        return cls(outcomes, has_spans, strict, config.intent_threshold, unknown, results, least or 0.0)
 
     def scores(self) -> Scores:
-        outcomes = self.outcomes
+        outcomes, actions = self.annotated, [one.actions for one in self.outcomes if one.actions]
+        scores = {"utterances": len(self.outcomes), **action_scores(actions, self.action_name)}
+        if actions:
+            scores[f"{self.action_name}s"] = scores_by_name(actions)
+        if self.off_topic:
+            scores["off_topic"] = off_topic_scores(self.outcomes, list(map(top_score, self.off_topic)), self.threshold)
+        if not outcomes:
+            return scores
         tags = [one.tags for one in outcomes], [one.utterance.tags for one in outcomes]
         intents = [one.intent for one in outcomes], [one.utterance.intent for one in outcomes]
-        scores = {"utterances": len(outcomes), **joint_scores(*tags, *intents, self.strict)}
-        scores[f"{self.headline}_interval"] = bootstrap_interval(self._parts())
+        scores.update(joint_scores(*tags, *intents, self.strict))
+        if not all(one.has_one_intent for one in outcomes):
+            del scores["sentence_accuracy"]
+        scores[f"{self.headline}_interval"] = bootstrap_interval(self.parts())
         if confidences := self.slot_confidences():
             name = "slot_calibration_error" if self.has_spans else "tag_calibration_error"
             scores[name] = calibration_error(confidences)
         if "intent_accuracy" in scores:
             scores["intent_calibration_error"] = calibration_error(self.intent_confidences())
             scores.update(intent_scores(outcomes))
-        if self.off_topic_scores:
-            scores["off_topic"] = off_topic_scores(outcomes, self.off_topic_scores, self.threshold)
-        scores.update(action_scores([one.actions for one in outcomes if one.actions], self.action_name))
+            if not all(one.has_one_intent for one in self.outcomes):
+                scores["intent_utterances"] = sum(one.utterance.intent is not None for one in outcomes)
         if right := [right for one in outcomes for right in values_right(one.utterance, one.result)]:
             scores["value_accuracy"] = ratio(sum(right), len(right))
             scores["value_accuracy_interval"] = proportion_interval(sum(right), len(right))
@@ -92,6 +100,10 @@ class Assessment:
             scores["values"] = self._by_novelty()
         scores["labels"] = scores.pop("labels")
         return scores
+
+    @property
+    def annotated(self) -> list[Outcome]:
+        return [one for one in self.outcomes if one.is_annotated]
 
     @property
     def headline(self) -> str:
@@ -102,7 +114,11 @@ class Assessment:
         return "call" if "calls" in self.outcomes[0].result else "command"
 
     def slot_confidences(self) -> list[tuple[float, bool]]:
-        return [(score, span in one.gold) for one in self.outcomes for span, score in one.predicted.items()]
+        return [(score, span in one.gold) for one in self.annotated for span, score in one.predicted.items()]
+
+    def action_confidences(self) -> list[tuple[float, bool]]:
+        every = (one.actions._replace(threshold=0.0) for one in self.outcomes if one.actions)
+        return [(one.score, mark) for own in every for one, mark in zip(own.found, own.marks(), strict=True)]
 
     def intent_confidences(self) -> list[tuple[float, bool]]:
         return [
@@ -114,7 +130,7 @@ class Assessment:
     def confusions(self) -> Counter[tuple[str, str]]:
         """(gold, predicted) for each wrong span. The same label twice means that the span's edges were wrong."""
         counts: Counter[tuple[str, str]] = Counter()
-        for one in self.outcomes:
+        for one in self.annotated:
             spurious = sorted(one.predicted.keys() - one.gold)
             unmatched = set(spurious)
             for gold in sorted(one.gold - one.predicted.keys()):
@@ -124,34 +140,20 @@ class Assessment:
             counts.update((NO_SLOT, span.label) for span in sorted(unmatched))
         return counts
 
-    def compare(self, other: "Assessment") -> Scores:
-        """Against another model on the same utterances."""
-        mine, theirs = self._parts(), other._parts()
-        own, others = ratio(*mine.sum(0).tolist()), ratio(*theirs.sum(0).tolist())
-        pairs = list(zip(self.outcomes, other.outcomes, strict=True))
-        return {
-            "metric": self.headline,
-            "score": own,
-            "other_score": others,
-            "difference": own - others,
-            "p_value": paired_p_value(mine, theirs),
-            "only_this_right": [a.utterance.text for a, b in pairs if a.is_right and not b.is_right],
-            "only_other_right": [a.utterance.text for a, b in pairs if b.is_right and not a.is_right],
-        }
-
-    def _parts(self) -> Parts:
+    def parts(self) -> Parts:
+        """Of the headline figure."""
         if not self.has_spans:
             return np.array(
-                [(sum(map(str.__eq__, one.tags, one.utterance.tags)), len(one.tags)) for one in self.outcomes]
+                [(sum(map(str.__eq__, one.tags, one.utterance.tags)), len(one.tags)) for one in self.annotated]
             )
         return np.array(
-            [(2 * len(one.gold & one.predicted.keys()), len(one.gold) + len(one.predicted)) for one in self.outcomes]
+            [(2 * len(one.gold & one.predicted.keys()), len(one.gold) + len(one.predicted)) for one in self.annotated]
         )
 
     def _by_novelty(self) -> Scores:
         """Scores on spans whose label and words occurred together in training, and on the rest."""
         counts: Counter[tuple[bool, str]] = Counter()
-        for one in self.outcomes:
+        for one in self.annotated:
             for kind, spans in (
                 ("wanted", one.gold),
                 ("found", one.predicted),

@@ -1,21 +1,24 @@
 """What a Tagger made of labelled utterances. Raw text goes in as text, and data that came as words goes in as words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from hf_slu.data.source import default_words
 from hf_slu.data.utterance import Utterance
-from hf_slu.evaluation.actions import Actions, call_actions, command_actions
+from hf_slu.evaluation.actions import Action, Actions, call_actions, command_actions
 from hf_slu.evaluation.scores import scored_units
 from hf_slu.tagging.tagged_batch import Result, TaggedBatch
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.alignment import cut_at, word_tags
 from hf_slu.text.labels import Span
+from hf_slu.text.names import call_text
 from hf_slu.values.seen_values import value_digest
 
 REFUSED = "(none)"  # the intent below the threshold
+NOTHING = "nothing"
 _TAGGED_AT_ONCE = 4096
 
 
@@ -30,7 +33,7 @@ class Outcome(NamedTuple):
     intent_score: float
     result: Result
     seen: set[Span] | None  # the spans whose label and words occurred together in training, if the model recalls any
-    actions: Actions | None = None  # for a model with commands or tools, where the row says what it asks for
+    actions: Actions | None = None  # where the model or the row has commands or calls, and the row says what it asks
 
     @property
     def intent_is_wrong(self) -> bool:
@@ -40,7 +43,48 @@ class Outcome(NamedTuple):
     def is_right(self) -> bool:
         if self.actions is not None:
             return self.actions.is_right
-        return self.tags == self.utterance.tags and not self.intent_is_wrong
+        return (self.tags == self.utterance.tags or not self.is_annotated) and not self.intent_is_wrong
+
+    @property
+    def is_annotated(self) -> bool:
+        """Whether its gold spans are known. A row with only calls says nothing of them."""
+        return self.utterance.calls is None or self.utterance.commands is not None or bool(self.gold)
+
+    @property
+    def has_one_intent(self) -> bool:
+        """Whether one intent says what it asks for, as against its commands or calls."""
+        given = self.utterance
+        return self.actions is None or (
+            self.is_annotated and len(given.commands or given.intents or given.calls or ()) < 2
+        )
+
+    @property
+    def answer(self) -> str:
+        return answer_of(self.result, self.actions.threshold if self.actions else 0.0)
+
+
+def listed(actions: Iterable[Action]) -> str:
+    return ", ".join(call_text(one.name, one.arguments) for one in actions) or NOTHING
+
+
+def answer_of(result: Result, threshold: float) -> str:
+    """What a caller would act on, with no scores."""
+    if "calls" in result:
+        return listed(Action(one["name"], one["arguments"]) for one in result["calls"] if one["score"] >= threshold)
+    actions = []
+    for command in result.get("commands", [result]):
+        intent, arguments = command["intent"] or {"label": "", "score": 1.0}, defaultdict(list)
+        for slot in command["slots"]:
+            arguments[slot["label"]].append(slot["text"] if slot["value"] is None else slot["value"])
+        if intent["label"] is not None and intent["score"] >= threshold:
+            actions.append(Action(intent["label"], arguments))
+    return listed(actions)
+
+
+def top_score(result: Result) -> float:
+    """The threshold above which nothing is left of a result."""
+    scored = result["calls"] if "calls" in result else [one["intent"] for one in result.get("commands", [result])]
+    return float(max((one["score"] for one in scored), default=0.0))
 
 
 def tagged_batches(
@@ -104,6 +148,8 @@ def _actions(utterance: Utterance, result: Result, batch: TaggedBatch) -> Action
     """Only a threshold takes a negated command's label away, so commands get the automatic one if none is given."""
     if "calls" in result and utterance.calls is not None:
         return call_actions(utterance, result, batch.parts.tools)
+    if "commands" not in result and result["intent"] and (utterance.commands, utterance.calls) != (None, None):
+        result = {"commands": [{**result, "start": 0}]}  # to a model without commands, the whole text is one
     if "commands" not in result or "calls" in result:
         return None
     now = datetime.fromisoformat(utterance.now) if utterance.now else batch.now

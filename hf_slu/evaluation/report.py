@@ -7,9 +7,10 @@ from typing import Any
 
 from jinja2 import Environment
 
+from hf_slu.evaluation.actions import Actions
 from hf_slu.evaluation.assessment import Assessment
-from hf_slu.evaluation.outcomes import Outcome
-from hf_slu.evaluation.provenance import figures
+from hf_slu.evaluation.outcomes import Outcome, listed
+from hf_slu.evaluation.provenance import figures, threshold_rows
 from hf_slu.evaluation.statistics import reliability
 from hf_slu.evaluation.suspects import worth_checking
 from hf_slu.text.labels import Span
@@ -26,6 +27,7 @@ def html_report(assessment: Assessment, scores: dict[str, Any], title: str) -> s
     curves = {
         "slots" if assessment.has_spans else "tags": assessment.slot_confidences(),
         "intents": assessment.intent_confidences(),
+        f"{assessment.action_name}s": assessment.action_confidences(),
     }
     template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
         _TEMPLATE.read_text(encoding="utf-8")
@@ -35,9 +37,12 @@ def html_report(assessment: Assessment, scores: dict[str, Any], title: str) -> s
         scores=scores,
         figures=(shown := figures(scores)),
         has_slots=assessment.headline in shown,
-        coverage=_coverage(assessment),
+        coverage={row["threshold"]: (row["answered"], row["right"]) for row in scores.get("thresholds", ())}
+        or _coverage(assessment),
+        threshold_rows=threshold_rows(scores),
+        listed=listed,
         threshold=assessment.threshold,
-        hues={label: round(137.5 * place) % 360 for place, label in enumerate(scores["labels"])},
+        hues={label: round(137.5 * place) % 360 for place, label in enumerate(scores.get("labels", ()))},
         confusions=assessment.confusions().most_common(),
         pairs=_confused_pairs(scores.get("intent_confusions", [])),
         first_suspects=worth_checking(scores),
@@ -66,17 +71,28 @@ def _confused_pairs(confusions: list[dict[str, Any]]) -> list[list[dict[str, Any
 
 
 def _error(outcome: Outcome) -> dict[str, Any]:
-    wrong = outcome.gold ^ outcome.predicted.keys()
-    doubted = [outcome.predicted[span] for span in outcome.predicted.keys() - outcome.gold]
+    predicted = outcome.predicted if outcome.is_annotated else {}
+    wrong = outcome.gold ^ predicted.keys()
+    doubted = [predicted[span] for span in predicted.keys() - outcome.gold]
     doubted += [outcome.intent_score] if outcome.intent_is_wrong else []
     intents = {outcome.intent, outcome.utterance.intent} if outcome.intent_is_wrong else set()
+    if outcome.actions:
+        doubted, names = _wrong_actions(outcome.actions)
+        intents |= names
     return {
         "confidence": max(doubted, default=-1.0),  # a mere omission has no score, and comes last
         "labels": sorted({span.label for span in wrong} | {intent for intent in intents if intent}),
         "gold": _pieces(outcome, dict.fromkeys(outcome.gold), wrong),
-        "predicted": _pieces(outcome, {**outcome.predicted}, wrong),
+        "predicted": _pieces(outcome, {**predicted}, wrong),
         "outcome": outcome,
     }
+
+
+def _wrong_actions(actions: Actions) -> tuple[list[float], set[str]]:
+    """The scores of those that were not asked for, and the names of these and of those that were missed."""
+    spurious = [one for one, mark in zip(actions.found, actions.marks(), strict=True) if not mark]
+    missed = [one for one in actions.wanted if not any(map(one.is_like, actions.found))]
+    return [one.score for one in spurious], {one.name for one in (*spurious, *missed)}
 
 
 def _pieces(outcome: Outcome, spans: dict[Span, float | None], wrong: set[Span]) -> list[dict[str, Any]]:

@@ -1,10 +1,14 @@
-"""Choosing the unlabelled messages that are most worth labelling."""
+"""Choosing the messages that are most worth labelling."""
 
 import heapq
 from collections.abc import Iterable
+from itertools import tee
 
 import numpy as np
 
+from hf_slu.calls.tools import tools_of
+from hf_slu.data.utterance import Utterance
+from hf_slu.evaluation.actions import call_actions
 from hf_slu.tagging.tagged_batch import Result
 from hf_slu.tagging.tagger import Tagger
 
@@ -14,27 +18,46 @@ _COMPARED_CHARACTERS = 300
 _SHARPNESS = 2  # a power on similarities, so that only close messages stand for one another
 
 
-def suggest(tagger: Tagger, messages: Iterable[str], count: int) -> list[Result]:
-    """The results of the chosen messages, best first, each with its `uncertainty`. Memory is bounded by `count`."""
+def suggest(tagger: Tagger, messages: Iterable[str | Utterance], count: int) -> list[Result]:
+    """The results of the chosen messages, best first, each with its `uncertainty`. Memory is bounded by `count`.
+
+    That of a row has the `row`. Where the model does not make the row's calls, it `disagrees`, and those come first.
+    """
     if count > MOST_SUGGESTIONS:
         raise ValueError(f"The count must be at most {MOST_SUGGESTIONS:,}; got {count:,}.")
     candidates = _least_certain(tagger, messages, max(_FEWEST_CANDIDATES, _CANDIDATES_FOR_EACH * count))
-    return [candidates[at] for at in _covering(candidates, count)] if candidates else []
+    chosen: list[Result] = []
+    for disagrees in (True, False):
+        if (group := [one for one in candidates if one["disagrees"] == disagrees]) and len(chosen) < count:
+            chosen += [group[at] for at in _covering(group, count - len(chosen))]
+    return chosen
 
 
-def _least_certain(tagger: Tagger, messages: Iterable[str], size: int) -> list[Result]:
+def _least_certain(tagger: Tagger, messages: Iterable[str | Utterance], size: int) -> list[Result]:
     """Repeats, also with other case, punctuation or digits, count once."""
-    kept: dict[str, Result] = {}
+    kept: dict[tuple[str, bool], Result] = {}
+    config, (messages, again) = tagger.backend.config, tee(messages)
+    tools, least = tools_of(config.tools), config.intent_threshold or 0.0
 
-    def top() -> list[tuple[str, Result]]:
-        return heapq.nlargest(size, kept.items(), key=lambda item: item[1]["uncertainty"])
+    def top() -> list[tuple[tuple[str, bool], Result]]:
+        return heapq.nlargest(size, kept.items(), key=lambda item: (item[1]["disagrees"], item[1]["uncertainty"]))
 
-    for result in tagger(iter(messages), n_best=1, top_k=2 if tagger.backend.config.intents else None):
+    inputs = (
+        one if isinstance(one, str) else {"text": one.text, "now": one.now, "language": one.language} for one in again
+    )
+    for given, result in zip(messages, tagger(inputs, n_best=1, top_k=2 if config.intents else None), strict=True):
         scores = [one["score"] for one in result.pop("intent_ranking", [{"score": 1.0}])]
-        result["uncertainty"] = 1 - (scores[0] - sum(scores[1:])) * result.pop("alternatives")[0]["score"]
+        sureness = [(scores[0] - sum(scores[1:])) * result.pop("alternatives")[0]["score"]]
+        sureness += [one["intent"]["score"] for one in result.get("commands", ())]
+        result["uncertainty"] = 1 - min(*sureness, *(one["score"] for one in result.get("calls", ())), 1.0)
+        row = result["row"] = None if isinstance(given, str) else given
+        logged = call_actions(row, result, tools) if tools and row and row.calls is not None else None
+        result["disagrees"] = logged is not None and not logged._replace(threshold=least).is_right
+        if result["disagrees"]:  # a confident mistake is as well worth a look as a doubt
+            result["uncertainty"] = 1.0
         letters = "".join("0" * one.isdecimal() or one for one in result["text"].casefold() if one.isalnum())
         if key := letters or "".join(dict.fromkeys("".join(result["words"]))):  # emoji alone are a message too
-            kept.setdefault(key, result)
+            kept.setdefault((key, result["disagrees"]), result)
         if len(kept) > 2 * size:
             kept = dict(top())
     return [result for _, result in top()]

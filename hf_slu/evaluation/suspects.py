@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from hf_slu.evaluation.outcomes import Outcome
+from hf_slu.evaluation.outcomes import Outcome, listed
 from hf_slu.text.labels import Span
 
 _LEAST = 1e-9
@@ -14,7 +14,7 @@ def suspects(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
     """Likeliest first. `score` is the model's probability for its own answer against the given one, discounted."""
     found = []
     for one in outcomes:
-        odds = {"intent": _intent_odds(one), "slots": _slot_odds(one)}
+        odds = {"intent": _intent_odds(one), "slots": _slot_odds(one), "actions": _action_odds(one)}
         kind = max(odds, key=odds.__getitem__)
         if odds[kind]:
             given = one.utterance
@@ -28,7 +28,12 @@ def suspects(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
                     "intent": given.intent,
                     "predicted_intent": one.result["intent_ranking"][0]["label"] if one.intent else None,
                     "slots": _described(one, one.gold - one.predicted.keys()),
-                    "predicted_slots": _described(one, one.predicted.keys() - one.gold),
+                    "predicted_slots": _described(one, one.predicted.keys() - one.gold if one.is_annotated else ()),
+                    **(
+                        {"actions": listed(own.wanted), "predicted_actions": listed(own.found)}
+                        if (own := one.actions)
+                        else {}
+                    ),
                 }
             )
     return sorted(found, key=lambda suspect: -suspect["score"])
@@ -53,9 +58,19 @@ def _slot_odds(outcome: Outcome) -> float:
     odds = (
         score / max(_LEAST, 1 - score) * (1.0 if taken.isdisjoint(range(span.start, span.end)) else _OVER_A_GIVEN_SLOT)
         for span, score in outcome.predicted.items()
-        if span not in outcome.gold and score > 0.5
+        if span not in outcome.gold and score > 0.5 and outcome.is_annotated
     )
     return max(odds, default=0.0)
+
+
+def _action_odds(outcome: Outcome) -> float:
+    """By the surest command or call that the row lacks, where no intent says what the row asks for."""
+    if outcome.actions is None or outcome.has_one_intent:
+        return 0.0
+    pairs = zip(outcome.actions.found, outcome.actions.marks(), strict=True)
+    return max(
+        (one.score / max(_LEAST, 1 - one.score) for one, mark in pairs if not mark and one.score > 0.5), default=0.0
+    )
 
 
 def _described(outcome: Outcome, spans: Iterable[Span]) -> list[dict[str, str]]:

@@ -1,6 +1,7 @@
-"""Messages about a name that is not known."""
+"""Messages about a name that is not known, and a call as people read it."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 _MOST_LISTED = 20
@@ -19,3 +20,9 @@ def choices(name: object, known: Iterable[str]) -> str:
     names = list(known)
     rest = f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else ""
     return f"{suggestion(name, names)} It knows: {', '.join(names[:_MOST_LISTED]) or 'none'}{rest}."
+
+
+def call_text(name: str, arguments: Mapping[str, object]) -> str:
+    """`set_lights(on=true, room="gym")`"""
+    given = (f"{key}={json.dumps(arguments[key], ensure_ascii=False, sort_keys=True)}" for key in sorted(arguments))
+    return f"{name}({', '.join(given)})"

@@ -7,14 +7,12 @@ from dataclasses import replace
 from hf_slu.data.declarations import Declarations, needs_a_type
 from hf_slu.data.files import counted
 from hf_slu.data.schema_file import schema_option
+from hf_slu.data.source import ReadOptions
 from hf_slu.data.unreadable import unreadable_values
 from hf_slu.data.utterance import Utterance, labels_of
 from hf_slu.languages.language_files import check_languages
-from hf_slu.modeling.tokenization import preprocessor_of
 from hf_slu.text.labels import LabelScheme
 from hf_slu.text.names import choices, suggestion
-from hf_slu.training.building import Trained
-from hf_slu.training.settings import DataSettings
 from hf_slu.values.entries import Entry, SchemaError, parse_entries, served_labels
 from hf_slu.values.schema import ANY_LABEL, Schema
 
@@ -23,20 +21,17 @@ _SHOWN = 10
 
 
 def training_schema(
-    data: DataSettings,
+    data: ReadOptions,
     declarations: Declarations,
     utterances: Sequence[Utterance],
-    old: Trained | None,
-    arguments: Iterable[str] = (),
+    before: Schema,
+    other_labels: Iterable[str],
 ) -> Schema:
-    """`arguments` are the labels that tools will give the rows."""
-    before = preprocessor_of(old.tokenizer).schema if old else Schema()
+    """`before` is a trained model's. `other_labels` are its labels, and those that tools will give the rows."""
     entries = dict(before.entries)
     for name, entry in declarations.entries(utterances).items():
         entries[name] = _merged(entries[name], entry) if name in entries else entry
-    scheme = LabelScheme(
-        [*(old.model.config.labels if old else []), *labels_of(utterances), *(f"B-{label}" for label in arguments)]
-    )
+    scheme = LabelScheme([*other_labels, *labels_of(utterances)])
     with schema_option(data.schema) as written:
         given = parse_entries({} if written is None else written)
         for name, entry in given.items():

@@ -14,6 +14,7 @@ from hf_slu.data.utterance import Corpus, intents_of
 from hf_slu.evaluation.provenance import fingerprint
 from hf_slu.modeling.configuration import FORMAT_VERSION
 from hf_slu.modeling.opening import open_model
+from hf_slu.modeling.tokenization import preprocessor_of
 from hf_slu.training.building import Trained, build
 from hf_slu.training.loop.checkpoint_files import (
     check_output_dir,
@@ -107,8 +108,10 @@ class Plan:
         if settings.format_version == 1:  # such a run read words, cut at the gold spans
             corpus["train"], schema = [replace(one, slots=None, expected_slots=()) for one in corpus["train"]], Schema()
         else:
-            arguments = (label for tool in self._tools.values() for label in tool.arguments)
-            schema = training_schema(settings.data, self._declarations, corpus["train"], self.old, arguments)
+            labels = [*(self.old.model.config.labels if self.old else [])]
+            labels += [f"B-{label}" for tool in self._tools.values() for label in tool.arguments]
+            before = preprocessor_of(self.old.tokenizer).schema if self.old else Schema()
+            schema = training_schema(settings.data, self._declarations, corpus["train"], before, labels)
             note_unreadable((one for rows in corpus.values() for one in rows), schema)
         lessons = self._lessons(corpus, schema) if self._tools else None
         schema = lessons.schema() if lessons else schema

@@ -1,6 +1,7 @@
 """One whole training run, from settings to a saved model with its card."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ from transformers import EarlyStoppingCallback, TrainerCallback
 
 from hf_slu.data.corpus import CORPORA
 from hf_slu.data.files import counted
+from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.assessment import Assessment
 from hf_slu.modeling.opening import tagger_of
 from hf_slu.modeling.saving.hub import warn_of_lists
@@ -60,10 +62,20 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
         tagger = tagger_of(model, trainer.processing_class)
         for split in ("validation", "test"):
             if split in corpus:
-                trainer.record.scores[split] = Assessment.of(tagger, corpus[split]).scores()
+                rows = (
+                    list(map(_as_calls, corpus[split]))
+                    if split == "validation" and model.config.tools
+                    else corpus[split]
+                )
+                trainer.record.scores[split] = Assessment.of(tagger, rows).scores()
     trainer.save_model()  # and push, if that was asked for
     trainer.accelerator.wait_for_everyone()
     return trainer
+
+
+def _as_calls(row: Utterance) -> Utterance:
+    """Without the spans that training guessed for its values."""
+    return row if row.calls is None else replace(row, tags=[OUTSIDE] * len(row.tags), slots=[], commands=None)
 
 
 def _record(settings: Settings) -> RunRecord:

@@ -59,6 +59,23 @@ def test_the_page_works_by_keyboard_on_a_phone_and_shows_text_as_text(serving_he
     assert page.locator("#result").is_hidden()
 
 
+def test_the_page_shows_commands_and_calls_and_takes_a_reply(serving_here, exported, browser):
+    from playwright.sync_api import expect
+
+    page = browser.new_page(viewport={"width": 340, "height": 700})
+    page.goto(serving_here(hf_slu.load(exported("tools"))).url)
+    for text, commands, calls in (
+        ("turn on the gym lights and start a timer", ["set_lights", "start_timer"], ['"gym"', "{}minutes"]),
+        ("10 minutes", ["start_timer"], ['"minutes": 10']),
+    ):
+        page.get_by_label("A message").fill(text)
+        page.get_by_label("A message").press("Enter")
+        expect(page.locator("#calls tr")).to_contain_text(calls)
+        expect(page.locator("#commands tr")).to_contain_text(commands)
+    assert "previous" in page.locator("#curl").text_content()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
 def test_marks_keep_the_order_of_text_in_two_directions(serving_here, exported, browser):
     server, page = serving_here(hf_slu.load(exported("lstm-crf"))), browser.new_page()
     text, starts = "fly חיפה אילת", {"to": 4, "from": 9}

@@ -19,6 +19,10 @@ from hf_slu.training.arguments import SluTrainingArguments
 
 _TEMPLATE = Path(__file__).with_name("card_template.md")
 _SCORES = (
+    "call_accuracy",
+    "command_accuracy",
+    "wrong_actions",
+    "answered_at_95",
     "slot_f1",
     "slot_precision",
     "slot_recall",
@@ -29,6 +33,7 @@ _SCORES = (
     "sentence_accuracy",
     "slot_calibration_error",
     "intent_calibration_error",
+    "call_calibration_error",
 )
 _TRAINING_SETTINGS = (
     "seed optim learning_rate encoder_learning_rate lr_scheduler_type warmup_steps lr_decay_epochs lr_decay_factor "
@@ -47,6 +52,7 @@ _NOT_SETTINGS = {
     "scripts",
     "intents",
     "intent_slots",
+    "tools",
     "encoder_config",
     "format_version",
     "num_seen_values",
