@@ -1,0 +1,191 @@
+"""A small generative model, tuned to write the calls of a text: its accuracy, and its time on one CPU thread.
+
+Each `--data_dir` holds `tools.json`, `train.jsonl` and `SPLIT.jsonl`. The model reads the time and the text, and writes
+`name(argument="value"), ...` greedily. It learns the tools from the rows, since their schemas would not fit its window.
+Calls are compared as `hf-slu evaluate` compares them, and an answer that cannot be parsed is wrong. `writable` is the
+share of texts whose right answer survives the model's tokenizer, and so its highest possible score.
+
+One JSON line is printed for each folder, learning rate and seed. Choose the rate on the split `tuning`.
+"""
+
+import argparse
+import json
+import math
+import random
+import re
+import time
+from datetime import datetime
+from pathlib import Path
+from statistics import fmean, median
+from typing import Any
+
+import torch
+import transformers
+
+from hf_slu.calls.tools import Tool
+from hf_slu.data.corpus import read_split
+from hf_slu.data.source import ReadOptions
+from hf_slu.data.tool_file import read_tools
+from hf_slu.data.utterance import Utterance
+from hf_slu.evaluation.actions import Action, Actions, action_scores, call_actions
+from hf_slu.evaluation.outcomes import NOTHING, listed
+
+SEQ2SEQ_RATE, CAUSAL_RATE = 5e-4, 1e-4
+EPOCHS, FEWEST_STEPS, BATCH_SIZE = 40, 600, 16
+_NAME, _KEY, _END = (
+    re.compile(r"[\s,]*([^\s(),]+)\s*\("),
+    re.compile(r"[\s,]*([^\s=(),]+)\s*=\s*"),
+    re.compile(r"\s*\)"),
+)
+
+
+def parsed(answer: str) -> list[Action] | None:
+    answer, at, calls = answer.strip(), 0, list[Action]()
+    while name := _NAME.match(answer, at):
+        at, arguments = name.end(), {}
+        while key := _KEY.match(answer, at):
+            try:
+                arguments[key[1]], at = json.JSONDecoder().raw_decode(answer, key.end())
+            except ValueError:
+                return None
+        if not (end := _END.match(answer, at)):
+            return None
+        at, calls = end.end(), [*calls, Action(name[1], arguments)]
+    return calls if (calls and at == len(answer)) or answer == NOTHING else None
+
+
+def judged(row: Utterance, answer: str, tools: dict[str, Tool]) -> Actions:
+    calls = parsed(answer)
+    made = [one._asdict() for one in ([Action("", {})] if calls is None else calls)]
+    return call_actions(row, {"calls": made}, tools)
+
+
+def target(row: Utterance) -> str:
+    return listed(Action(*call) for call in row.calls or ())
+
+
+class Writer:
+    def __init__(self, name: str, now: str, train: list[Utterance]) -> None:
+        self.is_seq2seq = transformers.AutoConfig.from_pretrained(name).is_encoder_decoder
+        kind = transformers.AutoModelForSeq2SeqLM if self.is_seq2seq else transformers.AutoModelForCausalLM
+        self.model, self.now = kind.from_pretrained(name, dtype=torch.float32), now
+        self.tokenizer = tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        written = sorted(set("".join(map(target, train))))  # T5 has no braces
+        tokenizer.add_tokens([one for one in written if tokenizer.unk_token_id in self.target_ids(one)[:-1]])
+        if len(tokenizer) > self.model.get_input_embeddings().num_embeddings:
+            self.model.resize_token_embeddings(len(tokenizer))
+
+    def prompt_ids(self, row: Utterance) -> list[int]:
+        now = datetime.fromisoformat(row.now or self.now)
+        prompt = f"It is {now:%A %Y-%m-%d %H:%M}. Write the tool calls for this request: {row.text}"
+        if self.tokenizer.chat_template:
+            turns = [{"role": "user", "content": prompt}]
+            prompt = self.tokenizer.apply_chat_template(turns, add_generation_prompt=True, tokenize=False)
+        elif not self.is_seq2seq:
+            prompt += "\n"
+        return self.tokenizer(prompt, add_special_tokens=self.is_seq2seq).input_ids
+
+    def target_ids(self, text: str) -> list[int]:
+        return [*self.tokenizer(text, add_special_tokens=False).input_ids, self.tokenizer.eos_token_id]
+
+    def decoded(self, ids: Any) -> str:
+        return self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+
+    def padded(self, rows: list[list[int]], value: int, side: str = "right") -> torch.Tensor:
+        tensors = list(map(torch.tensor, rows))
+        return torch.nn.utils.rnn.pad_sequence(tensors, True, value, side).to(self.model.device)
+
+    def inputs(self, rows: list[list[int]], side: str = "right") -> dict[str, torch.Tensor]:
+        mask = self.padded([[1] * len(row) for row in rows], 0, side)
+        return {"input_ids": self.padded(rows, self.tokenizer.pad_token_id, side), "attention_mask": mask}
+
+    def tune(self, rows: list[Utterance], rate: float, steps: int, batch_size: int) -> None:
+        pairs = [(self.prompt_ids(row), self.target_ids(target(row))) for row in rows]
+        if not self.is_seq2seq:
+            pairs = [(prompt + answer, [-100] * len(prompt) + answer) for prompt, answer in pairs]
+        optimizer = torch.optim.AdamW(self.model.train().parameters(), rate)
+        schedule, waiting = transformers.get_linear_schedule_with_warmup(optimizer, steps // 20, steps), list[Any]()
+        for _ in range(steps):
+            waiting += random.sample(pairs, len(pairs)) if len(waiting) < batch_size else []
+            (given, labels), waiting = zip(*waiting[:batch_size], strict=True), waiting[batch_size:]
+            self.model(**self.inputs(list(given)), labels=self.padded(list(labels), -100)).loss.backward()
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+            optimizer.zero_grad()
+        self.model.eval()
+
+    def answers(self, rows: list[Utterance], most_tokens: int) -> list[str]:
+        inputs = self.inputs(list(map(self.prompt_ids, rows)), "right" if self.is_seq2seq else "left")
+        ends = {"eos_token_id": self.tokenizer.eos_token_id, "pad_token_id": self.tokenizer.pad_token_id}
+        written = self.model.generate(**inputs, **ends, max_new_tokens=most_tokens, do_sample=False)
+        return list(map(self.decoded, written[:, 0 if self.is_seq2seq else inputs["input_ids"].shape[1] :]))
+
+
+def measure(folder: Path, rate: float | None, seed: int, flags: argparse.Namespace) -> dict[str, Any]:
+    transformers.set_seed(seed)
+    tools, device = read_tools(folder / "tools.json"), "cuda" if torch.cuda.is_available() else "cpu"
+    train, test = (read_split(str(folder / f"{name}.jsonl"), name, ReadOptions()) for name in ("train", flags.split))
+    test, writer = test[: flags.most_texts], Writer(flags.model, flags.now, train)
+    rate = rate or (SEQ2SEQ_RATE if writer.is_seq2seq else CAUSAL_RATE)
+    steps = flags.steps or max(FEWEST_STEPS, math.ceil(EPOCHS * len(train) / flags.batch_size))
+    writer.model.to(device)
+    started = time.perf_counter()
+    writer.tune(train, rate, steps, flags.batch_size)
+    seconds = time.perf_counter() - started
+
+    most_tokens = flags.most_tokens or 2 * max(len(writer.target_ids(target(row))) for row in train)
+    answers = [one for at in range(0, len(test), 128) for one in writer.answers(test[at : at + 128], most_tokens)]
+    scores = action_scores([judged(row, one, tools) for row, one in zip(test, answers, strict=True)], "call")
+
+    threads, times = torch.get_num_threads(), []
+    torch.set_num_threads(1)
+    writer.model.cpu()
+    for row in [test[0], *random.Random(0).sample(test, min(flags.timed, len(test)))] if flags.timed else ():
+        started = time.perf_counter()
+        writer.answers([row], most_tokens)
+        times.append(time.perf_counter() - started)
+    torch.set_num_threads(threads)
+    return {
+        "data": folder.name,
+        "split": flags.split,
+        "texts": len(test),
+        "model": Path(flags.model).name,
+        "parameters": writer.model.num_parameters(),
+        "seed": seed,
+        "learning_rate": rate,
+        "steps": steps,
+        **{name: scores[name] for name in ("call_accuracy", "wrong_actions")},
+        "unparsed": fmean(parsed(one) is None for one in answers),
+        "writable": fmean(judged(row, writer.decoded(writer.target_ids(target(row))), tools).is_right for row in test),
+        "training_device": torch.cuda.get_device_name() if device == "cuda" else device,
+        "training_seconds": seconds,
+        "median_ms_on_one_cpu_thread": 1000 * median(times[1:]) if times else None,  # the first warms up
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--data_dir", type=Path, nargs="+", required=True)
+    parser.add_argument("--model", default="google/flan-t5-small", help="A Hub id or folder: seq2seq or causal.")
+    parser.add_argument("--split", default="tuning")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--now", default="2019-03-01T09:00", help="For the rows that give no time.")
+    rates = f"Default: {SEQ2SEQ_RATE}, or for a causal model {CAUSAL_RATE}."
+    parser.add_argument("--learning_rates", type=float, nargs="+", default=[None], help=rates)
+    parser.add_argument("--steps", type=int, help=f"Default: {EPOCHS} epochs, and at least {FEWEST_STEPS}.")
+    parser.add_argument("--batch_size", type=int, default=BATCH_SIZE)
+    parser.add_argument("--timed", type=int, default=15, help="How many sentences are timed, one at a time.")
+    parser.add_argument("--most_texts", type=int, help="Score only so many.")
+    parser.add_argument("--most_tokens", type=int, help="In an answer. Default: twice the longest in training.")
+    flags = parser.parse_args()
+    transformers.logging.disable_progress_bar()
+    for folder in flags.data_dir:
+        for rate in flags.learning_rates:
+            for seed in flags.seeds:
+                print(json.dumps(measure(folder, rate, seed, flags)), flush=True)
+
+
+if __name__ == "__main__":
+    main()
