@@ -18,7 +18,7 @@ from hf_slu.tagging.tagged_batch import Result
 from hf_slu.text.alignment import character_spans
 from hf_slu.values.schema import Schema
 
-_STEPS = 50
+_STEPS = 100
 _RELIABLE = 0.95
 
 
@@ -77,11 +77,11 @@ def action_scores(texts: Sequence[Actions], name: str) -> Scores:
 
 
 def coverage(texts: Sequence[Actions]) -> list[Coverage]:
-    """For each threshold at which anything is answered. Where a text's actions pass it in part, the answer is wrong."""
-    rows = []
+    """For each threshold at which anything is answered. A text is answered if all its actions pass, as on the route."""
+    rows, least = [], [(min(own.score for own in one.found), one.is_right) for one in texts if one.found]
     for threshold in (step / _STEPS for step in range(_STEPS)):
-        if answers := [own for one in texts if (own := one._replace(threshold=threshold)).found]:
-            rows.append(Coverage(threshold, len(answers) / len(texts), fmean(one.is_right for one in answers)))
+        if answers := [is_right for score, is_right in least if score >= threshold]:
+            rows.append(Coverage(threshold, len(answers) / len(texts), fmean(answers)))
     return rows
 
 

@@ -23,6 +23,7 @@ _ENOUGH_EXAMPLES = 40  # an intent with fewer is lifted
 _MOST_LIFTED = 2.0  # a rare option
 _TELLING_WEIGHT, _IMPLYING_WEIGHT = 0.25, 0.5
 _COVERAGE, _COVERAGE_WITH_ENCODER = (8.0, 0.65), (3.0, 0.65)
+_MANY_INTENTS = 64
 _NOISE_TEXTS = 64
 _REFUSED_SHARE = 0.05
 
@@ -89,6 +90,13 @@ def fit_kernel(
         else tables
     )
     return Fit(tables, constants, kernel.link(left_out * lift, texts, own=intents))
+
+
+def for_commands(constants: Constants, num_intents: int) -> Constants:
+    """An encoder blurs a command with its neighbours, and made-up rows raise all outputs, most with few intents."""
+    knee, steepness, none = Constants().link_with_encoder
+    none *= min(2, max(1, _MANY_INTENTS / num_intents) ** (1 / 3))
+    return replace(constants, ngrams_beside_encoder=0.4, link_with_encoder=(knee, steepness, round(none, 3)))
 
 
 def fitted_threshold(scores: Floats) -> float:

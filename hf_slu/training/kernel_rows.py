@@ -14,6 +14,7 @@ from hf_slu.intents.fitting import (
     KernelRow,
     balanced_order,
     fit_kernel,
+    for_commands,
     name_text,
     noise_texts,
     rows_of,
@@ -73,13 +74,14 @@ class KernelFitter:
         ]
         arguments = (one for tool in tools_of(config.tools).values() for one in tool.arguments.values())
         choices = [choice for one in arguments for choice in (one.implied, one.sign)]
+        constants = Constants.of(config.constants)
         extra += self._new_values(utterances, made_up)
         fit = fit_kernel(
             own or earlier,
             self._rows(extra) + earlier,
             self._rows(made_up),
             len(self._ids),
-            Constants.of(config.constants),
+            for_commands(constants, len(self._ids)) if config.commands else constants,
             [range(one.first, one.first + len(one.options)) for one in choices if one and len(one.options) > 1],
             self._rows([one for one in labelled if any(call.arguments for call in one.calls or ())], False)
             if config.num_choices

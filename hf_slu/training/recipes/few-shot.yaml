@@ -33,4 +33,8 @@ small_data:
   save_strategy: "no"  # a checkpoint holds the encoder, and takes longer to write than an epoch takes to train
 
 with_commands:
-  max_epochs: 50  # made-up rows make each epoch longer
+  per_device_train_batch_size: 32  # made-up rows make each epoch longer
+  max_epochs: 45
+  min_steps: 200
+  learning_rate: 0.004
+  miss_margin: 2.0

@@ -18,9 +18,9 @@ Key = tuple[int, int]  # an epoch and an index
 _FILLER = -1
 _MOST_COPIES = 8
 _WORDS_ADDED = 2  # to a command, by its frame or joiner
-_MADE_UP_WORDS = 2  # for each of `swapped_words`
+_MADE_UP_WORDS = 1.5  # for each of `swapped_words`
 _DISTINCT_WORDS = 160_000  # in all the made-up rows, where no encoder has to read them
-_MOST_FOR_THE_KERNEL = 1500
+_FOR_THE_KERNEL, _MOST_FOR_THE_KERNEL = 5, 1500  # for each utterance, and in all
 _BATCHES_SORTED_TOGETHER = 8
 
 
@@ -86,7 +86,7 @@ class Examples(Dataset[Utterance]):
         return list(
             islice(
                 (self[epoch, index] for epoch in range(self._made_up_versions) for index in indices),
-                _MOST_FOR_THE_KERNEL,
+                min(_MOST_FOR_THE_KERNEL, _FOR_THE_KERNEL * len(self.utterances)),
             )
         )
 

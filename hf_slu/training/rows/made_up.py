@@ -28,6 +28,7 @@ _NEGATED, _MENTIONED, _WITHDRAWN, _HARMLESS = 0.17, 0.14, 0.04, 0.25  # the shar
 _CHANGED_VALUE, _ELIDED, _REPLACED, _DECORATED = 0.55, 0.3, 0.05, 0.25
 _BARE, _ODD_OPENER, _UNLISTED, _INTERRUPTED = 0.4, 0.4, 0.08, 0.12
 _REPLY, _AFTER_A_CALL = 0.35, 0.25  # with tools: of the rows with one command, and of all the others
+_ITEM = 0.25
 _JOINED_PLAINLY = 0.5  # how often a command among several is left as it is
 
 
@@ -83,7 +84,11 @@ class _Speaker:
         self._plain_words = sorted(set(filter(str.isalpha, outside)) - cues) or [""]
         self._alike: dict[object, list[Utterance]] = defaultdict(list)  # by intent, and by the words before any slot
         self._topics: dict[tuple[str, ...], set[str | None]] = defaultdict(set)  # by a row's first words
+        self._owners: dict[str, set[str | None]] = defaultdict(set)  # the intents of each label
         for one in sources:
+            for clause in clauses_of(one):
+                for at in clause.slots:
+                    self._owners[str(clause.words[at].label)].add(clause.intent)
             for size in (1, 2):
                 self._topics[_lower(words_of(one.text))[:size]] |= _topic(one)
             if len(clauses := clauses_of(one)) == 1 and (lead := self._lead(clauses[0])):
@@ -96,10 +101,26 @@ class _Speaker:
             last = clauses[-1] if clauses else None
             elided = self._elided(last, dice) if last and last.intent and dice.random() < _ELIDED else None
             new = [elided] if elided else self._said(dice, count > 1 and dice.random() < _JOINED_PLAINLY)
+            item = self._item(last, dice) if last and last.intent and not elided and dice.random() < _ITEM else None
+            new = [item] if item else new
             if last is not None:
                 is_contrast = book.contrasts and bool(last.intent) != bool(new[0].intent) and dice.random() < 0.4
-                joiners = book.lists if elided and book.lists else book.contrasts if is_contrast else book.joiners
-                if last.intent and not elided and book.corrections and len(clauses) == 1 and dice.random() < _REPLACED:
+                joiners = (
+                    (*book.lists, *book.additions)
+                    if item
+                    else book.lists
+                    if elided and book.lists
+                    else book.contrasts
+                    if is_contrast
+                    else book.joiners
+                )
+                if (
+                    last.intent
+                    and not (elided or item)
+                    and book.corrections
+                    and len(clauses) == 1
+                    and dice.random() < _REPLACED
+                ):
                     clauses[-1], joiners = last._replace(intent=None), book.corrections
                 clauses.append(Clause(words_of(joiner := self._changes.punctuated(dice.choice(joiners), dice))))
                 new[0] = new[0]._replace(words=_cased(unglued(new[0].words), joiner.endswith(".")))
@@ -194,6 +215,26 @@ class _Speaker:
         """What a following command may leave out: the words before the first slot, but for its article."""
         lead = _lower(clause.words[: next(iter(clause.slots), 0)])
         return lead[:-1] if lead and lead[-1] in self._book.articles else lead
+
+    def _item(self, before: Clause, dice: random.Random) -> Clause | None:
+        """A command that is little more than a listed value which only its intent has: `and iced tea`."""
+        clause = dice.choice([one for one in clauses_of(self._swapper(dice.choice(self.sources), dice)) if one.kind])
+        own = next((at for at in clause.slots if self._owners[str(clause.words[at].label)] == {clause.intent}), None)
+        if (
+            own is None
+            or clause.intent == before.intent
+            or clause.words[own].label not in self._changes.listed
+            or not self._book.lists
+        ):
+            return None
+        start = dice.choice(
+            [
+                at
+                for at in range(own + 1)
+                if clause.words[at].label or clause.words[at].text.lower() in self._book.articles
+            ]
+        )
+        return clause._replace(words=without_stop(clause.words[start:]))
 
     def _elided(self, before: Clause, dice: random.Random) -> Clause | None:
         """`and a cactus to Bath`, or after `turn the fan on`, `and the lamp off`."""

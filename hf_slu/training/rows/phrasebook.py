@@ -24,6 +24,7 @@ class Phrasebook:
     corrections: Texts = ()
     exclusions: Texts = ()
     lists: Texts = ()
+    additions: Texts = ()
     articles: Texts = ()
     answers: Texts = ()
     follow_ups: Texts = ()
