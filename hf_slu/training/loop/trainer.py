@@ -285,10 +285,14 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
         return math.ceil(len(self._get_train_sampler()) / self._step_size)
 
     def _get_train_sampler(self, train_dataset: Any = None) -> EpochSampler:
-        lengths = self.train_dataset.lengths
         multiple = 1 if self.args.world_size == 1 else self._train_batch_size * self.args.world_size
         return EpochSampler(
-            lengths, self.args.train_sampling_strategy, self._step_size, multiple, self._seed, self._drop_last
+            self.train_dataset,
+            self.args.train_sampling_strategy,
+            self._step_size,
+            multiple,
+            self._seed,
+            self._drop_last,
         )
 
     def _get_eval_sampler(self, eval_dataset: Any) -> None:

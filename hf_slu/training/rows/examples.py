@@ -10,14 +10,13 @@ from torch.utils.data import Dataset, Sampler
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.tagging.preprocessor import Preprocessor
-from hf_slu.training.rows.made_up import COUNTS, CommandMaker
+from hf_slu.training.rows.made_up import CommandMaker
 from hf_slu.training.rows.recasing import recased
 from hf_slu.training.rows.swapping import Swapper
 
 Key = tuple[int, int]  # an epoch and an index
 _FILLER = -1
 _MOST_COPIES = 8
-_WORDS_ADDED = 2  # to a command, by its frame or joiner
 _MADE_UP_WORDS = 1.5  # for each of `swapped_words`
 _DISTINCT_WORDS = 160_000  # in all the made-up rows, where no encoder has to read them
 _FOR_THE_KERNEL, _MOST_FOR_THE_KERNEL = 5, 1500  # for each utterance, and in all
@@ -49,17 +48,18 @@ class Examples(Dataset[Utterance]):
         words = sum(len(one.tokens) for one in utterances if one.spans()) if swapped_words else 0
         self._versions = 1 + min(max(1, swapped_words // words), _MOST_COPIES) if words else 0
         self._maker = CommandMaker(utterances, swap_probability, preprocessor) if made_up and preprocessor else None
-        self.lengths = [len(one.tokens) for one in utterances]  # or for a made-up row, what it is likely to have
-        self._made_up_versions, self._made = 0, dict[Key, Utterance]()
-        if self._maker and (sources := self._maker.sources):
-            usual = sum(len(one.tokens) + _WORDS_ADDED for one in sources) // len(sources)
-            self.lengths += [usual * COUNTS[index % len(COUNTS)] for index in range(len(self), len(self) + made_up)]
-            self._made_up_versions = math.ceil(
-                (_MADE_UP_WORDS * swapped_words or _DISTINCT_WORDS) / sum(self.lengths[-made_up:])
-            )
+        self._size = len(utterances) + (made_up if self._maker and self._maker.sources else 0)
+        self._made_up_versions, self._made = 1, dict[Key, Utterance]()
+        if words := sum(self.lengths(0)[len(utterances) :]):
+            self._made_up_versions = math.ceil((_MADE_UP_WORDS * swapped_words or _DISTINCT_WORDS) / words)
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return self._size
+
+    def lengths(self, epoch: int) -> list[int]:
+        """In words, before any swap."""
+        made = (self[epoch, index] for index in range(len(self.utterances), len(self)))
+        return [len(one.tokens) for one in (*self.utterances, *made)]
 
     def __getitem__(self, key: int | Key) -> Utterance:
         if not isinstance(key, tuple):
@@ -111,11 +111,11 @@ class EpochSampler(Sampler[Key]):
     """
 
     def __init__(
-        self, lengths: Sequence[int], strategy: str, step_size: int, multiple: int, seed: int, drop_last: bool
+        self, examples: Examples, strategy: str, step_size: int, multiple: int, seed: int, drop_last: bool
     ) -> None:
-        self._lengths, self._strategy = np.array(lengths), strategy
+        self._examples, self._strategy = examples, strategy
         self._step_size, self._multiple, self._seed = step_size, multiple, seed
-        self._count = (drop_last and len(lengths) - len(lengths) % step_size) or len(lengths)
+        self._count = (drop_last and len(examples) - len(examples) % step_size) or len(examples)
         self.epoch = 0
 
     def set_epoch(self, epoch: int) -> None:
@@ -125,12 +125,12 @@ class EpochSampler(Sampler[Key]):
         return -(-self._count // self._multiple) * self._multiple
 
     def __iter__(self) -> Iterator[Key]:
-        dice, count = np.random.default_rng([self._seed, self.epoch]), len(self._lengths)
+        dice, count = np.random.default_rng([self._seed, self.epoch]), len(self._examples)
         order = np.arange(count) if self._strategy == "sequential" else dice.permutation(count)
         if self._strategy in ("group_by_length", "batch_rebalance"):
             whole = count - count % self._step_size
             pools = np.arange(whole) // (self._step_size * _BATCHES_SORTED_TOGETHER)
-            grouped = order[np.lexsort((self._lengths[order[:whole]], pools))]
+            grouped = order[np.lexsort((np.array(self._examples.lengths(self.epoch))[order[:whole]], pools))]
             order[:whole] = dice.permutation(grouped.reshape(-1, self._step_size)).ravel()
         return (
             (self.epoch, index) for index in [*order[: self._count].tolist(), *[_FILLER] * (len(self) - self._count)]

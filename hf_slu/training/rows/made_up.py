@@ -22,8 +22,8 @@ from hf_slu.training.rows.value_changes import ValueChanges
 from hf_slu.values.hints import expected_hint
 from hf_slu.values.replies import small_words
 
-COUNTS = (1, 2, 1, 2, 1, 3, 1, 2)  # of commands in a row, in turn
-_LONGEST_SOURCE = 40  # words
+_COUNTS = (1, 2, 1, 2, 1, 3, 1, 2)  # of commands in a row, in turn
+_LONGEST_SOURCE, _LONG_ENOUGH = 40, 16  # words
 _NEGATED, _MENTIONED, _WITHDRAWN, _HARMLESS = 0.17, 0.14, 0.04, 0.25  # the shares of commands
 _CHANGED_VALUE, _ELIDED, _REPLACED, _DECORATED = 0.55, 0.3, 0.05, 0.25
 _BARE, _ODD_OPENER, _UNLISTED, _INTERRUPTED = 0.4, 0.4, 0.08, 0.12
@@ -52,7 +52,7 @@ class CommandMaker:
         }
 
     def __call__(self, index: int, dice: random.Random) -> Utterance:
-        code, count = dice.choice(self._languages), COUNTS[index % len(COUNTS)]
+        code, count = dice.choice(self._languages), _COUNTS[index % len(_COUNTS)]
         replies = self._replies.get(code)
         row = replies.reply(dice) if replies and count == 1 and dice.random() < _REPLY else None
         if row is None:
@@ -125,6 +125,8 @@ class _Speaker:
                 clauses.append(Clause(words_of(joiner := self._changes.punctuated(dice.choice(joiners), dice))))
                 new[0] = new[0]._replace(words=_cased(unglued(new[0].words), joiner.endswith(".")))
             clauses += new
+            if sum(len(clause.words) for clause in clauses) > _LONG_ENOUGH:
+                break
             if left:
                 clauses[-1] = clauses[-1]._replace(words=without_stop(clauses[-1].words))
         return clauses
