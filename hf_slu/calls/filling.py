@@ -1,8 +1,9 @@
 """A tool's arguments, from the slots of one command and from what its words imply."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterator, Sequence
+from collections.abc import Collection, Container, Sequence
 from itertools import chain, islice, pairwise, product
 from typing import Any, NamedTuple
 
@@ -43,14 +44,13 @@ class Filler:
         self._earlier = earlier
         self._tool, self._said, self._choices, self._joiners = tool, said, choices, joiners
         self._sureness = 1.0
-        self._dated: dict[str, list[Range]] = {}
+        self._dated: list[Range] = []  # the slots of dates and times, in order
 
     def fillings(self, slots: Sequence[Json], others: Collection[Tool]) -> list[Filling]:
         """One, or where a property that takes one value has several, one for each."""
         tool, by_label = self._tool, self._by_label(slots, others)
-        for label, own in by_label.items():
-            if any(reading.form for reading in tool.arguments[label].readings):
-                self._dated[label] = [(slot["start"], slot["end"]) for slot in own]
+        dated = (own for label, own in by_label.items() if any(one.form for one in tool.arguments[label].readings))
+        self._dated = sorted((slot["start"], slot["end"]) for slot in chain(*dated))
         values: dict[str, list[tuple[int, Any]]] = {}
         for label in sorted(by_label, key=lambda label: any(one.base for one in tool.arguments[label].readings)):
             values[label] = self._values(tool.arguments[label], by_label[label], values)
@@ -104,7 +104,8 @@ class Filler:
 
     def _value(self, argument: Argument, slots: list[Json], known: dict[str, list[tuple[int, Any]]]) -> Any:
         ranges = [(slot["start"], slot["end"]) for slot in slots]
-        others = [one for one in chain(*self._dated.values()) if one not in ranges]
+        near = bisect_left(self._dated, ranges[0])
+        others = [one for one in self._dated[max(0, near - 2) : near + 4] if one not in ranges]
         for reading in argument.readings:
             if reading.type == TEXT:
                 value = self._looked_up(argument, slots[0]) if len(slots) == 1 else None
@@ -127,14 +128,12 @@ class Filler:
         return None
 
     def _looked_up(self, argument: Argument, slot: Json) -> Any:
+        if argument.is_copied:
+            return slot["text"]
         self._sureness *= _RESPELT if slot.get("corrected") else 1
-        return (
-            _member(argument, slot)
-            if "enum" in argument.schema
-            else slot["value"]
-            if isinstance(slot["value"], str)
-            else None
-        )
+        if "enum" in argument.schema:
+            return _member(argument, slot)
+        return slot["value"] if isinstance(slot["value"], str) else None
 
     def _options(self, name: str, values: dict[str, list[tuple[int, Any]]]) -> list[Any]:
         """The property's value in each of the calls that it asks for."""
@@ -142,14 +141,13 @@ class Filler:
         said = [one for one in arguments if one.label in values]
         if not said:
             return []
-        own = (
-            _distinct([value for _, value in values[name]])
-            if name in values
-            else list(self._objects(arguments, values))
-        )
-        return [own] if "items" in self._tool.properties[name] else own
+        schema = self._tool.properties[name]
+        own = [value for _, value in values[name]] if name in values else self._objects(arguments, values)
+        may_repeat = "items" in schema and not schema.get("uniqueItems") and "enum" not in schema["items"]
+        own = own if may_repeat else _distinct(own)
+        return [own] if "items" in schema else own
 
-    def _objects(self, fields: list[Argument], values: dict[str, list[tuple[int, Any]]]) -> Iterator[Json]:
+    def _objects(self, fields: list[Argument], values: dict[str, list[tuple[int, Any]]]) -> list[Json]:
         """The field that is said most often makes the objects, and every other value joins the nearest one."""
         said = [one for one in fields if one.label in values]
         main = max(said, key=lambda one: (not one.is_list, len(values[one.label]), not one.implied, one.is_required))
@@ -166,7 +164,11 @@ class Filler:
         if isinstance(earlier := earlier[0] if isinstance(earlier, list) and len(earlier) == 1 else earlier, dict):
             lacking = {one.part for one in fields if one.is_required} - {one.part for one in said} - usual.keys()
             usual = earlier if lacking else usual  # `make that three`
-        return ({**usual, **one} for one in objects)
+        elif len(objects) == 1 and isinstance(earlier, list):  # `make that three coffees` leaves the other items
+            names = [item for item in objects[0].items() if isinstance(item[1], str)]
+            if len(same := [one for one in earlier if names and all(one.get(key) == own for key, own in names)]) == 1:
+                return [{**one, **objects[0]} if one is same[0] else one for one in earlier]
+        return [{**usual, **one} for one in objects]
 
     def _distance(self, first: int, second: int) -> float:
         return abs(first - second) + _FAR * self._joins(min(first, second), max(first, second))

@@ -13,7 +13,9 @@ Range = tuple[int, int]  # of characters
 _DURATION = re.compile(r"P(?:(.+)Y)?(?:([\d.]+)M)?(?:(.+)W)?(?:(.+)D)?(?:T(?:(.+)H)?(?:(.+)M)?(?:(.+)S)?)?")
 _DAY = 86_400
 _SECONDS = (365 * _DAY, 30 * _DAY, 7 * _DAY, _DAY, 3600, 60, 1)
-_MOMENT = re.compile(r"(?P<day>\d{4}-\d\d-\d\d)?[T ]?(?P<clock>\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?(?P<zone>Z|[+-][\d:]+)?")
+_MOMENT = re.compile(  # `14:00-18:00` is no time with an offset
+    r"(?P<day>\d{4}-\d\d-\d\d)?[T ]?(?P<clock>\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?(?P<zone>Z|(?<=.{8})[+-][\d:]+)?"
+)
 _MIDNIGHT = "T00:00:00"
 
 
@@ -80,8 +82,11 @@ def updated(reading: Reading, said: Said, slot: Range, old: Any) -> str | None:
     day, clock = (said.read(kind, reading, slot) for kind in ("date", "time"))
     if reading.type != "datetime" or not reading.form or not form_of(old) or (day is None) == (clock is None):
         return None
-    before = _parsed(old, said.now)
-    return _written(datetime.fromisoformat(f"{day or before.date()}T{clock or before.time()}"), reading.form, said.now)
+    with suppress(ValueError):
+        before = _parsed(old, said.now)
+        moment = datetime.fromisoformat(f"{day or before.date()}T{clock or before.time()}")
+        return _written(moment, reading.form, said.now)
+    return None
 
 
 def _moment(
@@ -108,12 +113,14 @@ def _moment(
     if said.read("date", reading, slots[0]) not in (None, start.date().isoformat()):
         return None
     end = datetime.combine(start.date(), time.fromisoformat(value))
-    return next(one for one in (end + timedelta(hours=12 * half) for half in range(3)) if one >= start)
+    halves = {said.read("time", reading._replace(hours=hours), slots[0]) for hours in ((0, 11), (12, 23))}
+    step = timedelta(hours=24 / len(halves))  # `9am` is not moved to the evening
+    return next(one for one in (end, end + step, end + 2 * step) if one >= start)
 
 
 def _parsed(value: str, now: datetime) -> datetime:
     """On the speaker's own clock."""
-    moment = datetime.fromisoformat(value if value[4] == "-" else f"{date.isoformat(now)}T{value}")
+    moment = datetime.fromisoformat(value if value[4:5] == "-" else f"{date.isoformat(now)}T{value}")
     return (moment.astimezone(now.tzinfo) if moment.tzinfo and now.tzinfo else moment).replace(tzinfo=None)
 
 

@@ -34,6 +34,7 @@ class Argument:
     readings: list[Reading] = field(default_factory=list)  # the first that reads a slot gives its value
     implied: Choice | None = None  # the value where no slot gives one
     sign: Choice | None = None
+    is_copied: bool = False  # whatever list or type its label has for the sake of another tool
 
     @property
     def label(self) -> str:
@@ -47,7 +48,7 @@ class Argument:
 
     def to_json(self) -> Json:
         learned = {"readings": self.readings, "implied": self.implied, "sign": self.sign}
-        return {
+        return ({"is_copied": True} if self.is_copied else {}) | {
             name: [list(one) if isinstance(one, tuple) else one for one in own] for name, own in learned.items() if own
         }
 
@@ -65,6 +66,7 @@ class Tool:
         self.arguments = {one.label: one for one in self._arguments()}
         for label, own in (learned or {}).items():
             argument = self.arguments[label]
+            argument.is_copied = bool(own.get("is_copied"))
             argument.readings = [Reading(*one) for one in own.get("readings", ())]
             argument.implied, argument.sign = (Choice(*own[key]) if key in own else None for key in ("implied", "sign"))
 

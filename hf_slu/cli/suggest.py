@@ -18,7 +18,7 @@ from hf_slu.data.source import ReadOptions
 from hf_slu.data.utterance import Slot, Utterance
 from hf_slu.data.writing.writers import written
 from hf_slu.evaluation.suggestion import suggest
-from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.training.tools.teaching import faults
 
 logger = logging.getLogger(__name__)

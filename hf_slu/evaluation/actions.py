@@ -14,7 +14,7 @@ from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.scores import Scores
 from hf_slu.evaluation.slot_values import same_value
 from hf_slu.evaluation.statistics import calibration_error, proportion_interval
-from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.text.alignment import character_spans
 from hf_slu.values.schema import Schema
 
@@ -77,7 +77,7 @@ def action_scores(texts: Sequence[Actions], name: str) -> Scores:
 
 
 def coverage(texts: Sequence[Actions]) -> list[Coverage]:
-    """For each threshold at which anything is answered. A text is answered if all its actions pass, as on the route."""
+    """For each threshold at which anything is answered. A text is answered if all its actions pass it."""
     rows, least = [], [(min(own.score for own in one.found), one.is_right) for one in texts if one.found]
     for threshold in (step / _STEPS for step in range(_STEPS)):
         if answers := [is_right for score, is_right in least if score >= threshold]:

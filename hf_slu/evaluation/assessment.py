@@ -17,7 +17,7 @@ from hf_slu.evaluation.scores import Scores, joint_scores, precision_recall, rat
 from hf_slu.evaluation.slot_values import values_right
 from hf_slu.evaluation.statistics import Parts, bootstrap_interval, calibration_error, proportion_interval
 from hf_slu.loading import load
-from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.labels import OUTSIDE, is_bio
 

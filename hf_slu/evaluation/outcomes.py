@@ -10,7 +10,8 @@ from hf_slu.data.source import default_words
 from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.actions import Action, Actions, call_actions, command_actions
 from hf_slu.evaluation.scores import scored_units
-from hf_slu.tagging.tagged_batch import Result, TaggedBatch
+from hf_slu.tagging.tagged_batch import TaggedBatch
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.alignment import cut_at, word_tags
 from hf_slu.text.labels import Span

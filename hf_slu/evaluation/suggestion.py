@@ -9,7 +9,7 @@ import numpy as np
 from hf_slu.calls.tools import tools_of
 from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.actions import call_actions
-from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.tagging.tagger import Tagger
 
 MOST_SUGGESTIONS = 1000

@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 
 from hf_slu.runtime.encoder_states import EncoderStates
 from hf_slu.runtime.export_folder import ENCODER_FILE, TOKENIZER_FILE, read_config
-from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.arrays import Floats
 from hf_slu.text.scripts import scripts_of

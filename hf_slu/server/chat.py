@@ -17,12 +17,12 @@ from hf_slu.intents.fitting import name_text
 from hf_slu.languages.language_files import language_data
 from hf_slu.server.limits import LIMITS, RefusalError
 from hf_slu.server.offers import Offer, own_name
-from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.batch_intents import A_REQUEST
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.values.replies import declines
 
 Tag = Callable[[list[Any], dict[str, Any]], Awaitable[list[Result]]]
-_A_REQUEST = 0.5  # a command with this score makes a call
 _MOST_OPTIONS_SAID = 10
 
 
@@ -93,7 +93,7 @@ class Chat:
         commands, calls = result["commands"], _merged(waiting, result["calls"])
         # A call does not say which command made it, so they are counted.
         # Idle ones are negated, or else ask for something that no tool does. Only a fallback could tell which.
-        idle = [one for one in commands if one["intent"]["score"] < _A_REQUEST and len(commands) > 1]
+        idle = [one for one in commands if one["intent"]["score"] < A_REQUEST and len(commands) > 1]
         if (
             not calls
             or len(calls) > LIMITS["calls"]

@@ -9,7 +9,7 @@ import regex
 
 from hf_slu.server.bodies import FINITE_NUMBERS
 from hf_slu.server.limits import check_limit
-from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.values.schema import Schema
 
 RANKING_LENGTH = 10  # Rasa's own default

@@ -12,7 +12,7 @@ from hf_slu.speech.audio import is_several, pieces, read_audio
 from hf_slu.speech.ctc_decoding import CtcRecogniser
 from hf_slu.speech.whisper_decoding import WhisperRecogniser
 from hf_slu.tagging.inputs import OWN_OPTIONS, is_spoken
-from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.tagging.tagger import Tagger
 
 DEFAULT_SPEECH_MODEL = "openai/whisper-base"

@@ -1,10 +1,10 @@
 """The calls that the commands of a text make, with the probability that each is wholly right."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 
@@ -15,12 +15,10 @@ from hf_slu.calls.tools import Tool
 from hf_slu.constants import Constants
 from hf_slu.grammar.typed_text import TypedText
 from hf_slu.tagging.batch_intents import BatchIntents
-from hf_slu.tagging.tagged_text import TaggedText
+from hf_slu.tagging.tagged_text import Result, TaggedText
 from hf_slu.text.arrays import Floats
 from hf_slu.values.replies import agrees, declines, reply_words
 from hf_slu.values.schema import Schema
-
-Result = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,7 @@ class BatchCalls:
     tools: Mapping[str, Tool]
     intents: BatchIntents
     names: list[str | None]  # each stretch's tool, or None where it is no request
+    fixed: str | None  # the intent that the caller gave
     schema: Schema
     constants: Constants
     now: datetime
@@ -37,18 +36,16 @@ class BatchCalls:
         item, calls = text.item, list[Result]()
         languages, previous = self.schema.languages_of(item.language), item.previous
         if previous and previous[0].asks_yes_or_no and (answer := agrees(result["words"], languages)) is not None:
-            return [one.tool.call({**one.values, one.missing[0]: answer}, one.score) for one in previous]
+            tool, _, (name, *_), _ = previous[0]
+            fits = not tool.fault(name, answer) and self.fixed in (None, tool.name)
+            return [tool.call({**one.values, name: answer}, one.score) for one in previous if fits]
         is_declined = bool(previous) and not result["slots"] and declines(result["words"], languages)
         said = Said(result["text"], text.candidates.typed or TypedText(result["text"], languages), item.now or self.now)
         for turn, (at, command) in enumerate(zip(self.intents.places[row], result["commands"], strict=False)):
-            tool, earlier = (
-                self.tools.get(self.names[at] or ""),
-                read_previous(calls[-1:], self.tools) if turn else previous,
-            )
-            if tool is None or (
-                is_declined and (text.continues or previous[0].missing or command["intent"]["score"] < CLEAR)
-            ):
+            is_dropped = is_declined and (text.continues or previous[0].missing or command["intent"]["score"] < CLEAR)
+            if is_dropped or self.names[at] not in self.tools:
                 continue
+            tool, earlier = self.tools[str(self.names[at])], read_previous(calls[-1:], self.tools) if turn else previous
             if not turn and text.continues:
                 role = Role.REPLY
             elif not turn and earlier and earlier[0].tool is tool and earlier[0].missing:
@@ -93,5 +90,6 @@ class BatchCalls:
 def _has_any(text: TaggedText, command: Result, wanted: frozenset[str]) -> bool:
     """Among the command's words that are in no slot."""
     _, words, offsets = text.sentence
-    places = (start for word, (start, _) in zip(words, offsets, strict=True) if word.lower() in wanted)
-    return any(sum(one["start"] <= at < one["end"] for one in (command, *command["slots"])) == 1 for at in places)
+    own = range(*(bisect_left(offsets, (command[edge], 0)) for edge in ("start", "end")))
+    places = (offsets[at][0] for at in own if words[at].lower() in wanted)
+    return any(not any(slot["start"] <= at < slot["end"] for slot in command["slots"]) for at in places)

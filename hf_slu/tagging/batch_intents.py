@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,11 @@ from hf_slu.intents.scoring import IntentScorer
 from hf_slu.intents.stretches import AGAIN, Stretch, found_stretches, pooled, summary
 from hf_slu.tagging.backend import Backend, NetworkOutput
 from hf_slu.tagging.options import Options
-from hf_slu.tagging.tagged_text import TaggedText, Tagging
+from hf_slu.tagging.tagged_text import Result, TaggedText
 from hf_slu.text.arrays import Floats
 from hf_slu.text.word_encoder import WordEncoder
 
-Result = dict[str, Any]
-_A_REQUEST, _UNMISTAKABLE = 0.5, 0.93
+A_REQUEST, _UNMISTAKABLE = 0.5, 0.93
 _CERTAIN = 12.0  # as a logit
 
 
@@ -46,6 +45,11 @@ class BatchIntents:
 
     def _group(self) -> None:
         self.places = [[at for at, _ in own] for _, own in groupby(enumerate(self.stretches), lambda one: one[1].row)]
+        self._starts = {  # the character at which each command but the first begins
+            row: [text.sentence.offsets[text.word_at(self.stretches[at].start)][0] for at in places[1:]]
+            for row, (text, places) in enumerate(zip(self._texts, self.places, strict=True))
+            if len(places) > 1
+        }
 
     def follow(self, row: int, dictated: str | None) -> None:
         """A text after a call is a reply to it, if it leaves out the request, or is none and something was missing.
@@ -62,7 +66,10 @@ class BatchIntents:
             else self.logits[[at]]
         )
         probabilities = self._scorer.probabilities(own[0])
-        if (probabilities * ~is_previous).max() >= _UNMISTAKABLE:
+        is_a_value = any(
+            text.read_range(*span[:2]) == (0, len(text.read_words)) for span in chain(*text.candidates[:2])
+        )
+        if (probabilities * ~is_previous).max() >= _UNMISTAKABLE and not is_a_value:
             self.logits[at] = own[0]
             return
         if dictated is not None:
@@ -70,7 +77,9 @@ class BatchIntents:
             self.stretches[at : at + 1 + len(rest)] = [Stretch(row, 0, len(text.read_words), AGAIN)]
             self.logits = np.delete(self.logits, rest, 0)
             self._group()
-        text.continues = self.stretches[at].kind == AGAIN or bool(missing and probabilities.max() < _A_REQUEST)
+        text.continues = self.stretches[at].kind == AGAIN or bool(
+            missing and (is_a_value or probabilities.max() < A_REQUEST)
+        )
         if text.continues:
             text.expected = (*text.expected, *expected_labels(text.item.previous))
             self.logits[at] = _CERTAIN * (2 * is_previous - 1)
@@ -97,8 +106,8 @@ class BatchIntents:
         """Once the slots are decoded, they bear on their commands' intents."""
         owned: list[list[int]] = [[] for _ in self.stretches]
         for row, text in enumerate(self._texts):
-            for place, at in enumerate(self._owners(row, text.taggings[0])):
-                owned[at].append(place)
+            for place, span in enumerate(text.taggings[0].spans):
+                owned[self._owner(row, text.sentence.offsets[span.start][0])].append(place)
         leads = self._leads  # the words before the first slot: `send` in `send ferns to Leeds and one to Bath`
         for at in self._elided():
             before, text = self.stretches[at - 1], self._texts[self.stretches[at].row]
@@ -109,7 +118,7 @@ class BatchIntents:
             self.logits[list(leads)] = self._logits([self.stretches[at] for at in leads], list(leads.values()))
         for row, text in enumerate(self._texts):
             for start, doubt in text.doubts:
-                at = self.places[row][bisect_right(self._starts(row), text.sentence.offsets[start][0])]
+                at = self._owner(row, text.sentence.offsets[start][0])
                 self.stretches[at] = self.stretches[at]._replace(whole=self.stretches[at].whole * (1 - doubt))
         for at, places in enumerate(owned):
             _, spans, scores, _ = self._texts[self.stretches[at].row].taggings[0]
@@ -124,7 +133,7 @@ class BatchIntents:
     def is_request(self, at: int, options: Options) -> bool:
         """Whether a stretch is more likely one than not."""
         is_known = 1.0 if options.intent else self._scorer.probabilities(self.logits[at]).sum()
-        return bool(is_known * self.stretches[at].meant >= _A_REQUEST)
+        return bool(is_known * self.stretches[at].meant >= A_REQUEST)
 
     def first_scores(self, temperature: float) -> Floats:
         """The best score of each text's first stretch."""
@@ -147,16 +156,16 @@ class BatchIntents:
                     {"label": names[at], "score": probabilities.item(first, at)} for at in ranked
                 ]
             if self._output.commands is not None:
-                result["commands"] = [
-                    self._command(at, intents[at], result["slots"]) for at in places if result["words"]
-                ]
+                owned: dict[int, list[Result]] = {at: [] for at in places}
+                for slot in result["slots"]:
+                    owned[self._owner(self.stretches[first].row, slot["start"])].append(slot)
+                result["commands"] = [self._command(at, intents[at], owned[at]) for at in places if result["words"]]
 
-    def _command(self, at: int, intent: Result, slots: list[Result]) -> Result:
+    def _command(self, at: int, intent: Result, own: list[Result]) -> Result:
         row, start, end, *_ = self.stretches[at]
         text = self._texts[row]
-        offsets, starts = text.sentence.offsets, self._starts(row)
+        offsets = text.sentence.offsets
         first, last = (text.word_at(start), text.word_at(end - 1)) if start < end else (0, -1)
-        own = [one for one in slots if self.places[row][bisect_right(starts, one["start"])] == at]
         return {
             "start": min([offsets[first][0], *(one["start"] for one in own)]),
             "end": max([offsets[last][1], *(one["end"] for one in own)]),
@@ -164,14 +173,9 @@ class BatchIntents:
             "slots": own,
         }
 
-    def _starts(self, row: int) -> list[int]:
-        """The character at which each command but the first begins. A slot between two belongs to the earlier."""
-        text = self._texts[row]
-        return [text.sentence.offsets[text.word_at(self.stretches[at].start)][0] for at in self.places[row][1:]]
-
-    def _owners(self, row: int, tagging: Tagging) -> list[int]:
-        offsets, starts = self._texts[row].sentence.offsets, self._starts(row)
-        return [self.places[row][bisect_right(starts, offsets[span.start][0])] for span in tagging.spans]
+    def _owner(self, row: int, character: int) -> int:
+        """A slot between two commands belongs to the earlier."""
+        return self.places[row][bisect_right(self._starts.get(row, ()), character)]
 
     def _elided(self) -> list[int]:
         return [at for places in self.places for at in places[1:] if self.stretches[at].kind == AGAIN]

@@ -10,7 +10,7 @@ from numbers import Real
 from typing import Any
 
 from hf_slu.tagging.respelling import Edit, Respeller
-from hf_slu.tagging.tagged_batch import Result
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.text.alignment import cut_at, word_tags, words_touched
 from hf_slu.text.labels import Span
 from hf_slu.text.word_encoder import WordEncoder
@@ -103,6 +103,14 @@ class Chooser:
             mark = {"corrected": True} if value != heard and version.is_guessed(slot["start"], slot["end"]) else {}
             return {**slot, "text": heard, "start": start, "end": end, "value": value, **mark}
 
+        free = (one for one in result["slots"] if one["value"] == one["text"] and one["text"].count(" ") > 1)
+        heard = {
+            one["text"]: moved(one)["text"] for one in free if not self._respeller.is_value(one["label"], one["text"])
+        }
+        for call in result.get("calls", ()):  # a free text is copied as it was heard
+            call["arguments"].update(
+                (name, heard[one]) for name, one in call["arguments"].items() if isinstance(one, str) and one in heard
+            )
         paths = [result, *result.get("alternatives", ())]
         for path in paths:
             path["slots"] = _apart(map(moved, path["slots"]))

@@ -1,7 +1,7 @@
 """One batch through its candidates, the network and one decode, and the results that come of it."""
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from hf_slu.tagging.inputs import Item
 from hf_slu.tagging.options import Options
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.tagging.steering import Steering
-from hf_slu.tagging.tagged_text import TaggedText, Tagging
+from hf_slu.tagging.tagged_text import Result, TaggedText, Tagging
 from hf_slu.text.arrays import Floats
 from hf_slu.text.labels import IGNORED, OUTSIDE, LabelScheme, Span, spans_of
 from hf_slu.text.semtags import META_TAGS, are_semtags
@@ -26,7 +26,7 @@ from hf_slu.values.hints import match_hint
 from hf_slu.values.replies import opening_words
 from hf_slu.values.schema import Schema
 
-Result = dict[str, Any]
+_COMPARED = 50  # the best alternatives, which a later one must not repeat once its withdrawn values are gone
 
 
 class Parts(NamedTuple):
@@ -101,7 +101,7 @@ class TaggedBatch:
                 ]
         if self.intents:
             self.intents.describe(results, self.options)
-            if self.parts.tools:
+            if self.parts.tools and not self._by_word:
                 self._add_calls(self.intents, results)
         return results
 
@@ -133,7 +133,9 @@ class TaggedBatch:
             self.parts.backend.config.intents[index] if intents.is_request(at, self.options) else None
             for at, index in enumerate(intents.chosen(self.options))
         ]
-        maker = BatchCalls(self.parts.tools, intents, names, self.schema, self.parts.constants, self.now)
+        maker = BatchCalls(
+            self.parts.tools, intents, names, self.options.intent, self.schema, self.parts.constants, self.now
+        )
         for row, (text, result) in enumerate(zip(self._texts, results, strict=True)):
             calls = maker.of(row, text, result, outside[row])
             result["calls"] = [call for call in calls if not least or call["score"] >= least]
@@ -191,6 +193,8 @@ class TaggedBatch:
                 tags = text.all_tags([names[label] for label in path if label != IGNORED])
                 if self._commands is not None and text.dictated is None:
                     self._drop_withdrawn(self._commands, row, tags, rank == 0)
+                    if any(one.tags == tags for one in text.taggings[:_COMPARED]):
+                        continue
                 spans = [Span(at, at + 1, tag) for at, tag in enumerate(tags)] if self._by_word else spans_of(tags)
                 scores = [1.0] * len(spans)
                 for place, span in enumerate(spans):

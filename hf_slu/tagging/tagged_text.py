@@ -3,12 +3,14 @@
 from bisect import bisect_left
 from collections.abc import Collection, Container, Iterable
 from itertools import accumulate, compress, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hf_slu.tagging.inputs import Item
 from hf_slu.text.labels import OUTSIDE, Span, spans_of, tags_of
 from hf_slu.text.word_encoder import WordEncoder
 from hf_slu.values.schema import Candidates
+
+Result = dict[str, Any]
 
 
 class Tagging(NamedTuple):
@@ -30,7 +32,7 @@ class TaggedText:
         self.taggings: list[Tagging] = []
         self.doubts: list[
             tuple[int, float]
-        ] = []  # each slot's first word, and the odds that it is wrongly kept or dropped
+        ] = []  # each slot's first word, and the chance that it is wrongly kept or dropped
         self.dictated: str | None = None  # the free-text slot that all of a reply is for
         self.expected = item.expected_slots
         self.continues = False  # whether its first command is a reply to the previous calls, and no request of its own

@@ -17,7 +17,8 @@ from hf_slu.tagging.inputs import is_list, is_one_input, is_spoken, length_batch
 from hf_slu.tagging.options import Known, Options
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.tagging.respelling import Respeller
-from hf_slu.tagging.tagged_batch import Parts, Result, TaggedBatch, rule_labels
+from hf_slu.tagging.tagged_batch import Parts, TaggedBatch, rule_labels
+from hf_slu.tagging.tagged_text import Result
 
 _SORTED_AT_ONCE = 4096
 
@@ -25,9 +26,9 @@ _SORTED_AT_ONCE = 4096
 class Tagger:
     """Call it with a text, a list of texts, or any other iterable of them, which is tagged lazily.
 
-    An input may also be a mapping, `{"text": ..., "expected_slots": ..., "now": ..., "language": ...}`. In place
-    of `text` it may have a speech recogniser's `hypotheses`. Options are the fields of `Options`; those given here hold
-    for every call that does not give its own. Several threads may call one Tagger.
+    An input may also be a mapping, `{"text": ..., "expected_slots": ..., "now": ..., "language": ...}`, and
+    with tools, `previous`. In place of `text` it may have a speech recogniser's `hypotheses`. Options are the fields of
+    `Options`; those given here hold for every call that does not give its own. Several threads may call one Tagger.
 
     Args:
         task: "slot-filling" reports spans, and "semantic-tagging" every word. By default, what suits the labels.

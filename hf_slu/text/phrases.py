@@ -37,7 +37,7 @@ class Phrases:
         wordy = sum(
             len(words) > 2 or (len(words) > 1 and any(word in small_words for word in words)) for words in values
         )
-        return wordy > _WORDY_SHARE * len(values)
+        return wordy > _WORDY_SHARE * (len(values) + 3)  # one `this evening` shows nothing
 
     def __or__(self, new: "Phrases") -> "Phrases":
         values = {

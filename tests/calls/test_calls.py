@@ -110,6 +110,9 @@ CASES = {
     "book the court on Friday from 4 to 7pm": [
         call("book", start="2026-03-13T16:00:00+01:00", end="2026-03-13T19:00:00+01:00")
     ],
+    "book the court on Friday from 6pm to 9am": [
+        call("book", start="2026-03-13T18:00:00+01:00", end="2026-03-14T09:00:00+01:00")
+    ],
     "I am away from Friday for a week": [call("away", first="2026-03-13", last="2026-03-20")],
     "dim the gym and the study to 20 percent": [call("dim", room=room, percent=20) for room in ("gym", "study")],
     "snooze for 9 minutes and dim the study": [call("snooze", minutes=9), call("dim", "percent", room="study")],
@@ -136,6 +139,7 @@ BOOKED = [call("book", start="2026-03-10T13:00:00+01:00", end="2026-03-10T15:00:
         (DONE, "no, the study", [call("dim", room="study", percent=30)]),
         (DONE, "and the kitchen too", [call("dim", room="kitchen", percent=30)]),
         (ASKED, "never mind", []),
+        ([call("book", "end", start=BOOKED[0]["arguments"]["start"])], "3pm", BOOKED),
         (ASKED, "snooze for 5 minutes", [call("snooze", minutes=5)]),
         ([call("note", "text")], "buy glue and do not tell Ann", [call("note", text="buy glue and do not tell Ann")]),
         ([call("lights", "on", room="gym")], "no", [call("lights", room="gym", on=False)]),
@@ -163,6 +167,11 @@ def test_a_reply_completes_corrects_repeats_or_drops_the_previous_call(previous,
 def test_a_bad_previous_call_is_refused(previous, error, nlu):
     with pytest.raises((TypeError, ValueError), match=error):
         nlu({"text": "thirty", "previous": previous})
+
+
+def test_a_previous_date_that_is_none_is_replaced_or_missing(nlu):
+    (found,) = calls_of(nlu, "no, on Thursday", [call("book", start="now", end="later")])
+    assert found["missing"] == ["start"]
 
 
 def test_a_call_under_the_threshold_is_left_out(nlu):

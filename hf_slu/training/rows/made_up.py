@@ -24,7 +24,7 @@ from hf_slu.values.replies import small_words
 
 _COUNTS = (1, 2, 1, 2, 1, 3, 1, 2)  # of commands in a row, in turn
 _LONGEST_SOURCE, _LONG_ENOUGH = 40, 16  # words
-_NEGATED, _MENTIONED, _WITHDRAWN, _HARMLESS = 0.17, 0.14, 0.04, 0.25  # the shares of commands
+_NEGATED, _MENTIONED, _WITHDRAWN, _HARMLESS = 0.2, 0.14, 0.04, 0.24  # the shares of commands
 _CHANGED_VALUE, _ELIDED, _REPLACED, _DECORATED = 0.55, 0.3, 0.05, 0.25
 _BARE, _ODD_OPENER, _UNLISTED, _INTERRUPTED = 0.4, 0.4, 0.08, 0.12
 _REPLY, _AFTER_A_CALL = 0.35, 0.25  # with tools: of the rows with one command, and of all the others

@@ -68,6 +68,8 @@ class Aligner:
             and (before in joiners or word in openings or at in starts or count > len(starts))
         }
 
+        longest = size if count <= _MOST_REORDERED else 3 * size // count  # words in a stretch
+
         @cache
         def worth(call: int, first: int, end: int) -> float:
             own = self._words[row.calls[call].name]
@@ -82,7 +84,7 @@ class Aligner:
             options: list[tuple[float, tuple[tuple[int, Range], ...]]] = [(-math.inf if left else 0, ())]
             for call in left[: 1 if count > _MOST_REORDERED else None]:
                 rest = tuple(one for one in left if one != call)
-                for end in [at for at in cuts if at > first] if rest else [size]:
+                for end in [at for at in cuts if first < at <= first + longest] if rest else [size]:
                     score, regions = best(end, rest)
                     score += worth(call, first, end) + cuts.get(end, 0) + _IN_ORDER * (call == left[0])
                     options.append((score, ((call, (first, end)), *regions)))

@@ -1,7 +1,7 @@
 """How each argument will be learned, and the rows with spans that teach it."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -84,7 +84,7 @@ class Lessons:
         for label, arguments in ((label, own) for label, own in by_label.items() if label in taught):
             entry, kinds = entries.get(label, Entry()), {one.readings[0].type for one in arguments if one.readings}
             if len(kinds) == 1 and kinds != {TEXT}:
-                reading = arguments[0].readings[0]
+                reading = next(one.readings[0] for one in arguments if one.readings)
                 entry = replace(entry, type=reading.type, prefer=reading.prefer, hours=check_hours(reading.hours))
             else:
                 listed = [value for one in arguments for value in one.schema.get("enum", ()) if isinstance(value, str)]
@@ -122,12 +122,16 @@ class Lessons:
                 self.unplaced.append(
                     Unplaced(row.utterance.place, label, one.value, f"{name!r} reads as something else")
                 )
+        argument.is_copied = not ("enum" in argument.schema or counts["named"] or label in self._given.entries)
         if any(place.sign for *_, place in placed):
             signs = {(row, one.call): place.sign or 1 for row, one, place in placed if one.value > 0 or place.sign}
             argument.sign = self._choice(f"{label} sign", signs)
 
         unsaid = [(row, one) for row, one in said if not one.chosen]
         repeats, default = Counter(one.value for _, one in unsaid), argument.schema.get("default")
+        default = (
+            default if isinstance(default, Hashable) and default in repeats else None
+        )  # the rows write it out, so it fits the schema
         is_closed = "enum" in argument.schema or argument.kinds == {"boolean"}
         implied = {
             (row, one.call): one.value
@@ -148,7 +152,7 @@ class Lessons:
                 self.unplaced.append(Unplaced(row.utterance.place, label, one.value, "it is not in the text"))
         if implied:
             absent = [key for key in calls if argument.name not in key[0].calls[key[1]].arguments and not argument.part]
-            # A sentence like those that say the value implies none, so a slot that was missed is not made up.
+            # A sentence like those that say the value implies none but the default, so none is made up.
             absent += [(row, one.call) for row, one, _ in placed if not argument.part]
             argument.implied = self._choice(label, {**dict.fromkeys(absent, default), **implied})
 

@@ -5,7 +5,7 @@ They show where the argument's values stand, and which words are none, and so th
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher, get_close_matches
 
@@ -15,6 +15,7 @@ from hf_slu.training.tools.places import CallRow, Place, Wanted
 from hf_slu.values.lexicon import folded
 
 _LONGEST_NAME = 3  # words, beyond those of the value
+_LONGEST_VALUE = 8  # a longer one can only be nearly copied
 _ALIKE, _NEARLY_COPIED = 0.65, 0.8
 _FAITHFUL = 0.75  # the share of a name's rows that have the value
 _SINGLE_NAMES = (False, False, True, True)  # in each round, whether a name may rest on one row and its context
@@ -71,52 +72,49 @@ def _place(row: CallRow, options: list[tuple[float, Range, Wanted]]) -> None:
 
 
 class _Evidence:
+    """How often each run of words that no value has taken goes with each label and value."""
+
     def __init__(self, rows: Sequence[CallRow], small_words: Container[str]) -> None:
-        longest = _LONGEST_NAME + max(len(name_text(one.value).split()) for row in rows for one in _lacking(row))
-        self._contexts, self._runs = Contexts(rows), {row: dict(_free_runs(row, small_words, longest)) for row in rows}
-        self._rows: dict[str, list[CallRow]] = defaultdict(list)  # that have each name, outside the known places
+        self._contexts, self._small_words = Contexts(rows), small_words
         placed = ((row, one, place) for row in rows for one in row.wanted for place in one.places)
         self._known = {(" ".join(row.words[slice(*place.runs[0])]), one.value) for row, one, place in placed}
-        for row, runs in self._runs.items():
-            for name in set(runs.values()):
-                self._rows[name].append(row)
+        lacking = {(one.argument.label, one.value) for row in rows for one in _lacking(row)}
+        labels, values = {label for label, _ in lacking}, {value for _, value in lacking}
+        self._rows: Counter[tuple[object, ...]] = Counter()  # by the name, and what else is said of the row
+        for row in rows:
+            own, unplaced = {one.value for one in row.wanted} & values, {one.value for one in _lacking(row)}
+            rival = labels & row.labels if row.calls else labels
+            facts: list[tuple[object, ...]] = [(), *(("has", value) for value in own)]
+            facts += [("rival", label, *rest) for label in rival for rest in ((), *((value,) for value in own))]
+            facts += [("lacks", label, value) for label in rival for value in unplaced]
+            facts += [("explained", label) for label in labels & row.labels if not unplaced]
+            names = {name for _, name in _free_runs(row, small_words, 1, _LONGEST_NAME)}
+            self._rows.update((name, *fact) for name in names for fact in facts)
 
     def options(self, row: CallRow, wanted: Wanted, takes_single: bool) -> Iterator[tuple[float, Range, Wanted]]:
-        label, value, is_listed = wanted.argument.label, wanted.value, "enum" in wanted.argument.schema
-        takes_single = takes_single and len(_lacking(row)) == 1
-        edges = {
-            edge for one in row.wanted if one.argument.label == label for place in one.places for edge in place.runs[0]
-        }
+        label, value, rows = wanted.argument.label, wanted.value, self._rows
+        size, is_listed = len(name_text(value).split()), "enum" in wanted.argument.schema
+        runs = dict(_free_runs(row, self._small_words, size - 2 if size > _LONGEST_VALUE else 1, size + _LONGEST_NAME))
         # Where two words could be the name, and no other row tells which, neither is.
-        rare = [run for run, name in self._runs[row].items() if len(self._rows[name]) == 1 and run[1] - run[0] == 1]
-        takes_single = takes_single and sum(self._contexts.is_usual(row, label, run) for run in rare) < 2
-        for run, name in self._runs[row].items():
-            rivals = [other for other in self._rows[name] if label in other.labels or not other.calls]
-            count = sum(any(one.value == value for one in _lacking(other)) for other in rivals) or 1
-            faith = sum(any(one.value == value for one in other.wanted) for other in rivals) / len(rivals)
-            overall = sum(any(one.value == value for one in other.wanted) for other in self._rows[name]) / len(
-                self._rows[name]
-            )
+        rare = [run for run, name in runs.items() if rows[(name,)] == 1 and run[1] - run[0] == 1]
+        takes_single &= len(_lacking(row)) == 1 and sum(self._contexts.is_usual(row, label, run) for run in rare) < 2
+        edges = {
+            at for one in row.wanted if one.argument.label == label for place in one.places for at in place.runs[0]
+        }
+        for run, name in runs.items():
             likeness, words = 1.0 if (name, value) in self._known else _likeness(name, value), name.split()
-            # How many of its words occur where nothing is left to explain.
-            stray = sum(
-                any(label in other.labels and not _lacking(other) for other in self._rows.get(word, ()))
-                for word in words
-            )
+            count = rows[name, "lacks", label, value] or 1
+            faith = (rows[name, "rival", label, value] or 1) / (rows[name, "rival", label] or 1)
+            stray = sum(rows[word, "explained", label] > 0 for word in words)
             is_usual = takes_single and not stray and edges.isdisjoint(run) and self._contexts.is_usual(row, label, run)
-            is_name = likeness >= _ALIKE or (
-                overall >= _FAITHFUL and stray < len(words) <= _LONGEST_NAME and is_usual + (count > 1) + is_listed > 1
-            )
+            is_own = rows[name, "has", value] >= _FAITHFUL * rows[(name,)] and stray < len(words) <= _LONGEST_NAME
+            is_name = likeness >= _ALIKE or (is_own and is_usual + (count > 1) + is_listed > 1)
             if likeness >= _NEARLY_COPIED or (faith >= _FAITHFUL and is_name):
-                score = 6 * likeness * (likeness >= _ALIKE) + 3 * faith + 2 * math.log(count)
-                yield (
-                    score + self._contexts.fit(row, label, run) + 0.3 * len(words[:_LONGEST_NAME]) - stray,
-                    run,
-                    wanted,
-                )
+                score = 6 * likeness * (likeness >= _ALIKE) + 3 * faith + 2 * math.log(count) - stray
+                yield score + self._contexts.fit(row, label, run) + 0.3 * len(words[:_LONGEST_NAME]), run, wanted
 
 
-def _free_runs(row: CallRow, small_words: Container[str], longest: int) -> Iterator[tuple[Range, str]]:
+def _free_runs(row: CallRow, small_words: Container[str], shortest: int, longest: int) -> Iterator[tuple[Range, str]]:
     """Those that no value is sure to take, and that neither begin nor end with a small word."""
     taken = {at for one in row.wanted for place in one.places for at in place.words}
     is_full = [any(map(str.isalnum, word)) and word not in small_words for word in row.words]
@@ -124,7 +122,7 @@ def _free_runs(row: CallRow, small_words: Container[str], longest: int) -> Itera
         for last in range(first, min(first + longest, len(row.words))):
             if last in taken:
                 break
-            if is_full[last]:
+            if is_full[last] and last + 1 - first >= shortest:
                 yield (first, last + 1), " ".join(row.words[first : last + 1])
 
 

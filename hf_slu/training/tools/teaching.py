@@ -35,9 +35,19 @@ def faults(utterance: Utterance, tools: Mapping[str, Tool]) -> Iterator[str]:
             yield f"{utterance.place}: there is no tool {name!r}.{suggestion(name, tools)}"
             continue
         for key, value in arguments.items():
-            if fault := tools[name].fault(key, value):
+            if fault := tools[name].fault(key, value) or _shape_fault(value, tools[name].properties[key]):
                 near = "" if key in tools[name].properties else suggestion(key, tools[name].properties)
                 yield f"{utterance.place}: in {name}, {key!r} does not fit: {fault:.200}.{near}"
+
+
+def _shape_fault(value: Any, schema: Mapping[str, Any]) -> str | None:
+    if isinstance(value, list) and "items" in schema:
+        return next(filter(None, (_shape_fault(one, schema["items"]) for one in value)), None)
+    if isinstance(value, dict) and "properties" in schema:
+        if unknown := sorted(value.keys() - schema["properties"].keys()):
+            return f"{unknown[0]!r} is not among its properties"
+        return next(filter(None, (_shape_fault(one, schema["properties"][key]) for key, one in value.items())), None)
+    return "its schema must give the items or properties of such a value" if isinstance(value, dict | list) else None
 
 
 def fitting_rows(utterances: Sequence[Utterance], tools: Mapping[str, Tool], skip_invalid: bool) -> list[Utterance]:

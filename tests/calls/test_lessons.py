@@ -1,0 +1,44 @@
+"""What `inspect` finds in a log, with no training."""
+
+import json
+
+from tiny import write_jsonl
+
+
+def learned(cli, folder, tools, rows):
+    declared = [{"name": name, "parameters": {"type": "object", "properties": own}} for name, own in tools.items()]
+    (folder / "tools.json").write_text(json.dumps(declared))
+    log = write_jsonl(
+        folder / "log.jsonl", [{"text": text, "calls": [{"name": name, "arguments": own}]} for text, name, own in rows]
+    )
+    status, output, error = cli("inspect", log, "--tools", folder / "tools.json", "--now", "2026-03-09T10:00")
+    assert status == 0, error
+    return output
+
+
+def test_a_name_is_the_word_that_keeps_to_its_value(cli, tmp_path):
+    names = {"lounge": "living_room", "gym": "gym", "loo": "bathroom", "study": "study"}
+    rows = [
+        (f"{verb} the {name} now", "clean", {"room": room})
+        for verb in ("clean", "sweep", "mop")
+        for name, room in names.items()
+    ]
+    output = learned(cli, tmp_path, {"clean": {"room": {"enum": list(names.values())}}}, rows)
+    assert "also named 'lounge' for 'living_room', 'loo' for 'bathroom'" in output and "more" not in output
+
+
+def test_a_range_of_hours_is_no_time_with_an_offset(cli, tmp_path):
+    rows = [(f"a desk from {hour}:00 to 18:00", "desk", {"hours": f"{hour}:00-18:00"}) for hour in (13, 14, 15)]
+    assert (
+        "a time" not in learned(cli, tmp_path, {"desk": {"hours": {"type": "string"}}}, rows).partition("desk.hours")[2]
+    )
+
+
+def test_a_value_whose_shape_the_schema_leaves_open_is_a_problem(cli, tmp_path):
+    output = learned(
+        cli,
+        tmp_path,
+        {"paint": {"colour": {}}},
+        [("paint it", "paint", {"colour": {"r": 1}}), ("paint it red", "paint", {"colour": "red"})],
+    )
+    assert "log.jsonl:1" in output and "must give the items or properties" in output
