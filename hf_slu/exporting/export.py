@@ -31,7 +31,8 @@ from hf_slu.tagging.tagger import Tagger
 from hf_slu.values.schema import SCHEMA_FILE
 
 _OF_TORCH = ("architectures", "auto_map", "custom_pipelines", "encoder_config", "id2label", "label2id", "_name_or_path")
-_LARGEST_PROTOBUF = 1_900_000_000  # bytes
+# Past this many bytes, weights get a file of their own. It is mapped, so subwords that no text has take no memory.
+_LARGEST_GRAPH = 50_000_000
 _LEAST_LIKENESS = 0.98
 
 
@@ -141,7 +142,7 @@ def _write_graphs(folder: Path, graphs: dict[str, onnx.ModelProto], config: dict
     for stale in folder.glob("*.onnx*"):
         stale.unlink()
     for name, graph in graphs.items():
-        if sum(one.ByteSize() for one in graph.graph.initializer) < _LARGEST_PROTOBUF:
+        if sum(one.ByteSize() for one in graph.graph.initializer) < _LARGEST_GRAPH:
             onnx.save(graph, folder / name)
         else:
             onnx.save(graph, folder / name, save_as_external_data=True, location=f"{name}.data")

@@ -141,7 +141,7 @@ print(os.wait()[1], nlu(texts) == expected)
 
 
 def test_weights_in_a_file_of_their_own_are_readable_and_load_from_the_hub(model, hub, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_slu.exporting.export._LARGEST_PROTOBUF", 0)
+    monkeypatch.setattr("hf_slu.exporting.export._LARGEST_GRAPH", 0)
     assert cli("export", model, "--output_dir", tmp_path)[0] == 0
     assert (tmp_path / "encoder.onnx.data").stat().st_mode == (tmp_path / "config.json").stat().st_mode
     assert cli("push", tmp_path, "owner/large", "--hub_token", "hf_test")[0] == 0
