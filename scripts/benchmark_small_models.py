@@ -11,11 +11,11 @@ import json
 import random
 import shutil
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
+from timeit import timeit
 
 import transformers
 from measure_small_data import CHART_SET, CHART_SYSTEMS, SETFIT_ENCODER, SYSTEMS, records_of
@@ -95,7 +95,11 @@ def small(exports: Exports) -> tuple[Rows, dict[str, float]]:
     sizes = megabytes(folders["small"])  # before Python leaves its compiled files there
     calls = {name: singly(hf_slu.load(folder), texts) for name, folder in folders.items()}
     bare = bare_encoder(exports.of_system("small"), exports.work)
-    calls["bare"] = bare(texts)
+
+    def over_bare(nlu: Callable[[str], object], own: list[str]) -> str:
+        whole, alone = timing.seconds(singly(nlu, own), bare(own), budget=0, rounds=5 * options.rounds)
+        return f"{whole / alone:.2f}"
+
     job = {"texts": [one["text"] for one in train], "intents": [one["intent"] for one in train]}
     if options.records:
         regression = logistic_regression(**job)
@@ -108,15 +112,14 @@ def small(exports: Exports) -> tuple[Rows, dict[str, float]]:
     (first, memory), (fast_first, _) = starts([folders["small"], folders["fast"]], texts[0])
     rows = [
         ("The folder, MB", f"{sizes:.1f}"),
-        ("One sentence, over the bare 8-bit encoder's time", f"{times['small'] / times['bare']:.2f}"),
+        ("One sentence, over the bare 8-bit encoder's time", over_bare(hf_slu.load(folders["small"]), texts)),
         ("One sentence, its speed over a `few-shot` export's", f"{times['few-shot'] / times['small']:.1f}"),
         ("Peak memory, MB", f"{memory:.0f}"),
         ("First answer, over a `fast` export's time", f"{first / fast_first:.2f}"),
     ]
     for model, file in options.also:
         own, nlu = spread(list(read_messages(file, ReadOptions()))), hf_slu.load(exports.of(Path(model), "--quantize"))
-        whole, alone = timing.seconds(singly(nlu, own), bare(own), budget=4, rounds=options.rounds)
-        rows.append((f"`{Path(model).name}`: one sentence, over the bare encoder's time", f"{whole / alone:.2f}"))
+        rows.append((f"`{Path(model).name}`: one sentence, over the bare encoder's time", over_bare(nlu, own)))
     return rows, {name: 1e3 * seconds / len(texts) for name, seconds in times.items()}
 
 
@@ -143,20 +146,18 @@ def fast(exports: Exports) -> Rows:
 
 
 def typed(exports: Exports) -> Rows:
-    """Each text is tagged once, so that no cache holds it."""
+    """Each text is tagged once, so that no cache holds it. The median leaves out what either loads when first needed."""
     (schema := exports.work / "types.json").write_text(json.dumps(SCHEMA))
     flags, asks = ("--train_file", exports.file("nlupp-banking", "train"), "--schema", schema), []
     for name, code in (("typed", None), ("typed-release", exports.options.release)):
         folder = exports.of(exports.trained(name, *flags, code=code), code=code)
         asks.append(worker([sys.executable, "-c", _TAGGING], folder))
     texts = [one["text"] for split in ("train", "tuning") for one in records_of(exports.file("nlupp-banking", split))]
-    totals = [0.0, 0.0]
+    ratios = []
     for at in range(0, len(texts), _SENTENCES):
-        for place, ask in enumerate(asks):
-            start = time.perf_counter()
-            ask(texts[at : at + _SENTENCES])
-            totals[place] += (time.perf_counter() - start) * (at >= 4 * _SENTENCES)  # the first ones warm it up
-    return [("`fast` with types: one sentence, its speed over the release's", f"{totals[1] / totals[0]:.2f}")]
+        times = [timeit(partial(ask, texts[at : at + _SENTENCES]), number=1) for ask in asks]
+        ratios.append(times[1] / times[0])
+    return [("`fast` with types: one sentence, its speed over the release's", f"{median(ratios):.2f}")]
 
 
 def chart(times: dict[str, float], records: Path, path: Path) -> None:
