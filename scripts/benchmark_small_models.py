@@ -90,6 +90,10 @@ def small(exports: Exports) -> tuple[Rows, dict[str, float]]:
     """With the milliseconds that each system takes for a sentence."""
     options, train = exports.options, records_of(exports.file(CHART_SET, "train"))
     texts = spread([one["text"] for one in records_of(exports.file(CHART_SET, "tuning"))])
+    others = [
+        (model.name, hf_slu.load(exports.of(model, "--quantize")), list(read_messages(str(file), ReadOptions())))
+        for model, file in options.also
+    ]
     systems = ["fast", "small", "few-shot", *(CHART_SYSTEMS if options.records else ())]
     folders = {name: exports.of(exports.of_system(name), *["--quantize"] * (name == "small")) for name in systems}
     sizes = megabytes(folders["small"])  # before Python leaves its compiled files there
@@ -117,9 +121,8 @@ def small(exports: Exports) -> tuple[Rows, dict[str, float]]:
         ("Peak memory, MB", f"{memory:.0f}"),
         ("First answer, over a `fast` export's time", f"{first / fast_first:.2f}"),
     ]
-    for model, file in options.also:
-        own, nlu = spread(list(read_messages(file, ReadOptions()))), hf_slu.load(exports.of(Path(model), "--quantize"))
-        rows.append((f"`{Path(model).name}`: one sentence, over the bare encoder's time", over_bare(nlu, own)))
+    for name, nlu, own in others:
+        rows.append((f"`{name}`: one sentence, over the bare encoder's time", over_bare(nlu, spread(own))))
     return rows, {name: 1e3 * seconds / len(texts) for name, seconds in times.items()}
 
 
@@ -146,7 +149,7 @@ def fast(exports: Exports) -> Rows:
 
 
 def typed(exports: Exports) -> Rows:
-    """Each text is tagged once, so that no cache holds it. The median leaves out what either loads when first needed."""
+    """Each text is tagged once, so that no cache holds it. The median leaves out what is loaded only once."""
     (schema := exports.work / "types.json").write_text(json.dumps(SCHEMA))
     flags, asks = ("--train_file", exports.file("nlupp-banking", "train"), "--schema", schema), []
     for name, code in (("typed", None), ("typed-release", exports.options.release)):
@@ -220,7 +223,13 @@ def main() -> None:
     parser.add_argument("--setfit_python", help="The Python of an environment that has SetFit.")
     parser.add_argument("--release", type=Path, help="A folder with an earlier `hf_slu`, to time typed values beside.")
     parser.add_argument(
-        "--also", nargs=2, action="append", default=[], metavar=("MODEL", "TEXTS"), help="Another model of `small`."
+        "--also",
+        nargs=2,
+        type=Path,
+        action="append",
+        default=[],
+        metavar=("MODEL", "TEXTS"),
+        help="Another model of `small`.",
     )
     parser.add_argument("--only", nargs="+", default=["small", "multilingual", "fast", "typed", "list"])
     parser.add_argument("--rounds", type=int, default=9, help="How often the timed systems take turns.")
