@@ -9,7 +9,7 @@ from hf_slu.data.source import Source
 from hf_slu.grammar.typed_text import TYPES, examples
 from hf_slu.languages.cldr_words import local_names
 from hf_slu.languages.language_conventions import conventions_of
-from hf_slu.languages.language_files import check_languages
+from hf_slu.languages.language_files import check_languages, language_data
 
 _PREFIX = re.compile(r"AMAZON\.|sys[.-]|snips/|wit[$/]|builtin\.")
 _OTHER_NAMES = {
@@ -17,7 +17,8 @@ _OTHER_NAMES = {
     **dict.fromkeys(("amountofmoney", "unitcurrency", "currency"), "money"),
     **dict.fromkeys(("dateperiod", "timeperiod", "dateinterval", "daterange", "timerange", "datetimerange"), "period"),
 }
-# The first key that starts a word of a type's name gives its texts. Those of our own types are in the languages' files.
+# The first key that starts a word of a type's name gives its texts. Those of our own types are in the languages' files,
+# where `[stand_ins]` also translates these, each under the first word of its key.
 _STAND_INS = {
     "fourdigit|pin$": "4821|1097|7350|2264|9041|3318|6605|0572",
     "phone": "5550142|555 0167|202 555 0113|415-555-0198|020 7946 0321|8005550175",
@@ -93,7 +94,9 @@ def stand_ins(entity: str, language: str | None) -> list[str]:
     texts, conventions = _STAND_INS[kind].split("|"), conventions_of(codes[0])
     if conventions.is_english:
         return texts
-    return local_names(kind, conventions) or [text for text in texts if not any(map(str.isalpha, text))] or texts
+    own = language_data(codes[0]).get("stand_ins", {}).get(re.split(r"\W", kind)[0] or "other")
+    unworded = [text for text in texts if not any(map(str.isalpha, text))]
+    return own.split("|") if own else local_names(kind, conventions) or unworded or texts
 
 
 def _kind(entity: str) -> str:

@@ -99,6 +99,44 @@ def test_an_ovos_skill_gives_every_wording_in_each_language_asked_for(load):
         load(files, language="en,es")
 
 
+def test_ovos_has_vocabularies_types_and_digits(load):
+    lines = "<halt> at # for {number:cups} or {pots:int}\n<lost> it\n<loop> it\n"
+    files = {"go.intent": lines, "halt.voc": "# why\nstop\n<end> it\n", "end.voc": "end", "loop.voc": "<loop>"}
+    contents = load({f"locale/en-us/{name}": text for name, text in files.items()})
+    assert {text.partition(" at ")[0] for text in texts(contents)} == {"stop", "end it"}
+    assert all(text.partition(" at ")[2][0].isdigit() for text in texts(contents))
+    assert {name: entry.type for name, entry in contents.schema().items()} == {"cups": "number", "pots": "number"}
+    assert [(one.line, one.message[:8]) for one in contents.problems] == [(2, "lost.voc"), (3, "loop.voc")]
+
+
+def test_home_assistants_sentence_triggers_are_named_by_their_automation(load):
+    automations = """
+- {alias: Dawn, triggers: [{trigger: sun}]}
+- alias: Party
+  triggers:
+  - trigger: conversation
+    command: ["[it is] party time"]
+- id: "17"
+  trigger: {platform: conversation, id: "off", command: calm down}
+"""
+    blueprint = "blueprint: {name: a}\ntriggers:\n- trigger: conversation\n  command: !input words\n"
+    contents = load({"automations.yaml": automations, "blueprints/a.yaml": blueprint})
+    rows = {one.text: one.intent for one in with_fillings(contents.utterances)}
+    assert rows == {"it is party time": "Party", "party time": "Party", "calm down": "17.off"} and not contents.problems
+
+
+def test_a_folder_of_nlpjs_corpora_has_a_language_in_each(load):
+    said = {"en-US": "hello", "es-ES": "hola"}
+    files = {f"{code}.json": {"locale": code, "data": [{"intent": "hi", "utterances": [said[code]]}]} for code in said}
+    assert [texts(load(dumped(files), language=code)) for code in ("es", "en,es")] == [{"hola"}, {"hello", "hola"}]
+
+
+def test_a_clu_project_in_a_plain_language_has_its_regions_rows(load):
+    rows = [{"text": code, "intent": "Say", "language": code} for code in ("en-us", "en", "fr")]
+    project = {"metadata": {"language": "en"}, "assets": {"utterances": rows}}
+    assert texts(load(json.dumps(project), "a.json")) == {"en-us", "en"}
+
+
 def test_files_of_several_locales_are_read_once_each(load):
     files = {f"{code}.json": alexa("AMAZON.NUMBER") for code in ("en-US", "de-DE", "fr-FR")}
     contents = load({**files, "more.csv": "text,intent\ngo on,Go\n"}, language="en,de")
@@ -171,6 +209,10 @@ def test_stand_ins_are_in_the_language_of_the_sentences():
     assert {"halb zehn", "18:30"} <= set(stand_ins("AMAZON.TIME", "de-DE")) and "noon" not in stand_ins("time", "de")
     assert "próxima semana" in stand_ins("period", "es") and "Montag" in stand_ins("AMAZON.DayOfWeek", "de")
     assert not any(map(str.isalpha, "".join(stand_ins("AMAZON.DATE", "ru"))))
+    assert "Küche" in stand_ins("area", "de-AT") and "音乐" in stand_ins("query", "zh")
+    for language in ("de", "es", "fr", "it", "nl", "pt", "zh"):
+        for kind in ("AMAZON.Confirmation", "area", "floor", "device name", "color", "dish", "drink", "pet", "query"):
+            assert len(set(stand_ins(kind, language)) & set(stand_ins(kind, "en"))) <= 1
 
 
 def test_a_lex_composite_slot_is_its_subslots(load):

@@ -137,6 +137,16 @@ def test_every_example_is_read_as_its_type_and_most_are_found(language):
         ("da", "number", "tre timer", 3),
         ("ja", "time", "午後3時", "15:00:00"),
         ("pl", "money", "100 zł", {"amount": 100, "currency": "PLN"}),
+        ("en", "duration", "a 10-minute", "PT10M"),
+        ("en", "period", "the weekend after next", period("2024-06-01", "2024-06-02")),
+        ("de", "date", "Monatsende", "2024-05-31"),
+        ("de", "duration", "dreitägige", "P3D"),
+        ("es", "money", "un euro y medio", {"amount": 1.5, "currency": "EUR"}),
+        ("fr", "date", "lundi en huit", "2024-05-27"),
+        ("nl", "time", "rond een uur of zes", "06:00:00"),
+        ("nl", "money", "een tientje", {"amount": 10, "currency": "EUR"}),
+        ("zh", "datetime", "后天中午", "2024-05-17T12:00:00"),
+        ("zh", "duration", "三分半钟", "PT3M30S"),
         ("en,de", "time", "halb acht", "07:30:00"),
         ("en,de", "date", "3/4", None),
         ("en,nl", "time", "half 8", None),
@@ -144,6 +154,12 @@ def test_every_example_is_read_as_its_type_and_most_are_found(language):
 )
 def test_regions_and_languages_without_a_file_and_several_at_once(language, kind, text, value):
     assert read_value(text, kind, language=language, now=NOW) == value
+
+
+def test_a_number_after_a_part_of_today_may_be_an_hour():
+    text = "a table this evening 6"
+    found = {(text[start:end], kind) for start, end, kind in TypedText(text, ["en"]).candidates(["time", "number"])}
+    assert found == {("6", "time"), ("6", "number")}
 
 
 @pytest.mark.parametrize(("prefer", "days"), [("future", ["16", "17"]), ("past", ["14", "13"])])

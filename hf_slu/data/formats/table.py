@@ -41,7 +41,7 @@ FORMATS = {
     "ovos": Format(ovos.is_ovos, ovos.read_ovos, reads_folders=True, has_a_file_a_language=True),
     "luis": Format(luis.is_luis, luis.read_luis),
     "clu": Format(clu.is_clu, clu.read_clu),
-    "nlpjs": Format(nlpjs.is_nlpjs, nlpjs.read_nlpjs),
+    "nlpjs": Format(nlpjs.is_nlpjs, nlpjs.read_nlpjs, has_a_file_a_language=True),
     "home-assistant": Format(
         home_assistant.is_home_assistant,
         home_assistant.find_language,

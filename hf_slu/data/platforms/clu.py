@@ -31,8 +31,14 @@ def read_clu(source: Source) -> None:
         is_utf16 = top["stringIndexType"].value in (None, "Utf16CodeUnit")
         source.options = replace(source.options, offsets="utf16" if is_utf16 else "characters")
     utterances = list(assets["utterances"] or assets["examples"])
-    codes = {one["language"].text.lower() for one in utterances if isinstance(one.value, dict) and one["language"]}
     default = own.text.lower() if own else None
+
+    def language_of(row: Node) -> str | None:
+        """In a project of plain `en`, `en-us` is no other language."""
+        code = row["language"].text.lower() if row["language"] else default
+        return default if code and code.partition("-")[0] == default else code
+
+    codes = {code for one in utterances if isinstance(one.value, dict) and (code := language_of(one))}
     codes |= {default} if default else set()
     languages = with_root(choose_language(source, codes, default)) if codes else []
 
@@ -41,7 +47,7 @@ def read_clu(source: Source) -> None:
     matcher = ListMatcher(source, (name for name in names if name not in marked))
     for utterance in utterances:
         with utterance.reading():
-            if str(utterance["language"].value or default or source.language).lower() in (languages or ["none"]):
+            if str(language_of(utterance) or source.language).lower() in (languages or ["none"]):
                 text, intent = utterance["text"].text, utterance["intent"]
                 slots = matcher.completed(text, placed(source, text, list(map(_span, utterance["entities"]))))
                 split = SPLIT_NAMES.get(str(utterance["dataset"].value).lower())

@@ -20,10 +20,11 @@ _SECTIONS = ("language", "intents", "data", "conversation", "lists", "expansion_
 _SIGNS = re.compile(
     r"^(?:lists|expansion_rules|skip_words) *:|^[ -]*+sentences *:|^conversation: *\n(?: .*\n|\n)*? +intents:", re.M
 )
+_TRIGGER = re.compile(r"""^[ -]*+(?:trigger|platform) *: *["']?conversation\b""", re.M)
 _LANGUAGE = re.compile(r"""^(?:language|\s*\{?\s*"language") *: *["']?([\w-]+)""", re.M)
 # Home Assistant fills these lists from the house, and its own files give each a rule of the same name.
 _OF_THE_HOUSE = {"name": "device name", "area": "area", "floor": "floor"}
-_TYPED = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?|true|false")
+_TYPED = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?|[Tt]rue|[Ff]alse")
 _MOST_PARTS, _MOST_LEVELS = 20_000, 60  # of one template, with its rules written out
 _NUMBERS_OF_A_RANGE = 24
 
@@ -39,7 +40,7 @@ def is_home_assistant(source: Source) -> bool:
         return any("sentences" in block for group in groups for block in objects_in(group.get("data")))
     top = set(re.findall(r"^(\w+) *:", source.text, re.M))
     has_signs = _SIGNS.search(source.text) is not None and not top.isdisjoint((*_SECTIONS, "tests"))
-    return "nlu" not in top and (has_signs or top == {"language", "responses"})
+    return "nlu" not in top and (has_signs or top == {"language", "responses"} or bool(_TRIGGER.search(source.text)))
 
 
 def find_language(source: Source) -> None:
@@ -50,10 +51,15 @@ def find_language(source: Source) -> None:
 
 def read_home_assistant(sources: Sequence[Source]) -> None:
     files = [top for one in sources for top in ([json_tree(one)] if is_json(one) else yaml_trees(one)) if top]
+    automations = [one for top in files for one in _automations(top)]
+    files = [top for top in files if isinstance(top.value, dict) and not (top["triggers"] or top["trigger"])]
     grammar = _Grammar(files, next((source.language for source in sources if source.language), "en"))
+    for automation in automations:
+        with automation.reading():
+            _read_triggers(automation, grammar)
     for top in files:
         source = top.source
-        top.note_unused(*(key for key in top.fields() if key not in _SECTIONS))
+        top.note_unused(*(key for key in top.fields() if key not in (*_SECTIONS, "automation")))
         groups = {_unnamed_intent(source): top} if top["data"] else top["intents"].fields()
         for intent, group in groups.items():
             for block in group["data"]:
@@ -62,6 +68,24 @@ def read_home_assistant(sources: Sequence[Source]) -> None:
         for intent, sentences in top["conversation"]["intents"].fields().items():  # in configuration.yaml
             grammar.read_block(intent, Node(source, sentences.line, "", None), sentences)
         source.note_unlearned(intent for intent, group in groups.items() if not group["data"])
+
+
+def _automations(top: Node) -> list[Node]:
+    """Those of `automations.yaml`, of `configuration.yaml`, or one as the editor shows it."""
+    found = top["automation"] or top if isinstance(top.value, dict) else top
+    listed = found if isinstance(found.value, list) else [found]
+    return [one for one in listed if isinstance(one.value, dict) and not one["blueprint"]]
+
+
+def _read_triggers(automation: Node, grammar: "_Grammar") -> None:
+    """A sentence trigger's intent is its automation's name, and then its own id, by which the actions branch."""
+    source, triggers = automation.source, automation["triggers"] or automation["trigger"]
+    for trigger in [triggers] if isinstance(triggers.value, dict) else triggers:
+        if (trigger["trigger"] or trigger["platform"]).value == "conversation":
+            names = [one.text for one in (automation["alias"] or automation["id"], trigger["id"]) if one]
+            grammar.read_block(
+                ".".join(names) or source.path.stem, Node(source, trigger.line, "", None), trigger["command"]
+            )
 
 
 def _unnamed_intent(source: Source) -> str:
@@ -214,4 +238,4 @@ def _typed(value: Any) -> Any:
     """YAML's scalars come as texts."""
     if isinstance(value, list):
         return list(map(_typed, value))
-    return json.loads(value) if isinstance(value, str) and _TYPED.fullmatch(value) else value
+    return json.loads(value.lower()) if isinstance(value, str) and _TYPED.fullmatch(value) else value

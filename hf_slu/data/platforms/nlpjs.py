@@ -11,6 +11,7 @@ from hf_slu.data.utterance import Blank, Choice, Part, Piece
 
 _ENTITY = r"(?<![\w@])@(\w+(?:-\w+)*)|%([^\W\d]\w*)%"  # version 3 wrote `%hero%`
 _MARK = re.compile(rf"{_ENTITY}|\[([^\[\]@%]*\|[^\[\]@%]*)\]")
+_BUILT_IN = re.compile(r"number|ordinal|currency|duration|(?:date|time|datetime)(?:range)?", re.I)
 _LITERAL = re.compile(r"/(.+)/[a-z]*", re.DOTALL)
 
 
@@ -38,7 +39,8 @@ def read_nlpjs(source: Source) -> None:
         if match[3]:
             return Choice(tuple((Piece(text),) for text in match[3].split("|")))
         label = _label(match[1] or match[2], entities)
-        bind(source, label, entity := label if label in entities else f"builtin.{label}")
+        is_built_in = label not in entities and _BUILT_IN.fullmatch(label)
+        bind(source, label, entity := f"builtin.{label}" if is_built_in else label)
         return Blank(label, entity)
 
     for group in groups:
