@@ -1,7 +1,8 @@
 """`hassil`, and a model trained on the same templates, on sentences that were written without them in view.
 
 `--sentences` is `en.json` of the package `home-assistant-intents`. A command is right if its intent and the texts of
-all its slots are. A text that is no command is right if it gets no intent.
+all its slots are. A text that is no command is right if it gets no intent. The model's answer is its `calls`:
+several are wrong. The sentences have no labels for fixed `slots`, so the model's are compared with hassil's.
 """
 
 import argparse
@@ -9,12 +10,14 @@ import json
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from hassil import Intents, TextSlotList, recognize_best
 
 import hf_slu
 from hf_slu.data.corpus import read_split
 from hf_slu.data.source import ReadOptions
+from hf_slu.data.templates import with_fillings
 
 DEVICES = {
     **dict.fromkeys(("desk lamp", "porch light"), "light"),
@@ -24,7 +27,12 @@ DEVICES = {
     "thermostat": "climate",
 }
 PLACES = {"area": ["kitchen", "garage", "living room", "bedroom", "office"], "floor": ["upstairs", "downstairs"]}
-Answer = tuple[str | None, set[tuple[str, str]]]
+
+
+class Answer(NamedTuple):
+    intent: str | None
+    slots: set[tuple[str, str]]
+    arguments: dict[str, Any]  # of hassil, the fixed ones alone
 
 
 def by_hassil(path: Path, texts: list[str]) -> list[Answer]:
@@ -35,18 +43,30 @@ def by_hassil(path: Path, texts: list[str]) -> list[Answer]:
     answers: list[Answer] = []
     for text in texts:
         found = recognize_best(text, intents, lists, intent_context={"area": "office"}, best_slot_name="name")
-        said = [one for one in found.entities_list if one.text_span and one.text.strip()] if found else []
-        answers.append((found.intent.name if found else None, {(one.name, one.text.strip()) for one in said}))
+        entities = found.entities_list if found else []
+        said = {(one.name, one.text.strip()) for one in entities if one.text_span and one.text.strip()}
+        fixed = {one.name: one.value for one in entities if not one.text_span and one.name != "area"}
+        answers.append(Answer(found.intent.name if found else None, said, fixed))
     return answers
 
 
-def by_model(path: Path, texts: list[str], recipe: str, seed: int) -> list[Answer]:
+def by_model(path: Path, texts: list[str], recipe: str, **settings: Any) -> list[Answer]:
     with tempfile.TemporaryDirectory() as folder:
         schema = {name: {"values": list(values)} for name, values in {**PLACES, "name": DEVICES}.items()}
         (schema_file := Path(folder, "house.json")).write_text(json.dumps(schema))
-        hf_slu.train(recipe, train_file=str(path), schema=str(schema_file), output_dir=f"{folder}/model", seed=seed)
+        hf_slu.train(recipe, train_file=str(path), schema=str(schema_file), output_dir=f"{folder}/model", **settings)
         results = hf_slu.load(f"{folder}/model")(texts, threshold="auto")
-    return [(one["intent"]["label"], {(slot["label"], slot["text"]) for slot in one["slots"]}) for one in results]
+    # The model may also tag the word that shows a fixed slot, as `lights` shows `domain`.
+    rows = with_fillings(read_split(str(path), "train", ReadOptions()))
+    labels = {label for row in rows for _, label, _ in row.slot_texts()}
+    return [
+        Answer(
+            "#".join(call["name"] for call in one["calls"]) or None,
+            {(slot["label"], slot["text"]) for slot in one["slots"] if slot["label"] in labels},
+            one["calls"][0]["arguments"] if one["calls"] else {},
+        )
+        for one in results
+    ]
 
 
 def main() -> None:
@@ -54,21 +74,28 @@ def main() -> None:
     parser.add_argument("--sentences", type=Path, required=True)
     parser.add_argument("--recipe", default="fast")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--num_train_epochs", type=int)
     flags = parser.parse_args()
+    epochs = {"num_train_epochs": flags.num_train_epochs} if flags.num_train_epochs else {}
     rows = read_split(str(Path(__file__).with_name("support") / "home_sentences.yml"), "test", ReadOptions())
     texts = [one.text for one in rows]
     matched = by_hassil(flags.sentences, texts)
-    learned = by_model(flags.sentences, texts, flags.recipe, flags.seed)
-    both = [one if one[0] else other for one, other in zip(matched, learned, strict=True)]
+    learned = by_model(flags.sentences, texts, flags.recipe, seed=flags.seed, **epochs)
+    both = [one if one.intent else other for one, other in zip(matched, learned, strict=True)]
     for name, answers in (("hassil", matched), (flags.recipe, learned), ("hassil, then the model", both)):
         counts: Counter[str] = Counter()
-        for row, (intent, slots) in zip(rows, answers, strict=True):
+        for row, (intent, slots, _) in zip(rows, answers, strict=True):
             is_right = intent == row.intent and slots == {(label, text) for text, label, _ in row.slot_texts()}
             if row.intent is None:
                 counts["other texts, left alone" if intent is None else "other texts, acted on"] += 1
             else:
                 counts["commands, right" if is_right else "commands, wrong" if intent else "commands, no answer"] += 1
         print(f"{name}: {dict(sorted(counts.items()))}")
+    alike = [
+        (one, other) for one, other in zip(matched, learned, strict=True) if one.arguments and one[:2] == other[:2]
+    ]
+    kept = sum(one.arguments.items() <= other.arguments.items() for one, other in alike)
+    print(f"Of {len(alike)} texts that both read alike and that have fixed slots, the model gives those in {kept}.")
 
 
 if __name__ == "__main__":
