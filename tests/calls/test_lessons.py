@@ -42,3 +42,18 @@ def test_a_value_whose_shape_the_schema_leaves_open_is_a_problem(cli, tmp_path):
         [("paint it", "paint", {"colour": {"r": 1}}), ("paint it red", "paint", {"colour": "red"})],
     )
     assert "log.jsonl:1" in output and "must give the items or properties" in output
+
+
+def test_a_value_that_a_rows_own_spans_leave_out_is_implied_though_a_word_spells_it(cli, tmp_path):
+    rows = [
+        {
+            "text": f"turn on the light in the {area}",
+            "slots": [{"start": 25, "end": 25 + len(area), "label": "area"}],
+            "calls": [{"name": "on", "arguments": {"area": area, "domain": "light"}}],
+        }
+        for area in ("hall", "gym")
+    ]
+    properties = {"area": {"type": "string"}, "domain": {"type": "string"}}
+    (tmp_path / "tools.json").write_text(json.dumps({"name": "on", "parameters": {"properties": properties}}))
+    output = cli("inspect", write_jsonl(tmp_path / "log.jsonl", rows), "--tools", tmp_path / "tools.json")[1]
+    assert "implied: 'light'" in output

@@ -53,6 +53,7 @@ class Lessons:
             ),
         )
         self._add_misread(rows)
+        _keep_to_given_spans(rows)
         aligner = Aligner(rows, tools, schema.languages)
         cut = [aligner.commands(row) if row.calls else [] for row in rows]
         self._said: dict[tuple[str, str], list[tuple[CallRow, Wanted]]] = defaultdict(list)
@@ -88,6 +89,10 @@ class Lessons:
                 entry = replace(entry, type=reading.type, prefer=reading.prefer, hours=check_hours(reading.hours))
             else:
                 listed = [value for one in arguments for value in one.schema.get("enum", ()) if isinstance(value, str)]
+                said = (
+                    one for (_, own), found in self._said.items() if own == label and entry.closed for _, one in found
+                )
+                listed += [one.value for one in said if one.chosen and isinstance(one.value, str)]
                 values = {**dict.fromkeys(filter(str.strip, listed), ()), **entry.values}
                 for other in (other for other in by_label if _are_alike(arguments[0], by_label[other][0])):
                     for value, names in self.names[other].items():
@@ -228,6 +233,22 @@ def _opposite(value: Any) -> Any:
 
 def _row(text: str, intent: str, slots: list[Slot]) -> Utterance:
     return Utterance(text, [], [], intent, slots).split_by(DEFAULT_SPLITTER)
+
+
+def _keep_to_given_spans(rows: Sequence[CallRow]) -> None:
+    """A value that a row's own spans leave out is implied, though a word may spell it, and so it is in other rows."""
+    unmarked = {
+        (row, row.calls[one.call].name, one.argument.label)
+        for row in rows
+        for one in row.wanted
+        if (spans := row.utterance.spans()) and one.argument.label not in {span.label for span in spans}
+    }
+    implied = {key[1:] for key in unmarked}
+    for row in rows:
+        for one in row.wanted:
+            key = row.calls[one.call].name, one.argument.label
+            if (row, *key) in unmarked or (key in implied and not row.utterance.spans()):
+                one.places = []
 
 
 def _share_places(row: CallRow, calls: list[int]) -> None:
