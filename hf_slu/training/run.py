@@ -35,7 +35,7 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
     plan = Plan(recipe, {"do_eval": stops_early or None, **flags})
     settings = plan.settings()
     if plan.is_small and settings.recipe == "fast" and plan.old is None:
-        logger.info("On so few sentences, `--recipe few-shot` is likely to do better. It downloads an encoder.")
+        logger.info("On so few sentences, `--recipe small` is likely to do better. It downloads an English encoder.")
     trainer, corpus = plan.trainer(settings, plan.corpus, callbacks)
     model, args, schema = trainer.model, trainer.args, preprocessor_of(trainer.processing_class).schema
     trainer.record = _record(settings)
@@ -47,7 +47,8 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
         warn_of_unused_settings(settings.model.encoder)
     if model.config.labels == [OUTSIDE] and not rule_labels(schema, model.scheme):
         logger.warning("The training data marks no slots, so the model will find none.")
-    size = f"{counted(len(corpus['train']), 'utterance')}, in {counted(args.world_size, 'process', 'processes')}"
+    added = " (with any made from the tools' descriptions and enums)" if model.config.tools else ""
+    size = f"{counted(len(corpus['train']), 'utterance')}{added}, in {counted(args.world_size, 'process', 'processes')}"
     kept = "" if "validation" in corpus else " There is no validation data, so the last epoch's model is kept."
     logger.info(f"Training {model.config.model_type} on {size}.{kept}")
     trainer.train()

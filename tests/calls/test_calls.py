@@ -191,6 +191,7 @@ def test_training_says_how_each_argument_is_learned_and_what_it_could_not_place(
         "'lounge' for 'living_room'",
         "a duration after first",
         "implied: False or True",
+        "utterances (with any made from the tools",
     ):
         assert line in run[1]
     assert "minutes = 7: it is not in the text" in run[1] and "log.jsonl:" in run[1]

@@ -17,14 +17,22 @@ def learned(cli, folder, tools, rows):
 
 
 def test_a_name_is_the_word_that_keeps_to_its_value(cli, tmp_path):
-    names = {"lounge": "living_room", "gym": "gym", "loo": "bathroom", "study": "study"}
+    names = {
+        "lounge": "living_room",
+        "gym": "gym",
+        "loo": "bathroom",
+        "study": "study",
+        "den": "office",
+        "loft": "attic",
+    }
     rows = [
         (f"{verb} the {name} now", "clean", {"room": room})
         for verb in ("clean", "sweep", "mop")
         for name, room in names.items()
     ]
     output = learned(cli, tmp_path, {"clean": {"room": {"enum": list(names.values())}}}, rows)
-    assert "also named 'lounge' for 'living_room', 'loo' for 'bathroom'" in output and "more" not in output
+    assert all(f"{name!r} for {room!r}" in output for name, room in names.items() if name != room)
+    assert output.count("' for '") == 4
 
 
 def test_a_range_of_hours_is_no_time_with_an_offset(cli, tmp_path):

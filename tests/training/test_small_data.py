@@ -76,10 +76,10 @@ def test_the_word_prior_favours_open_labels_for_new_words_and_what_followed_a_wo
     assert (in_context - new).argmax(1).tolist() == [a, city, day]
 
 
-def test_a_small_file_is_all_trained_on_and_few_shot_is_suggested(cli, tmp_path):
+def test_a_small_file_is_all_trained_on_and_an_encoder_is_suggested(cli, tmp_path):
     data = write_jsonl(tmp_path / "train.jsonl", [*travel_corpus()["train"]] * 2)
     _, _, log = cli("train", "--train_file", data, "--output_dir", tmp_path / "out", "--max_steps", 1)
-    assert "on 180 utterances" in log and log.count("--recipe few-shot") == 1
+    assert "on 180 utterances" in log and log.count("--recipe small") == 1
     for name, more in {"flag": {"eval_steps": 1}, "callback": {"callbacks": [EarlyStoppingCallback()]}}.items():
         trainer = hf_slu.train(train_file=data, output_dir=tmp_path / name, max_steps=1, **more)
         assert trainer.record.scores["validation"]["utterances"] == 18

@@ -106,7 +106,7 @@ def _how(argument: Argument, lessons: Lessons, tool: str) -> str:
     if is_taught and (argument.readings and (counts.total() > counts["implied"] or not argument.implied)):
         parts.append(", or ".join(_reading(one, argument) for one in argument.readings))
     if names := [f"{name!r} for {value!r}" for value, own in lessons.names[argument.label].items() for name in own]:
-        parts.append("also named " + ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else ""))
+        parts.append("also named " + ", ".join(names))  # all of them, since one row can teach a wrong one
     if argument.sign:
         parts.append("negative" if argument.sign.options == [-1] else "with the sign that the sentence implies")
     if argument.implied:
