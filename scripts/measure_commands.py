@@ -5,6 +5,8 @@ import random
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +23,11 @@ from support.experiments import (
 )
 
 import hf_slu
+from hf_slu.data.tool_file import read_tools
 from hf_slu.data.utterance import to_utterances
+from hf_slu.evaluation.actions import action_scores, command_actions
 from hf_slu.evaluation.statistics import auroc
+from hf_slu.values.schema import Schema
 
 RECIPES = ("fast", "small", "few-shot")
 COMMANDS = ("home", "pizza-348", "pizza-48", "mix-snips-70", "mix-snips")
@@ -87,9 +92,23 @@ def measure(options: Namespace, run: Run, folder: Path) -> Record:
         }
     scores = without_labels(hf_slu.evaluate_model(nlu, rows))
     scores.pop("thresholds", None)
+    if run.corpus.startswith("pizza"):
+        scores |= as_calls(nlu, rows, scored.with_name("tools.json"))
     if run.corpus in (*PLAIN, *WITH_COMMANDS):
         scores["whole"] = sum(map(is_whole, to_utterances(rows), nlu(list(rows["text"])))) / len(rows)
     return {**record, "scores": scores}
+
+
+def as_calls(nlu: Any, rows: Any, tools: Path) -> Record:
+    """PIZZA is scored by its orders' values, with the menu's defaults filled in, and not by its spans."""
+    declared, texts = read_tools(tools), []
+    for row, result in zip(to_utterances(rows), nlu(list(rows["text"]), threshold="auto"), strict=True):
+        found = command_actions(replace(row, commands=None), result, Schema(), datetime.now(), 0)
+        for name, arguments, _ in (*found.wanted, *found.scored):
+            defaults = {key: [one["default"]] for key, one in declared[name].properties.items() if "default" in one}
+            arguments.update({**defaults, **arguments})
+        texts.append(found)
+    return {key: value for key, value in action_scores(texts, "command").items() if key != "thresholds"}
 
 
 def is_whole(row: Any, result: Record) -> bool:

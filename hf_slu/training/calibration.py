@@ -12,6 +12,7 @@ from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.arrays import Floats
 
 COMMAND_THRESHOLD = 0.5  # such a score covers more than an intent, and below this it is more likely wrong than right
+NGRAM_TEMPERATURE = 1.3  # of intents that are told by spellings alone, before any validation data is heard
 _TEMPERATURES = [round(1.1**power, 3) for power in range(-9, 16)]
 _MOST_UTTERANCES = 2000
 _FEWEST_PREDICTIONS = 10

@@ -25,7 +25,7 @@ from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.tagging.inputs import length_batches
 from hf_slu.text.labels import IGNORED, OUTSIDE
 from hf_slu.training.arguments import SluTrainingArguments
-from hf_slu.training.calibration import COMMAND_THRESHOLD, calibrate
+from hf_slu.training.calibration import COMMAND_THRESHOLD, NGRAM_TEMPERATURE, calibrate
 from hf_slu.training.kernel_rows import KernelFitter, take_kernel
 from hf_slu.training.loop.batch_parts import TrainingInParts, in_parts, rejoined
 from hf_slu.training.loop.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
@@ -140,6 +140,9 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
                 fitter = KernelFitter(self.model, self._words, self._inputs)
                 examples, config.intent_threshold = self.train_dataset, 0.5  # with one, scores leave room for "none"
                 left_out = fitter.fit(examples.utterances, examples.made_up(), self._off_topic, self._earlier_rows)
+                config.intent_temperature = (
+                    1.0 if config.commands or hasattr(config, "encoder_config") else NGRAM_TEMPERATURE
+                )
                 config.intent_threshold = fitted_threshold(self.model._intents.probabilities(left_out).max(1))
                 self._earlier_rows = []
             if self.args.calibrate and isinstance(self.eval_dataset, Examples):
