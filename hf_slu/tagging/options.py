@@ -94,10 +94,14 @@ def _schema(name: str, value: Any, known: Known) -> Schema:
 
 
 def _now(name: str, value: Any, known: Known) -> datetime:
+    return read_now(value)
+
+
+def read_now(value: Any) -> datetime:
     try:
         return value if isinstance(value, datetime) else datetime.fromisoformat(value)
     except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a datetime, or one written as 2022-03-15T09:00; got {value!r}.") from error
+        raise ValueError(f"now must be a datetime, or one written as 2022-03-15T09:00; got {value!r}.") from error
 
 
 def _language(name: str, value: Any, known: Known) -> str:

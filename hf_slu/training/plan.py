@@ -15,6 +15,7 @@ from hf_slu.evaluation.provenance import fingerprint
 from hf_slu.modeling.configuration import FORMAT_VERSION
 from hf_slu.modeling.opening import open_model
 from hf_slu.modeling.tokenization import preprocessor_of
+from hf_slu.tagging.options import read_now
 from hf_slu.training.building import Trained, build
 from hf_slu.training.loop.checkpoint_files import (
     check_output_dir,
@@ -31,7 +32,7 @@ from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.settings import RECIPES, SMALL_DATA, DataSettings, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
 from hf_slu.training.tools.lessons import Lessons
-from hf_slu.training.tools.teaching import faults, fitting_rows, log_lessons, moment, tools_for
+from hf_slu.training.tools.teaching import faults, fitting_rows, log_lessons, tools_for
 from hf_slu.values.schema import Schema
 
 
@@ -73,7 +74,7 @@ class Plan:
         if self.old and self.old.model.config.tools:
             raise ValueError("A model with tools cannot be trained further. Train a new one on all the rows.")
         tools = tools_for(data.tools, self.corpus["train"]) if is_wanted else {}
-        now = data.now and moment(data.now).isoformat()
+        now = data.now and read_now(data.now).isoformat()
         for split, rows in self.corpus.items():
             rows = fitting_rows(rows, tools, data.skip_invalid) if tools and (data.tools or split == "train") else rows
             self.corpus[split] = [replace(one, now=one.now or now) for one in rows] if now else rows

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
 from typing import Any
 
 from hf_slu.calls.readings import TEXT, Reading
@@ -59,13 +58,6 @@ def fitting_rows(utterances: Sequence[Utterance], tools: Mapping[str, Tool], ski
         raise ValueError(f"{listed}\nMend them, or pass --skip_invalid to leave them out.")
     logger.warning(f"{listed}\nThey are left out.")
     return [one for one, fault in zip(utterances, found, strict=True) if not fault]
-
-
-def moment(given: Any) -> datetime:
-    try:
-        return given if isinstance(given, datetime) else datetime.fromisoformat(given) if given else datetime.now()
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"now must be a datetime, or one written as 2022-03-15T09:00; got {given!r}.") from error
 
 
 def described(lessons: Lessons) -> dict[str, Any]:
