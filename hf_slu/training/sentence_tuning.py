@@ -2,13 +2,13 @@
 
 Each sentence is drawn toward a learned point for its intent and away from the others'. That is contrastive tuning, as
 in SetFit, at a cost linear in the sentences and not in their pairs. The lower layers read each sentence only once.
+In a sentence with several commands, each is drawn to its own point, or the layers would spread one intent over all.
 """
 
 import json
 import logging
 import math
 import re
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,9 +19,12 @@ from transformers.utils import cached_file
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.intents.fitting import balanced_order
+from hf_slu.intents.stretches import DO
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification
 from hf_slu.training.arguments import SluTrainingArguments
 from hf_slu.training.kernel_rows import Collate, name_examples
+from hf_slu.training.rows.command_labels import word_commands
+from hf_slu.training.rows.examples import Examples
 
 logger = logging.getLogger(__name__)
 _TOP_SHARE = 1 / 4  # of the layers
@@ -34,7 +37,7 @@ _LONGEST = 64  # words
 
 class _Batch(NamedTuple):
     calls: list[tuple[tuple[Any, ...], dict[str, Any]]]  # what the encoder gave each top layer
-    shares: Tensor  # (batch, 1, tokens): of each token in its sentence's mean
+    shares: Tensor  # (sentences or commands, all the batch's tokens): 1 for the tokens of each
     intents: Tensor
 
 
@@ -63,7 +66,7 @@ def warn_of_unused_settings(encoder: str) -> None:
 def tune_for_intents(
     model: BertLstmCrfForTokenClassification,
     collate: Collate,
-    utterances: Sequence[Utterance],
+    examples: Examples,
     args: SluTrainingArguments,
 ) -> None:
     epochs, sharpness = args.intent_tuning_epochs, 1 / args.intent_tuning_temperature
@@ -72,12 +75,10 @@ def tune_for_intents(
     if not stacks:
         raise ValueError("This encoder has no stack of layers to tune. Pass --intent_tuning_epochs 0.")
     top = stacks[0][-math.ceil(depth * _TOP_SHARE) :]
-    chosen = [
-        one
-        for one in utterances
-        if one.intent is not None and len(one.commands or ()) < 2 and len(one.tokens) <= _LONGEST
-    ]
+    chosen = [one for one in examples.utterances if one.intent is not None and len(one.tokens) <= _LONGEST]
+    chosen = [one for one in chosen if model.config.commands or len(one.commands or ()) < 2]
     chosen = [chosen[at] for at in balanced_order([one.intent for one in chosen])[:_MOST_SENTENCES]]
+    chosen += [one for one in examples.made_up() if len(_commands(one)) > 1][: len(chosen) // 2]
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(args.seed)
         batches, sums = _read(model, top, collate, [*chosen, *name_examples(model.config.intents)])
@@ -109,14 +110,33 @@ def _read(
         for places in lengths.argsort().split(_BATCH_SIZE):
             inputs = collate([utterances[at] for at in places])
             ids, mask = (inputs[name][:, : model.config.window_size] for name in ("input_ids", "attention_mask"))
-            intents = ids.new_tensor([model.config.intents.index(utterances[at].intent) for at in places])
-            batches.append(_Batch([], (mask / mask.sum(1, keepdim=True))[:, None], intents))
+            shares, names = _shares([utterances[at] for at in places], inputs, model.config.num_suffix_tokens)
+            shares, intents = shares[..., : ids.shape[1]], ids.new_tensor(list(map(model.config.intents.index, names)))
+            batches.append(_Batch([], shares.flatten(1), intents))
             states = model.encoder(input_ids=ids, attention_mask=mask)[0]
-            sums.index_add_(0, intents, nn.functional.normalize((batches[-1].shares @ states)[:, 0]))
+            sums.index_add_(0, intents, nn.functional.normalize(batches[-1].shares @ states.flatten(0, 1)))
     finally:
         for hook in hooks:
             hook.remove()
     return batches, sums
+
+
+def _commands(utterance: Utterance) -> list[tuple[int, int, str]]:
+    found = word_commands(utterance, range(len(utterance.tokens)))
+    return [(start, end, intent) for start, end, kind, intent in found if kind == DO and intent]
+
+
+def _shares(utterances: list[Utterance], inputs: dict[str, Tensor], num_suffix: int) -> tuple[Tensor, list[str]]:
+    """Which tokens each sentence or command has, (those, batch, tokens), and their intents."""
+    mask, owned, intents = inputs["attention_mask"], [], []
+    words = inputs["word_starts"].cumsum(1).where(mask.cumsum(1) <= mask.sum(1, keepdim=True) - num_suffix, 0) - 1
+    for row, one in enumerate(utterances):
+        is_alone = len(one.commands or ()) < 2
+        for start, end, intent in [(-1, len(one.tokens), str(one.intent))] if is_alone else _commands(one):
+            owned.append(torch.zeros_like(mask))
+            owned[-1][row] = mask[row] * (start <= words[row]) * (words[row] < end)
+            intents.append(intent)
+    return torch.stack(owned).float(), intents
 
 
 def _vectors(top: nn.ModuleList, batch: _Batch) -> Tensor:
@@ -124,4 +144,4 @@ def _vectors(top: nn.ModuleList, batch: _Batch) -> Tensor:
     for layer, (arguments, keywords) in zip(top, batch.calls, strict=True):
         output = layer(states, *arguments[1:], **keywords)
         states = output[0] if isinstance(output, tuple) else output
-    return nn.functional.normalize((batch.shares @ states)[:, 0])
+    return nn.functional.normalize(batch.shares @ states.flatten(0, 1))

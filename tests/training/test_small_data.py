@@ -14,6 +14,7 @@ import hf_slu
 from hf_slu.intents import fitting
 from hf_slu.intents.ngrams import BLOCK, NgramIndex, Ngrams
 from hf_slu.modeling.layers.word_prior import WordPrior
+from hf_slu.training import sentence_tuning
 
 BOT = {
     "check_balance": ["how much money do i have", "what is my balance", "show my account"],
@@ -140,6 +141,17 @@ def test_expected_slots_are_learned_where_the_data_has_them(tiny_flags, tmp_path
     hf_slu.train(train_file=data, output_dir=tmp_path / "barely", max_steps=1, **tiny_flags["lstm-crf"])
     for label in ("people", "time"):  # a bare number does not wait for the lesson
         assert labelled(hf_slu.load(tmp_path / "barely")("19", expected_slots=[label])) == [(label, "19")]
+
+
+def test_tuning_draws_each_command_of_a_sentence_to_its_own_intent(encoders, tmp_path):
+    commands = [{"start": 0, "end": 11, "intent": "flight"}, {"start": 16, "end": 31, "intent": "weather"}]
+    rows = [{"text": "fly to lima and weather in oslo", "commands": commands}, {"text": "oslo", "intent": "weather"}]
+    flags = {"encoder": encoders["bert"], "hidden_size": 8, "projection_size": 8, "max_steps": 1, "made_up_rows": 4}
+    trainer = hf_slu.train("small", train_file=write_jsonl(tmp_path / "a.jsonl", rows), output_dir=tmp_path, **flags)
+    inputs = trainer.data_collator(utterances := list(trainer.train_dataset.utterances))
+    shares, names = sentence_tuning._shares(utterances, inputs, 1)
+    texts = [trainer.processing_class.decode(inputs["input_ids"][own > 0]) for own in shares]
+    assert names == ["flight", "weather", "weather"] and texts == ["fly to lima", "weather in oslo", "[CLS] oslo [SEP]"]
 
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert"])

@@ -131,7 +131,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             self.args.num_train_epochs = self.args.num_train_epochs if self._network_matters else 1
         if self._tunes_encoder:
             logger.info("Tuning the encoder on the intents.")
-            tune_for_intents(self.model, self._inputs, self.train_dataset.utterances, self.args)
+            tune_for_intents(self.model, self._inputs, self.train_dataset, self.args)
         try:
             self._cache_encoder(self.train_dataset, self.eval_dataset)
             with self._interrupt.listening():
