@@ -1,6 +1,8 @@
 """Dividing utterances into folds, so that no fold is tested on a sentence that another has all but repeated."""
 
+import json
 import random
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -27,7 +29,7 @@ def assign_folds(utterances: Sequence[Utterance], count: int, seed: int) -> list
 
 
 def _near_repeats(utterances: Sequence[Utterance]) -> list[list[int]]:
-    """Groups that have the same words, or the same but for their slots' values. Case and punctuation are ignored."""
+    """Groups that have the same words, or the same but for their values. Case and punctuation are ignored."""
     leaders = list(range(len(utterances)))
 
     def leader(at: int) -> int:
@@ -39,11 +41,19 @@ def _near_repeats(utterances: Sequence[Utterance]) -> list[list[int]]:
     firsts: dict[str, int] = {}
     for at, one in enumerate(utterances):
         plain = ["".join(filter(str.isalnum, word.casefold())) for word in one.tokens]
-        tags = one.tags if is_bio(one.tags) else [OUTSIDE] * len(plain)
-        frame = (word if tag == OUTSIDE else "\0" * (tag[0] == "B") for word, tag in zip(plain, tags, strict=True))
-        for key in ("".join(plain), "".join(frame)):
+        for key in ("".join(plain), _frame(one, plain)):
             leaders[leader(at)] = leader(firsts.setdefault(key or one.text, at))
     groups = defaultdict(list)
     for at in range(len(utterances)):
         groups[leader(at)].append(at)
     return list(groups.values())
+
+
+def _frame(utterance: Utterance, plain: list[str]) -> str:
+    """Its words with a mark for each value. Where only calls give the values, those that are spelled out count."""
+    if utterance.calls and not utterance.spans():
+        written = json.dumps([list(call.arguments.values()) for call in utterance.calls], ensure_ascii=False)
+        values = set(re.findall(r"[^\W_]+", written.casefold()))
+        return re.sub("\0+", "\0", "".join("\0" if word in values else word for word in plain))
+    tags = utterance.tags if is_bio(utterance.tags) else [OUTSIDE] * len(plain)
+    return "".join(word if tag == OUTSIDE else "\0" * (tag[0] == "B") for word, tag in zip(plain, tags, strict=True))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tiny import as_flags, rasa_file, row, travel_corpus, write_jsonl
 
 import hf_slu
-from hf_slu.data.utterance import Utterance
+from hf_slu.data.utterance import Call, Utterance
 from hf_slu.modeling.tokenization import preprocessor_of
 from hf_slu.training import plan
 from hf_slu.training.folds import assign_folds
@@ -119,6 +119,18 @@ def test_folds_are_stratified_and_keep_near_repeats_together(draws, seed):
     for intent in "abc":
         own = [fold for name, _, fold in placed if name == intent]
         assert len(set(own)) == min(3, len(own))
+
+
+def test_calls_that_differ_only_in_their_values_share_a_fold():
+    frames, notes = ("note that {}", "write down {}"), ("Salt", "the gate is stuck", "room 12")
+    rows = [
+        Utterance(text := frame.format(note), text.split(), ["O"] * len(text.split()), "note", calls=(call,))
+        for frame in frames
+        for note in notes
+        for call in [Call("note", {"lines": [note.lower()]})]
+    ]
+    folds = assign_folds(rows, 2, 0)
+    assert {*folds[:3]} ^ {*folds[3:]} == {0, 1}
 
 
 @pytest.mark.parametrize("flags", [(), ("--json",)])
