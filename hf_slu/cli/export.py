@@ -40,8 +40,8 @@ def run(flags: Namespace) -> None:
         return
     print(f", down from {unquantized_size:.1f}.")
     print(
-        f"Quantizing changed the tags of {len(found.other_tags):,} and the intent of {len(found.other_intents):,} "
-        f"of {found.texts:,} texts, and scores by up to {found.largest_gap:.2g}."
+        f"Quantizing changed the tags of {len(found.other_tags):,} and the intent or calls of "
+        f"{len(found.other_intents):,} of {found.texts:,} texts, and scores by up to {found.largest_gap:.2g}."
     )
     if not texts:
         print("Those are random words, which change more often than real sentences. Give your own with --check_file.")

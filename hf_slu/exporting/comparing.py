@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
@@ -26,7 +27,7 @@ _ODD_TEXTS = ("", "?!", "Año 2024: -3.5°C 🙏 今天 [PAD]", "Donaudampfschif
 class Differences(NamedTuple):
     texts: int
     other_tags: list[str]  # the texts whose tags differ, other than by a tie
-    other_intents: list[str]  # or other commands
+    other_intents: list[str]  # or other commands or calls
     largest_gap: float  # between scores of the same thing
 
     @property
@@ -55,7 +56,7 @@ def probes(tagger: Tagger, scripts: set[str] | None = None) -> list[str]:
 
 
 def differences(original: Tagger, export: Tagger, texts: Sequence[str]) -> Differences:
-    options = {"n_best": 1, "top_k": len(original.backend.config.intents) or None}
+    options = {"n_best": 1, "top_k": len(original.backend.config.intents) or None, "now": datetime.now()}
     other_tags, other_intents, gaps = [], [], [0.0]
     for text, old, new in zip(texts, original(texts, **options), export(texts, **options), strict=True):
         if hasattr(original.backend.config, "num_beams") and _slot_gap(old, new) > TOLERANCE:
@@ -71,6 +72,7 @@ def differences(original: Tagger, export: Tagger, texts: Sequence[str]) -> Diffe
             commands = [(a["intent"], b["intent"]) for a, b in zip(*map(_commands, (old, new)), strict=True)]
             gaps += [abs(a["score"] - b["score"]) for a, b in commands]
             is_other = any(a["label"] != b["label"] and not _is_tie(a, b) for a, b in commands)
+            is_other |= old["tags"] == new["tags"] and _calls(old) != _calls(new) and _names(old) == _names(new)
             scores = {one["label"]: one["score"] for one in old["intent_ranking"]}
             gaps += [abs(scores[one["label"]] - one["score"]) for one in new["intent_ranking"]]
             if is_other or not _is_tie(old["intent"], {"score": scores[new["intent"]["label"]]}):
@@ -96,6 +98,14 @@ def likeness(exact: Floats, rounded: Floats) -> float:
 
 def _commands(result: Result) -> list[Result]:
     return list(result.get("commands", ()))
+
+
+def _names(result: Result) -> list[str]:
+    return [one["intent"]["label"] for one in _commands(result)]
+
+
+def _calls(result: Result) -> list[Result]:
+    return [{**one, "score": None} for one in result.get("calls", ())]
 
 
 def _command_edges(result: Result) -> list[tuple[int, int]]:

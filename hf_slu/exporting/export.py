@@ -69,7 +69,7 @@ def export(
         if not found.are_none:
             raise ValueError(
                 f"The export differs from the model, and was not written: of {found.texts:,} texts, "
-                f"{len(found.other_tags):,} get other tags and {len(found.other_intents):,} another intent, "
+                f"{len(found.other_tags):,} get other tags and {len(found.other_intents):,} another intent or call, "
                 f"and scores move by up to {found.largest_gap:.2g}."
             )
         if quantized:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from tiny import approximately, write_jsonl
 
 import hf_slu
+from hf_slu.exporting.tables import tables_of
 
 pytestmark = pytest.mark.xdist_group("calls")
 NOW = "2026-03-09T10:00"  # a Monday
@@ -220,6 +221,16 @@ def test_an_export_makes_the_same_calls(run, nlu, cli, tmp_path):
     assert [one["calls"] for one in hf_slu.load(tmp_path, now=NOW)(texts)] == approximately(
         [one["calls"] for one in nlu(texts)], 1e-3
     )
+
+
+def test_an_export_that_would_make_other_calls_is_not_written(run, cli, tmp_path, monkeypatch):
+    def with_choices_reversed(model):
+        return {name: -table if name.endswith("choices") else table for name, table in tables_of(model).items()}
+
+    monkeypatch.setattr("hf_slu.exporting.export.tables_of", with_choices_reversed)
+    (texts := tmp_path / "texts.txt").write_text("turn the gym lights off")
+    status, _, log = cli("export", run[0], "--output_dir", tmp_path / "export", "--check_file", texts)
+    assert status == 2 and "another intent or call" in log and not (tmp_path / "export" / "config.json").exists()
 
 
 def test_a_model_with_tools_is_not_trained_further(run, tmp_path):
