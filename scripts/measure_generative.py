@@ -100,16 +100,18 @@ class Writer:
         mask = self.padded([[1] * len(row) for row in rows], 0, side)
         return {"input_ids": self.padded(rows, self.tokenizer.pad_token_id, side), "attention_mask": mask}
 
-    def tune(self, rows: list[Utterance], rate: float, steps: int, batch_size: int) -> None:
+    def tune(self, rows: list[Utterance], rate: float, steps: int, batch_size: int, bf16: bool) -> None:
         pairs = [(self.prompt_ids(row), self.target_ids(target(row))) for row in rows]
         if not self.is_seq2seq:
             pairs = [(prompt + answer, [-100] * len(prompt) + answer) for prompt, answer in pairs]
-        optimizer = torch.optim.AdamW(self.model.train().parameters(), rate)
+        optimizer = torch.optim.AdamW(self.model.train().parameters(), rate, fused=True)
         schedule, waiting = transformers.get_linear_schedule_with_warmup(optimizer, steps // 20, steps), list[Any]()
         for _ in range(steps):
             waiting += random.sample(pairs, len(pairs)) if len(waiting) < batch_size else []
             (given, labels), waiting = zip(*waiting[:batch_size], strict=True), waiting[batch_size:]
-            self.model(**self.inputs(list(given)), labels=self.padded(list(labels), -100)).loss.backward()
+            with torch.autocast(self.model.device.type, torch.bfloat16, bf16):
+                loss = self.model(**self.inputs(list(given)), labels=self.padded(list(labels), -100)).loss
+            loss.backward()
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
             optimizer.step()
             schedule.step()
@@ -132,7 +134,7 @@ def measure(folder: Path, rate: float | None, seed: int, flags: argparse.Namespa
     steps = flags.steps or max(FEWEST_STEPS, math.ceil(EPOCHS * len(train) / flags.batch_size))
     writer.model.to(device)
     started = time.perf_counter()
-    writer.tune(train, rate, steps, flags.batch_size)
+    writer.tune(train, rate, steps, flags.batch_size, flags.bf16)
     seconds = time.perf_counter() - started
 
     most_tokens = flags.most_tokens or 2 * max(len(writer.target_ids(target(row))) for row in train)
@@ -176,6 +178,7 @@ def main() -> None:
     parser.add_argument("--learning_rates", type=float, nargs="+", default=[None], help=rates)
     parser.add_argument("--steps", type=int, help=f"Default: {EPOCHS} epochs, and at least {FEWEST_STEPS}.")
     parser.add_argument("--batch_size", type=int, default=BATCH_SIZE)
+    parser.add_argument("--bf16", action="store_true", help="Train in mixed precision.")
     parser.add_argument("--timed", type=int, default=15, help="How many sentences are timed, one at a time.")
     parser.add_argument("--most_texts", type=int, help="Score only so many.")
     parser.add_argument("--most_tokens", type=int, help="In an answer. Default: twice the longest in training.")

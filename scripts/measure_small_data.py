@@ -65,7 +65,8 @@ def runs(options: Namespace, seeds: range) -> Iterator[Run]:
                 yield from (Run(system, name, recipe, flags, seed) for name in options.sets)
         if "snips-70" in options.sets:
             yield Run("lists", "snips-70", "fast", {}, seed)
-    yield from (Run(name, CHART_SET, name) for name in CHART_SYSTEMS if CHART_SET in options.sets)
+    for name in CHART_SYSTEMS if CHART_SET in options.sets else ():
+        yield Run(name, CHART_SET, name, {"bf16": True} if options.bf16 and name == "accurate" else {})
     yield from (Run(peer, name, "") for peer in PEERS for name in options.sets if name in INTENT_SETS)
 
 
