@@ -106,7 +106,7 @@ def read_path(path: str | Path, options: ReadOptions) -> Contents:
     else:
         fill_templates(sources, [], options.language or contents.language)
     for reading in folder.readings:
-        check_markup(reading.source)
+        check_markup(reading.source, reading.format)
         contents.add(reading.source, reading.format, reading.split)
     contents.notes += folder.notes
     if not contents.corpus and len(contents.problems) == 1 < contents.unusable:

@@ -17,14 +17,14 @@ _OTHER_NAMES = {
     **dict.fromkeys(("amountofmoney", "unitcurrency", "currency"), "money"),
     **dict.fromkeys(("dateperiod", "timeperiod", "dateinterval", "daterange", "timerange", "datetimerange"), "period"),
 }
-# The first key that starts a word of a type's name gives its texts. Those of our own types are in the languages' files,
+# The first key that is a word of a type's name gives its texts. Those of our own types are in the languages' files,
 # where `[stand_ins]` also translates these, each under the first word of its key.
 _STAND_INS = {
-    "fourdigit|pin$": "4821|1097|7350|2264|9041|3318|6605|0572",
-    "phone": "5550142|555 0167|202 555 0113|415-555-0198|020 7946 0321|8005550175",
+    r"fourdigit\w*|pin$": "4821|1097|7350|2264|9041|3318|6605|0572",
+    "phone(?:number)?": "5550142|555 0167|202 555 0113|415-555-0198|020 7946 0321|8005550175",
     "street ?name": "Main Street|Oak Avenue|Park Road|Mill Lane|Fifth Avenue|Station Road",
     "street|(?<!mail )(?<!ip )address": "12 Main Street|480 Oak Avenue|7 Park Road|221 Mill Lane|35 Station Road",
-    "zip|post(?:al)?code": "90417|10027|60614|73301|02139|33186",
+    "zip(?:code)?|post(?:al)?code": "90417|10027|60614|73301|02139|33186",
     "alphanumeric|flightnumber|code$": "AB123|X7K92|4F8Q|ZT5501|B12|90KD7|QX48|M3T6",
     "digit|sequence": "4821|1097|7350|2264|90417|5550142|3318|6605",
     "confirmation|yesno|boolean": "yes|no|yeah|nope|sure|no thanks|maybe|I don't know",
@@ -34,7 +34,7 @@ _STAND_INS = {
     "dayofweek": "monday|tuesday|wednesday|thursday|friday|saturday|sunday",
     **dict.fromkeys(("period", "datetime", "date", "time", "duration"), ""),
     "month": "january|march|april|june|august|september|november|december",
-    "percent|brightness": "ten percent|fifty percent|75 percent|5%|20%|100%",
+    "percent(?:age)?|brightness": "ten percent|fifty percent|75 percent|5%|20%|100%",
     "temperature": "twenty degrees|68 degrees|five degrees celsius|18°|72°",
     "speed": "30 miles per hour|50 km/h|12 mph|80 kilometers an hour",
     "weight": "five pounds|2 kg|300 grams|ten ounces|70 kilos",
@@ -52,7 +52,9 @@ _STAND_INS = {
     "city|location|geography|airport": "London|Chicago|Madrid|New York|Tokyo|San Diego|Nairobi|Cape Town|Lima|Berlin",
     "country": "France|Brazil|Japan|Kenya|Canada|New Zealand|India|South Korea",
     "state|region": "Texas|Ohio|Bavaria|New Mexico|Ontario|Oregon|North Dakota",
-    "name|person|actor|artist|author|musician": "Maria|James|Aisha|Chen|Olga|Tom Baker|Priya|Luis Ortega|Emma|Noah",
+    r"name(?<!\w name)|(?:full|user|contact|customer|guest) ?name|person|actor|artist|author|musician": (
+        "Maria|James|Aisha|Chen|Olga|Tom Baker|Priya|Luis Ortega|Emma|Noah"
+    ),
     "color": "red|blue|green|yellow|black|white|dark grey|light blue",
     "email": "ana@example.com|j.lee@example.org|office@example.net",
     "": "garden tools|the blue one|something new|history|a quiet place|paper|my old notes|winter|city lights|music",
@@ -102,7 +104,7 @@ def stand_ins(entity: str, language: str | None) -> list[str]:
 def _kind(entity: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", _PREFIX.sub("", entity, 1)).lower()
     names = (words, _plain_name(entity))
-    return next(key for key in _STAND_INS if any(re.search(rf"\b(?:{key})", name) for name in names))
+    return next((key for key in _STAND_INS if any(re.search(rf"\b(?:{key})s?\b", name) for name in names)), "")
 
 
 def pattern_examples(pattern: str) -> list[str]:
@@ -113,8 +115,10 @@ def pattern_examples(pattern: str) -> list[str]:
     texts = [""] * 12
     for atom, least, most, sign in _ATOM.findall(pattern):
         try:
-            characters = re.findall(atom, _ALPHABET) or [atom[-1]]
+            characters = re.findall(atom, _ALPHABET) or re.findall(atom, atom)
         except re.error:
+            characters = []
+        if not characters:
             return []
         counts = {"": (1, 1), "?": (0, 1), "*": (0, 4), "+": (2, 6)}[sign]
         counts = (int(least), max(int(least), int(most or 0))) if least else counts

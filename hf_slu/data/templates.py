@@ -128,6 +128,8 @@ class _Dealer:
         utterance = source.add_spans(text, slots, intent)
         if intent and template and isinstance(template[0], Implied):
             said = {label: text if value is None else value for text, label, value in pieces if label}
+            if len(said) < len(slots):
+                source.note_first("where a template has a slot twice, its call has the last value")
             utterance.calls = (Call(intent, template[0].arguments | said),)
         return utterance
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import pytest
 from tiny import SHARED, needs_shared
@@ -9,7 +10,7 @@ from tiny import SHARED, needs_shared
 from hf_slu.data.files import read_path
 from hf_slu.data.inspection import inspect_contents
 from hf_slu.data.source import ReadOptions
-from hf_slu.data.system_types import stand_ins
+from hf_slu.data.system_types import pattern_examples, stand_ins
 from hf_slu.data.templates import with_fillings
 
 LIGHTS = """language: en
@@ -246,3 +247,44 @@ def test_watsons_titles_are_given_when_asked_for(load):
     )
     assert load(skill, "a.json").utterances[0].intent == "action_1" and noted(load(skill, "a.json"), "--intent_titles")
     assert load(skill, "a.json", intent_titles=True).utterances[0].intent == "Book"
+
+
+def test_home_assistants_lists_of_one_name_are_merged_and_quoted_numbers_stay_texts(load):
+    block = '{sentences: ["paint {wall} {color}"], slots: {code: "12", coats: 2, brush: {size: 3}}}'
+    walls = 'wall: {values: [{in: "(big;north;wall)", out: "101", context: {floor: 1}}]}'
+    contents = load(
+        {
+            "a.yaml": f"language: en\nintents: {{Paint: {{data: [{block}]}}}}\nlists: {{color: {{values: [red]}}}}",
+            "b.yaml": f"language: en\nlists: {{color: {{values: [teal]}}, {walls}}}",
+        }
+    )
+    rows, entries = with_fillings(contents.utterances), contents.declarations.entries(contents.utterances)
+    fixed = {"code": "12", "coats": 2, "brush": {"size": 3}, "wall": "101"}
+    assert all(one.calls[0].arguments.items() >= fixed.items() for one in rows) and noted(contents, "'context'")
+    assert set(entries["color"].values) == {"red", "teal"} and len(entries["wall"].values["101"]) == 6
+
+
+def test_comments_in_an_ovos_entity_are_no_digits(load):
+    contents = load({"feed.intent": "feed the {pet}", "pet.entity": "# ------\n# pets\ndog\n##"})
+    assert texts(contents) == {f"feed the {one}" for one in ("dog", "25", "73", "48")}
+
+
+@pytest.mark.parametrize("stray", ["feed.intent", "sentences.ini"])
+def test_a_stray_file_of_templates_does_not_hide_a_folders_rows(load, stray):
+    contents = load({"more.csv": "text,intent\nhello there,greet\n", stray: "[Feed]\nfeed the (dog|cat)\n"})
+    assert "hello there" in texts(contents)
+
+
+def test_mentions_in_rasas_files_are_text(load):
+    contents = load({"nlu.yml": "nlu:\n- intent: tell\n  examples: |\n    - ping @sam now\n    - tell @mary hi\n"})
+    assert len(contents.utterances) == 2 and not contents.problems and noted(contents, "@sam")
+
+
+@pytest.mark.parametrize("name", ["timer_command", "statement", "song_name"])
+def test_a_part_of_a_word_gives_no_stand_ins(name):
+    assert stand_ins(name, "en") == stand_ins("thing", "en") != stand_ins("contactName", "en")
+
+
+@pytest.mark.parametrize("pattern", ["[А-Я]{2}[0-9]{3}", "[一-龥]{2}", r"\$\d+"])
+def test_examples_fit_their_pattern(pattern):
+    assert (found := pattern_examples(pattern)) and all(re.fullmatch(pattern, one) for one in found)

@@ -74,14 +74,15 @@ def parse_markup(source: Source, marked: str) -> tuple[str, list[Slot]]:
     return parse_rasa(source, marked) if _BROKEN_RASA.search(marked) else parse_brackets(marked)
 
 
-def check_markup(source: Source) -> None:
+def check_markup(source: Source, format_name: str) -> None:
     """Where a file is full of some template syntax that no reader took up, each such row is a problem."""
     rows = (entry.utterance for entry in source.entries)
     raw = (one for one in rows if one.slots is not None and one.calls is None)
     found = {id(one): (one, match[0]) for one in raw if (match := _UNREAD.search(_outside_slots(one)))}
     if len(found) < max(2, _FULL_OF_MARKUP * len(source.entries)):
         return
-    if source.options.format is not None:
+    are_mentions = format_name.startswith("rasa") and all(mark[0] == "@" for _, mark in found.values())
+    if source.options.format is not None or are_mentions:
         source.note(f"marks such as {next(iter(found.values()))[1]} are read as plain text")
         return
     advice = "looks like a template's markup, and would be learned as text. If it is text, name the file's --format"

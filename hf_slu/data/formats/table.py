@@ -1,10 +1,12 @@
 """The one table of formats. A file has the first format that recognises it."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hf_slu.data.formats import arrow, columns, intent_lists, json_files, lines, utterance_rows
 from hf_slu.data.formats.refused import refuse_by_name
+from hf_slu.data.parsing.archives import children
 from hf_slu.data.parsing.trees import is_json
 from hf_slu.data.platforms import (
     amazon,
@@ -21,6 +23,8 @@ from hf_slu.data.platforms import (
     wit,
 )
 from hf_slu.data.source import Source
+
+_PLAIN_ROWS = re.compile(r"(?i).*\.(?:csv|tsv|jsonl)|nlu\.ya?ml")
 
 
 class Format(NamedTuple):
@@ -71,7 +75,10 @@ def format_of(source: Source) -> str | None:
         raise ValueError(f"--format must be one of {', '.join(FORMATS)}; got {chosen!r}.")
     if chosen is not None and not is_folder:
         return chosen
-    if not arrow.is_parquet(source):
+    # Beside a file of plain rows, one of OVOS or Rhasspy speaks for itself, and not for the folder.
+    has_rows = is_folder and any(map(_PLAIN_ROWS.fullmatch, (path.name for path in children(source.path))))
+    if not (has_rows or arrow.is_parquet(source)):
         refuse_by_name(source)
     usable = (name for name, entry in FORMATS.items() if entry.reads_folders or not is_folder)
+    usable = (name for name in usable if not (has_rows and name == "ovos"))
     return next((name for name in usable if FORMATS[name].recognises(source)), None)

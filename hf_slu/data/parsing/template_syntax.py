@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import islice, permutations
 
 from hf_slu.data.source import InvalidUtteranceError
 from hf_slu.data.utterance import Blank, Choice, Part, Piece
@@ -47,7 +48,8 @@ def _expanded(parts: Iterable[Part]) -> list[str]:
         if isinstance(part, Blank):
             raise InvalidUtteranceError(f"a list's value holds another list, {part.label}")
         if isinstance(part, Choice):
-            options = [sum(part.options, ()), sum(part.options[::-1], ())] if part.takes_all else part.options
+            orders = islice(permutations(part.options), _MOST_EXPANSIONS + 1)
+            options = [sum(order, ()) for order in orders] if part.takes_all else part.options
             endings = [text for option in options for text in _expanded(option)]
         else:
             endings = [part.text if isinstance(part, Piece) else ""]

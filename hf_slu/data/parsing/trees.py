@@ -24,6 +24,7 @@ class Node:
     line: int
     name: str
     value: Any  # a dict or list of nodes, or a scalar
+    is_bare: bool = False  # a scalar of YAML with no quotes, which may stand for a number
 
     def __bool__(self) -> bool:
         return bool(self.value)
@@ -147,7 +148,7 @@ def yaml_trees(source: Source) -> list[Node]:
     def tree(node: yaml.Node, name: str) -> Node:
         built = Node(source, node.start_mark.line + 1, name, {})
         if isinstance(node, yaml.ScalarNode):
-            built.value = whole_scalar(source, node)
+            built.value, built.is_bare = whole_scalar(source, node), not node.style
         elif isinstance(node, yaml.SequenceNode):
             built.value = [tree(item, name) for item in node.value]
         else:

@@ -101,10 +101,10 @@ class _Grammar:
     def __init__(self, files: Sequence[Node], language: str) -> None:
         self._hassil, self._language = library("hassil"), language.partition("-")[0]
         self._rules: Mapping[str, Node] = ChainMap(*(top["expansion_rules"].fields() for top in reversed(files)))
-        self._lists: Mapping[str, Node] = ChainMap(*(top["lists"].fields() for top in reversed(files)))
+        self._lists = [top["lists"].fields() for top in files]  # those of one name are merged
         self._skipped = [word for top in files for word in top["skip_words"].texts()]
         self._parsed: dict[str, Any] = {}
-        self._entities: dict[int, str] = {}  # by the id of a list's node
+        self._declared: set[int] = set()  # the ids of lists' nodes
         self._block: Node
         self._room = 0
 
@@ -112,7 +112,7 @@ class _Grammar:
         source, self._block = block.source, block
         block.note_unused("requires_context", "excludes_context", "name_domains")
         fixed = {"domain": block["inferred_domain"].text} if block["inferred_domain"] else {}
-        implied = Implied(fixed | {name: _typed(value.plain()) for name, value in block["slots"].fields().items()})
+        implied = Implied(fixed | {name: _typed(value) for name, value in block["slots"].fields().items()})
         for sentence in sentences.each():
             with sentence.reading():
                 parts = self._template(sentence.text)
@@ -178,17 +178,17 @@ class _Grammar:
         return self._parse(f"{{{name}}}" if rule is None else rule.text)
 
     def _blank(self, name: str, label: str, inline: tuple[int, int, int] | None) -> Blank:
-        source, found = self._block.source, self._block["lists"].fields().get(name, self._lists.get(name))
+        source, own = self._block.source, self._block["lists"].fields().get(name)
+        found = [lists[name] for lists in self._lists if name in lists] if own is None else [own]
         if inline:
             self._declare_range(source, entity := name, *inline)
-        elif found is None:
+        elif not found:
             entity = _OF_THE_HOUSE.get(name, name)
         else:
-            if id(found) not in self._entities:
-                is_shared = self._lists.get(name) is found
-                self._entities[id(found)] = name if is_shared else f"{name} ({found.source.path.name}:{found.line})"
-                self._declare(self._entities[id(found)], found)
-            entity = self._entities[id(found)]
+            entity = name if own is None else f"{name} ({own.source.path.name}:{own.line})"
+            for one in (one for one in found if id(one) not in self._declared):
+                self._declared.add(id(one))
+                self._declare(entity, one)
         bind(source, label, entity)
         return Blank(label, entity)
 
@@ -196,23 +196,27 @@ class _Grammar:
         source = found.source
         if span := found["range"]:
             with span.declaring():
-                low, high = _typed([span["from"].value, span["to"].value])
-                step, factor = _typed([span["step"].value or 1, span["multiplier"].value or 1])
+                span.note_unused("fractions")
+                low, high, step, factor = (_scalar(span[key].value) for key in ("from", "to", "step", "multiplier"))
+                step, factor = step or 1, factor or 1
                 if not all(type(one) in (int, float) and abs(one) < 1e15 for one in (low, high, step, factor)):
                     raise InvalidUtteranceError("a range needs numbers under `from` and `to`")
                 self._declare_range(source, name, int(low), int(high), int(step), factor)
         examples: dict[str, Any] = {}
         for row in found["values"]:
             with row.declaring():
-                written, out = (row, None) if isinstance(row.value, str) else (row["in"], row["out"].plain())
+                written, out = (row, None) if isinstance(row.value, str) else (row["in"], _typed(row["out"]))
+                if written is not row:
+                    row.note_unused("context")
                 for text in expansions(self._template(written.text)):
-                    examples[text] = text if out is None else _typed(out)
+                    examples[text] = text if out is None else out
                     value = examples[text] if isinstance(examples[text], str) else json.dumps(examples[text])
                     source.declare_value(name, value, [text])
         if examples:
             entity = source.declarations.entities[name]
             is_number = all(type(value) in (int, float) for value in examples.values())
-            entity.examples, entity.type, entity.closed = examples, "number" if is_number else None, not is_number
+            entity.examples.update(examples)
+            entity.type, entity.closed = "number" if is_number else None, not is_number
 
     def _declare_range(self, source: Source, name: str, low: int, high: int, step: int, factor: float = 1) -> None:
         entity = source.declarations.entities[name]
@@ -234,8 +238,14 @@ class _Grammar:
         return engine.for_language(self._language) if self._language in engine.get_supported_languages() else None
 
 
-def _typed(value: Any) -> Any:
+def _typed(node: Node) -> Any:
     """YAML's scalars come as texts."""
-    if isinstance(value, list):
-        return list(map(_typed, value))
+    if isinstance(node.value, dict):
+        return {key: _typed(one) for key, one in node.value.items()}
+    if isinstance(node.value, list):
+        return list(map(_typed, node))
+    return _scalar(node.value) if node.is_bare else node.value
+
+
+def _scalar(value: Any) -> Any:
     return json.loads(value.lower()) if isinstance(value, str) and _TYPED.fullmatch(value) else value

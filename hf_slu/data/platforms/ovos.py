@@ -15,7 +15,7 @@ from hf_slu.data.utterance import Blank, Choice, Part, Piece
 _KINDS = (".intent", ".entity")
 _OTHER_KINDS = (".dialog", ".voc", ".rx", ".blacklist", ".required")
 _RESOURCES = ("locale", "vocab", "res", "intents")
-_DIGITS = re.compile(r"[#\W]*#[#\W]*")
+_DIGITS = re.compile(r"(?!#\s+[^#\s]|.*[-=*~]{3})[#\W]*#[#\W]*")  # and no comment
 _WILDCARD = re.compile(r"(?<!\S)(?::0|\*)(?!\S)")  # any words, which are no slot
 _SPOKEN_DIGITS = re.compile(r"(?<!\S)#+(?!\S)")
 _SKIPPED = ("#", "//", "[UNUSED]")  # the last is a translator's blank
@@ -111,6 +111,7 @@ def _read_lines(source: Source, file_name: str, lines: Lines, vocabulary: Callab
     for number, line in lines:
         line = re.sub(r"\{\{([^{}]+)\}\}", r"{\1}", line.strip())
         if file.suffix == ".entity" and _DIGITS.fullmatch(line):
+            source.at(number).note_first("in an entity's line that has only # and signs, each # is a digit")
             examples = source.declarations.entities[file.stem].examples
             for digits in ("2519", "7304", "4862"):
                 examples["".join(digits[at % 4] if mark == "#" else mark for at, mark in enumerate(line))] = None
