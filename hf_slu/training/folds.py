@@ -40,7 +40,7 @@ def _near_repeats(utterances: Sequence[Utterance]) -> list[list[int]]:
 
     firsts: dict[str, int] = {}
     for at, one in enumerate(utterances):
-        plain = ["".join(filter(str.isalnum, word.casefold())) for word in one.tokens]
+        plain = list(map(_plain, one.tokens))
         for key in ("".join(plain), _frame(one, plain)):
             leaders[leader(at)] = leader(firsts.setdefault(key or one.text, at))
     groups = defaultdict(list)
@@ -49,11 +49,16 @@ def _near_repeats(utterances: Sequence[Utterance]) -> list[list[int]]:
     return list(groups.values())
 
 
+def _plain(word: str) -> str:
+    return "".join(filter(str.isalnum, word.casefold()))
+
+
 def _frame(utterance: Utterance, plain: list[str]) -> str:
     """Its words with a mark for each value. Where only calls give the values, those that are spelled out count."""
     if utterance.calls and not utterance.spans():
         written = json.dumps([list(call.arguments.values()) for call in utterance.calls], ensure_ascii=False)
-        values = set(re.findall(r"[^\W_]+", written.casefold()))
-        return re.sub("\0+", "\0", "".join("\0" if word in values else word for word in plain))
+        values = {*re.findall(r"[^\W_]+", written.casefold()), *map(_plain, re.split(r'[\s"]', written))} - {""}
+        marked = ("\0" if word in values or any(map(str.isdigit, word)) else word for word in plain)
+        return re.sub("\0+", "\0", "".join(marked))
     tags = utterance.tags if is_bio(utterance.tags) else [OUTSIDE] * len(plain)
     return "".join(word if tag == OUTSIDE else "\0" * (tag[0] == "B") for word, tag in zip(plain, tags, strict=True))

@@ -122,7 +122,7 @@ def test_folds_are_stratified_and_keep_near_repeats_together(draws, seed):
 
 
 def test_calls_that_differ_only_in_their_values_share_a_fold():
-    frames, notes = ("note that {}", "write down {}"), ("Salt", "the gate is stuck", "room 12")
+    frames, notes = ("note that {}", "write down {}"), ("Salt", "O'Hare is shut", "room 1.20")
     rows = [
         Utterance(text := frame.format(note), text.split(), ["O"] * len(text.split()), "note", calls=(call,))
         for frame in frames
