@@ -71,6 +71,8 @@ class Handler(BaseHTTPRequestHandler):
         for item in map(json.loads, body.splitlines()):
             if item["key"] == "file":
                 hub.repos[repo][item["value"]["path"]] = base64.b64decode(item["value"]["content"])
+            elif item["key"] == "deletedFile":
+                del hub.repos[repo][item["value"]["path"]]
         return self.reply(
             {"commitUrl": f"{hub.url}/{repo}/commit/{hub.revision(repo)}", "commitOid": hub.revision(repo)}
         )

@@ -72,7 +72,9 @@ def differences(original: Tagger, export: Tagger, texts: Sequence[str]) -> Diffe
             commands = [(a["intent"], b["intent"]) for a, b in zip(*map(_commands, (old, new)), strict=True)]
             gaps += [abs(a["score"] - b["score"]) for a, b in commands]
             is_other = any(a["label"] != b["label"] and not _is_tie(a, b) for a, b in commands)
-            is_other |= old["tags"] == new["tags"] and _calls(old) != _calls(new) and _names(old) == _names(new)
+            if "calls" in old and old["tags"] == new["tags"] and all(a["label"] == b["label"] for a, b in commands):
+                is_other |= _calls(old) != _calls(new)
+                gaps += [abs(a["score"] - b["score"]) for a, b in zip(old["calls"], new["calls"], strict=False)]
             scores = {one["label"]: one["score"] for one in old["intent_ranking"]}
             gaps += [abs(scores[one["label"]] - one["score"]) for one in new["intent_ranking"]]
             if is_other or not _is_tie(old["intent"], {"score": scores[new["intent"]["label"]]}):
@@ -100,12 +102,8 @@ def _commands(result: Result) -> list[Result]:
     return list(result.get("commands", ()))
 
 
-def _names(result: Result) -> list[str]:
-    return [one["intent"]["label"] for one in _commands(result)]
-
-
 def _calls(result: Result) -> list[Result]:
-    return [{**one, "score": None} for one in result.get("calls", ())]
+    return [{**one, "score": None} for one in result["calls"]]
 
 
 def _command_edges(result: Result) -> list[tuple[int, int]]:

@@ -53,6 +53,8 @@ def export(
     if trim_vocabulary:
         if not has_encoder:
             raise ValueError("--trim_vocabulary is for a model with an encoder. This one has only its data's words.")
+        if not (model.config.scripts or texts):
+            raise ValueError("This model does not record its data's scripts. Give texts in them with --check_file.")
         scripts = needed_scripts(original.preprocessor, texts).union(model.config.scripts)
         vocabulary, rows = trimmed(original.preprocessor, scripts, [tokenizer.pad_token_id, tokenizer.unk_token_id])
     made_up = probes(original, scripts)
@@ -75,7 +77,7 @@ def export(
         if quantized:
             size = _quantize(folder, graphs, config, made_up)
             found = differences(original, Tagger(*open_export(folder)), texts or made_up)
-        outdated -= {path.name for path in folder.iterdir()}
+        outdated -= {str(path.relative_to(folder)) for path in folder.rglob("*")}
     for file in outdated:
         (output_dir / file).unlink(missing_ok=True)
     return Report(found, size / 1e6, unquantized_size / 1e6, config["export"])
@@ -107,7 +109,8 @@ def _outdated(output_dir: Path, new: Path) -> set[str]:
     if taken and not files.is_export(old):
         raise ValueError(f"{output_dir} is not an export, and its {taken[0]} would be lost. Choose another folder.")
     with suppress(OSError, ValueError, KeyError, TypeError):  # there is none, or its config is damaged
-        return graphs | {SCHEMA_FILE}.intersection(files.model_files(old))
+        code = {str(path.relative_to(output_dir)) for path in output_dir.glob("hf_slu/**/*.py")}
+        return graphs | code | {SCHEMA_FILE}.intersection(files.model_files(old))
     return graphs
 
 

@@ -6,8 +6,8 @@ from huggingface_hub import HfApi
 
 from hf_slu.exporting.standalone import STANDALONE_FILES
 from hf_slu.modeling.saving.hub import warn_of_lists
-from hf_slu.runtime.export_folder import model_files
-from hf_slu.values.schema import Schema
+from hf_slu.runtime.export_folder import NETWORK_FILE, model_files
+from hf_slu.values.schema import SCHEMA_FILE, Schema
 
 
 def push_export(folder: Path, schema: Schema, repo_id: str, token: str | None, private: bool | None) -> str:
@@ -16,6 +16,8 @@ def push_export(folder: Path, schema: Schema, repo_id: str, token: str | None, p
     repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
     if api.file_exists(repo_id, "model.safetensors"):
         raise ValueError(f"{repo_id} holds a trained model, whose config this would replace. Name another repository.")
+    files, earlier = [*model_files(folder), *STANDALONE_FILES], ["*.onnx", "*.onnx.data", SCHEMA_FILE, "hf_slu/*"]
+    is_export = api.file_exists(repo_id, NETWORK_FILE)
     return api.upload_folder(
-        repo_id=repo_id, folder_path=folder, allow_patterns=[*model_files(folder), *STANDALONE_FILES]
+        repo_id=repo_id, folder_path=folder, allow_patterns=files, delete_patterns=earlier if is_export else None
     )

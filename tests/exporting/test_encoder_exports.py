@@ -109,6 +109,12 @@ def test_only_subwords_of_some_kinds_are_trimmed(trained, cli, tmp_path):
         assert status == 2 and message in error
 
 
+def test_a_model_that_does_not_record_its_scripts_needs_texts_to_be_trimmed(model, cli, tmp_path):
+    config = shutil.copytree(model, tmp_path / "model") / "config.json"
+    config.write_text(json.dumps({**json.loads(config.read_text()), "scripts": []}))
+    assert "--check_file" in cli("export", config.parent, "--output_dir", tmp_path / "x", "--trim_vocabulary")[2]
+
+
 @pytest.mark.parametrize("shift", [0.0, 0.05])
 def test_an_export_whose_commands_differ_is_not_written(shift, model, cli, tmp_path, monkeypatch):
     """With no shift it cuts texts elsewhere. With one, it is only less sure."""

@@ -198,6 +198,17 @@ def test_an_export_is_pushed_loaded_by_its_id_and_evaluated(exported, trained, h
     assert json.loads(scores[0]) == approximately(json.loads(scores[1]), 1e-3)
 
 
+def test_nothing_of_an_earlier_export_outlives_a_new_one(exported, trained, hub, cli, tmp_path):
+    folder = shutil.copytree(exported("roberta"), tmp_path / "export")
+    (folder / "hf_slu" / "gone.py").write_text("")
+    assert cli("push", folder, "owner/twice", "--hub_token", "hf_test")[0] == 0
+    assert cli("export", trained("lstm-crf"), "--output_dir", folder)[0] == 0
+    assert cli("push", folder, "owner/twice", "--hub_token", "hf_test")[0] == 0
+    names = {"encoder.onnx", "hf_slu/gone.py", "network.onnx", "hf_slu/loading.py"}
+    left = {name for name in names if (folder / name).exists()}
+    assert left == names & set(hub.repos["owner/twice"]) == {"network.onnx", "hf_slu/loading.py"}
+
+
 def test_the_format_changes_only_with_its_version(exported, tmp_path):
     """To change any of this, raise the export's version, and keep reading this one. `released/` has the first."""
     folder = shutil.copytree(exported("lstm-crf"), tmp_path / "export")
