@@ -148,6 +148,18 @@ def fast(exports: Exports) -> Rows:
     ]
 
 
+def commands(exports: Exports) -> Rows:
+    """On the same plain texts, with one recipe."""
+    texts, rows = spread([one["text"] for one in records_of(exports.file(CHART_SET, "tuning"))]), []
+    for recipe in ("fast", "small"):
+        flags = "--recipe", recipe, "--train_file", exports.file(CHART_SET, "train"), "--commands"
+        models = exports.of_system(recipe), exports.trained(f"{recipe}-commands", *flags)
+        pair = [hf_slu.load(exports.of(one, *["--quantize"] * (recipe == "small"))) for one in models]
+        without, within = timing.seconds(*(singly(nlu, texts) for nlu in pair), budget=2, rounds=exports.options.rounds)
+        rows.append((f"`{recipe}` with `--commands`: one sentence, over its time without", f"{within / without:.2f}"))
+    return rows
+
+
 def typed(exports: Exports) -> Rows:
     """Each text is tagged once, so that no cache holds it. The median leaves out what is loaded only once."""
     (schema := exports.work / "types.json").write_text(json.dumps(SCHEMA))
@@ -231,7 +243,7 @@ def main() -> None:
         metavar=("MODEL", "TEXTS"),
         help="Another model of `small`.",
     )
-    parser.add_argument("--only", nargs="+", default=["small", "multilingual", "fast", "typed", "list"])
+    parser.add_argument("--only", nargs="+", default=["small", "multilingual", "fast", "commands", "typed", "list"])
     parser.add_argument("--rounds", type=int, default=9, help="How often the timed systems take turns.")
     parser.add_argument("--values", type=int, default=100_000, help="The size of the list.")
     parser.add_argument("--work", type=Path, default=Path("runs/models/small-models"))
@@ -242,7 +254,7 @@ def main() -> None:
     options.output.mkdir(parents=True, exist_ok=True)
     if options.data_root:
         rows, times = small(exports) if "small" in options.only else ([], {})
-        for part in (multilingual, fast, *[typed] * bool(options.release)):
+        for part in (multilingual, fast, commands, *[typed] * bool(options.release)):
             rows += part(exports) if part.__name__ in options.only else []
         sections["Exports"] = table(("`small`, quantized, unless it says otherwise", ""), rows)
         sections["One sentence"] = table(("", "ms"), [(name, f"{own:.2f}") for name, own in times.items()])

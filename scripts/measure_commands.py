@@ -1,4 +1,7 @@
-"""Commands and calls, what `--commands` costs on plain texts, and how well near misses are refused."""
+"""Commands and calls, what `--commands` costs on plain texts, and how well near misses are refused.
+
+`small` is scored as its quantized export.
+"""
 
 import json
 import random
@@ -27,6 +30,7 @@ from hf_slu.data.tool_file import read_tools
 from hf_slu.data.utterance import to_utterances
 from hf_slu.evaluation.actions import action_scores, command_actions
 from hf_slu.evaluation.statistics import auroc
+from hf_slu.exporting.export import export
 from hf_slu.values.schema import Schema
 
 RECIPES = ("fast", "small", "few-shot")
@@ -78,6 +82,8 @@ def measure(options: Namespace, run: Run, folder: Path) -> Record:
     start = time.process_time()
     hf_slu.train(run.recipe, output_dir=folder, seed=run.seed, overwrite_output_dir=True, **flags, **options.flags)
     record: Record = {"training_cpu_seconds": time.process_time() - start}
+    if run.system == "small":
+        export(str(folder), folder := folder.with_name(f"{folder.name}-export"), quantized=True)
     nlu = hf_slu.load(folder, now=_NOW)
     if unknown:
         results = nlu(list(rows["text"]), threshold="auto")

@@ -77,9 +77,13 @@ def action_scores(texts: Sequence[Actions], name: str) -> Scores:
 
 
 def coverage(texts: Sequence[Actions]) -> list[Coverage]:
-    """For each threshold at which anything is answered. A text is answered if all its actions pass it."""
+    """For each threshold at which anything is answered. A text is answered if all its actions pass it.
+
+    None is below the one at which the actions were taken, since those under that are gone.
+    """
     rows, least = [], [(min(own.score for own in one.found), one.is_right) for one in texts if one.found]
-    for threshold in (step / _STEPS for step in range(_STEPS)):
+    lowest = max((one.threshold for one in texts), default=0)
+    for threshold in (step / _STEPS for step in range(_STEPS) if step / _STEPS >= lowest):
         if answers := [is_right for score, is_right in least if score >= threshold]:
             rows.append(Coverage(threshold, len(answers) / len(texts), fmean(answers)))
     return rows

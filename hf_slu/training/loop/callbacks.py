@@ -58,7 +58,8 @@ class Progress(ProgressCallback):
         if is_routine and round(state.epoch) % math.ceil(state.num_train_epochs / _MOST_EPOCH_LINES):
             return  # a small file takes a hundred short epochs
         if state.is_world_process_zero and shown:
-            tqdm.write("  ".join([f"epoch {state.epoch or 0:5.4g}", *shown]), file=sys.stderr)
+            epoch = f"epoch {state.epoch or 0:5.4g}" + f" of {state.num_train_epochs}" * bool(state.num_train_epochs)
+            tqdm.write("  ".join([epoch, *shown]), file=sys.stderr)
 
 
 class StopOnInterrupt(TrainerCallback):
