@@ -15,13 +15,17 @@ import random
 import re
 import time
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from statistics import fmean, median
+from timeit import timeit
 from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import load_model, save_model
 
+import hf_slu
 from hf_slu.calls.tools import Tool
 from hf_slu.data.corpus import read_split
 from hf_slu.data.source import ReadOptions
@@ -133,21 +137,28 @@ def measure(folder: Path, rate: float | None, seed: int, flags: argparse.Namespa
     rate = rate or (SEQ2SEQ_RATE if writer.is_seq2seq else CAUSAL_RATE)
     steps = flags.steps or max(FEWEST_STEPS, math.ceil(EPOCHS * len(train) / flags.batch_size))
     writer.model.to(device)
-    started = time.perf_counter()
-    writer.tune(train, rate, steps, flags.batch_size, flags.bf16)
-    seconds = time.perf_counter() - started
+    kept = flags.models / f"{Path(flags.model).name}.{folder.name}.{rate}.{steps}x{flags.batch_size}.{seed}.safetensors"
+    if kept.exists():
+        load_model(writer.model.eval(), kept, device=device)
+        seconds = None
+    else:
+        started = time.perf_counter()
+        writer.tune(train, rate, steps, flags.batch_size, flags.bf16)
+        seconds = time.perf_counter() - started
+        flags.models.mkdir(parents=True, exist_ok=True)
+        save_model(writer.model, str(kept))
 
     most_tokens = flags.most_tokens or 2 * max(len(writer.target_ids(target(row))) for row in train)
     answers = [one for at in range(0, len(test), 128) for one in writer.answers(test[at : at + 128], most_tokens)]
     scores = action_scores([judged(row, one, tools) for row, one in zip(test, answers, strict=True)], "call")
 
-    threads, times = torch.get_num_threads(), []
+    threads, times, ours = torch.get_num_threads(), [], []
     torch.set_num_threads(1)
     writer.model.cpu()
+    nlu = hf_slu.load(flags.beside, now=flags.now) if flags.beside else None
     for row in [test[0], *random.Random(0).sample(test, min(flags.timed, len(test)))] if flags.timed else ():
-        started = time.perf_counter()
-        writer.answers([row], most_tokens)
-        times.append(time.perf_counter() - started)
+        times.append(timeit(partial(writer.answers, [row], most_tokens), number=1))
+        ours += [timeit(partial(nlu, row.text), number=1)] if nlu else []
     torch.set_num_threads(threads)
     return {
         "data": folder.name,
@@ -158,12 +169,14 @@ def measure(folder: Path, rate: float | None, seed: int, flags: argparse.Namespa
         "seed": seed,
         "learning_rate": rate,
         "steps": steps,
+        "batch_size": flags.batch_size,
         **{name: scores[name] for name in ("call_accuracy", "wrong_actions")},
         "unparsed": fmean(parsed(one) is None for one in answers),
         "writable": fmean(judged(row, writer.decoded(writer.target_ids(target(row))), tools).is_right for row in test),
         "training_device": torch.cuda.get_device_name() if device == "cuda" else device,
         "training_seconds": seconds,
         "median_ms_on_one_cpu_thread": 1000 * median(times[1:]) if times else None,  # the first warms up
+        "median_ms_beside_it": 1000 * median(ours[1:]) if ours else None,
     }
 
 
@@ -180,6 +193,8 @@ def main() -> None:
     parser.add_argument("--batch_size", type=int, default=BATCH_SIZE)
     parser.add_argument("--bf16", action="store_true", help="Train in mixed precision.")
     parser.add_argument("--timed", type=int, default=15, help="How many sentences are timed, one at a time.")
+    parser.add_argument("--beside", help="An export of hf-slu, to time on the same sentences.")
+    parser.add_argument("--models", type=Path, default=Path("runs/models/generative"), help="Keeps the tuned weights.")
     parser.add_argument("--most_texts", type=int, help="Score only so many.")
     parser.add_argument("--most_tokens", type=int, help="In an answer. Default: twice the longest in training.")
     flags = parser.parse_args()
