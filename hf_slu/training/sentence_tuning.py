@@ -9,6 +9,7 @@ import json
 import logging
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,8 +38,12 @@ _LONGEST = 64  # words
 
 class _Batch(NamedTuple):
     calls: list[tuple[tuple[Any, ...], dict[str, Any]]]  # what the encoder gave each top layer
-    shares: Tensor  # (sentences or commands, all the batch's tokens): 1 for the tokens of each
+    rows: Tensor  # of each sentence or command, in the batch
+    shares: Tensor  # (sentences or commands, 1, tokens): of each token in their means
     intents: Tensor
+
+    def vectors(self, states: Tensor) -> Tensor:
+        return nn.functional.normalize((self.shares @ states[self.rows])[:, 0])
 
 
 def warn_of_unused_settings(encoder: str) -> None:
@@ -110,11 +115,13 @@ def _read(
         for places in lengths.argsort().split(_BATCH_SIZE):
             inputs = collate([utterances[at] for at in places])
             ids, mask = (inputs[name][:, : model.config.window_size] for name in ("input_ids", "attention_mask"))
-            shares, names = _shares([utterances[at] for at in places], inputs, model.config.num_suffix_tokens)
-            shares, intents = shares[..., : ids.shape[1]], ids.new_tensor(list(map(model.config.intents.index, names)))
-            batches.append(_Batch([], shares.flatten(1), intents))
+            parts = _parts([utterances[at] for at in places], inputs, model.config.num_suffix_tokens)
+            rows, masks, names = zip(*parts, strict=True)
+            owned = torch.stack(masks)[:, None, : ids.shape[1]]
+            intents = ids.new_tensor(list(map(model.config.intents.index, names)))
+            batches.append(_Batch([], ids.new_tensor(rows), owned / owned.sum(2, keepdim=True).clamp_min(1), intents))
             states = model.encoder(input_ids=ids, attention_mask=mask)[0]
-            sums.index_add_(0, intents, nn.functional.normalize(batches[-1].shares @ states.flatten(0, 1)))
+            sums.index_add_(0, intents, batches[-1].vectors(states))
     finally:
         for hook in hooks:
             hook.remove()
@@ -126,17 +133,16 @@ def _commands(utterance: Utterance) -> list[tuple[int, int, str]]:
     return [(start, end, intent) for start, end, kind, intent in found if kind == DO and intent]
 
 
-def _shares(utterances: list[Utterance], inputs: dict[str, Tensor], num_suffix: int) -> tuple[Tensor, list[str]]:
-    """Which tokens each sentence or command has, (those, batch, tokens), and their intents."""
-    mask, owned, intents = inputs["attention_mask"], [], []
-    words = inputs["word_starts"].cumsum(1).where(mask.cumsum(1) <= mask.sum(1, keepdim=True) - num_suffix, 0) - 1
+def _parts(utterances: list[Utterance], inputs: dict[str, Tensor], suffix: int) -> Iterator[tuple[int, Tensor, str]]:
+    """Of each sentence or command: its row, a mask of its tokens, and its intent."""
+    mask = inputs["attention_mask"]
+    words = inputs["word_starts"].cumsum(1).where(mask.cumsum(1) <= mask.sum(1, keepdim=True) - suffix, 0) - 1
     for row, one in enumerate(utterances):
-        is_alone = len(one.commands or ()) < 2
-        for start, end, intent in [(-1, len(one.tokens), str(one.intent))] if is_alone else _commands(one):
-            owned.append(torch.zeros_like(mask))
-            owned[-1][row] = mask[row] * (start <= words[row]) * (words[row] < end)
-            intents.append(intent)
-    return torch.stack(owned).float(), intents
+        if len(one.commands or ()) < 2:
+            yield row, mask[row], str(one.intent)
+            continue
+        for start, end, intent in _commands(one):
+            yield row, mask[row] * (start <= words[row]) * (words[row] < end), intent
 
 
 def _vectors(top: nn.ModuleList, batch: _Batch) -> Tensor:
@@ -144,4 +150,4 @@ def _vectors(top: nn.ModuleList, batch: _Batch) -> Tensor:
     for layer, (arguments, keywords) in zip(top, batch.calls, strict=True):
         output = layer(states, *arguments[1:], **keywords)
         states = output[0] if isinstance(output, tuple) else output
-    return nn.functional.normalize(batch.shares @ states.flatten(0, 1))
+    return batch.vectors(states)

@@ -11,10 +11,12 @@ from tiny import labelled, rasa_file, travel_corpus, weights, write_jsonl
 from transformers import EarlyStoppingCallback
 
 import hf_slu
+from hf_slu.data.source import DEFAULT_SPLITTER
 from hf_slu.intents import fitting
 from hf_slu.intents.ngrams import BLOCK, NgramIndex, Ngrams
 from hf_slu.modeling.layers.word_prior import WordPrior
 from hf_slu.training import sentence_tuning
+from hf_slu.training.kernel_rows import name_examples
 
 BOT = {
     "check_balance": ["how much money do i have", "what is my balance", "show my account"],
@@ -148,10 +150,15 @@ def test_tuning_draws_each_command_of_a_sentence_to_its_own_intent(encoders, tmp
     rows = [{"text": "fly to lima and weather in oslo", "commands": commands}, {"text": "oslo", "intent": "weather"}]
     flags = {"encoder": encoders["bert"], "hidden_size": 8, "projection_size": 8, "max_steps": 1, "made_up_rows": 4}
     trainer = hf_slu.train("small", train_file=write_jsonl(tmp_path / "a.jsonl", rows), output_dir=tmp_path, **flags)
-    inputs = trainer.data_collator(utterances := list(trainer.train_dataset.utterances))
-    shares, names = sentence_tuning._shares(utterances, inputs, 1)
-    texts = [trainer.processing_class.decode(inputs["input_ids"][own > 0]) for own in shares]
-    assert names == ["flight", "weather", "weather"] and texts == ["fly to lima", "weather in oslo", "[CLS] oslo [SEP]"]
+    utterances = [*trainer.train_dataset.utterances, *name_examples(["flight"])]
+    inputs = trainer.data_collator([one.split_by(DEFAULT_SPLITTER) for one in utterances])
+    parts = sentence_tuning._parts(utterances, inputs, 1)
+    assert [(trainer.processing_class.decode(inputs["input_ids"][row][own > 0]), name) for row, own, name in parts] == [
+        ("fly to lima", "flight"),
+        ("weather in oslo", "weather"),
+        ("[CLS] oslo [SEP]", "weather"),
+        ("[CLS] flight [SEP]", "flight"),
+    ]
 
 
 @pytest.mark.parametrize("kind", ["bert", "distilbert"])
