@@ -233,6 +233,20 @@ def test_an_export_that_would_make_other_calls_is_not_written(run, cli, tmp_path
     assert status == 2 and "another intent or call" in log and not (tmp_path / "export" / "config.json").exists()
 
 
+def test_an_argument_takes_both_words_and_signed_numbers(tmp_path):
+    steps = {f"{way} by {word}": sign * NUMBERS[word] for way, sign in (("up", 1), ("down", -1)) for word in NUMBERS}
+    rows = [(f"turn the volume {words}", step) for words, step in steps.items()]
+    for frame in ("set the volume to {}", "volume to {} please", "put the sound to {}", "go to {} now", "to {}"):
+        rows += [(frame.format(word), word.replace("max", "maximum")) for word in ("max", "quiet", "normal")]
+    rows = [{"text": text, "calls": [{"name": "volume", "arguments": {"step": step}}]} for text, step in rows]
+    sizes = {"hidden_size": 32, "embedding_size": 32, "made_up_rows": 0, "dropout": 0.1, "learning_rate": 0.02}
+    log = write_jsonl(tmp_path / "log.jsonl", rows)
+    hf_slu.train(train_file=log, output_dir=tmp_path / "model", save_strategy="no", **sizes)
+    nlu = hf_slu.load(tmp_path / "model")
+    for text, step in (("turn the volume down by six", -6), ("turn the volume up by 8", 8), ("to max", "maximum")):
+        assert calls_of(nlu, text) == [call("volume", step=step)]
+
+
 def test_a_model_with_tools_is_not_trained_further(run, tmp_path):
     with pytest.raises(ValueError, match="Train a new one on all the rows"):
         hf_slu.train(model_name_or_path=str(run[0]), train_file=run[0].parent / "log.jsonl", output_dir=tmp_path)

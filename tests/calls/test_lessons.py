@@ -2,6 +2,8 @@
 
 import json
 
+from hypothesis import given
+from hypothesis import strategies as st
 from tiny import write_jsonl
 
 
@@ -65,3 +67,15 @@ def test_a_value_that_a_rows_own_spans_leave_out_is_implied_though_a_word_spells
     (tmp_path / "tools.json").write_text(json.dumps({"name": "on", "parameters": {"properties": properties}}))
     output = cli("inspect", write_jsonl(tmp_path / "log.jsonl", rows), "--tools", tmp_path / "tools.json")[1]
     assert "implied: 'light'" in output
+
+
+SAID = {"up": "up", "louder": "up", "by ten": -10, "by 5": 5, "by 0": 0, "to 7": "7", "a half": 0.5, "on": True}
+SAID |= {"tomorrow": "2026-03-10", "at 3pm": "15:00", "for an hour": "PT1H", "for 2 hours": 120, "a bit": ""}
+
+
+@given(st.lists(st.tuples(st.sampled_from([*SAID]), st.sampled_from([None, *SAID.values()])), min_size=1, max_size=8))
+def test_an_argument_of_any_mixed_types_is_learned_or_listed(cli, tmp_path_factory, pairs):
+    values = [(words, SAID[words] if other is None else other) for words, other in [*pairs, ("by ten", None)]]
+    rows = [(f"turn it {words}", "turn", {"step": value}) for words, value in values]
+    tools = {"turn": {"step": {"type": ["string", "number", "boolean"]}}}
+    assert "a number" in learned(cli, tmp_path_factory.mktemp("mixed"), tools, rows).partition("turn.step")[2]

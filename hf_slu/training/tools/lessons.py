@@ -84,7 +84,7 @@ class Lessons:
             entries[label] = replace(entries[label], feature_only=True)
         for label, arguments in ((label, own) for label, own in by_label.items() if label in taught):
             entry, kinds = entries.get(label, Entry()), {one.readings[0].type for one in arguments if one.readings}
-            if len(kinds) == 1 and kinds != {TEXT}:
+            if len(kinds) == 1 and kinds != {TEXT} and not any(map(_is_mixed, arguments)):
                 reading = next(one.readings[0] for one in arguments if one.readings)
                 entry = replace(entry, type=reading.type, prefer=reading.prefer, hours=check_hours(reading.hours))
             else:
@@ -129,7 +129,8 @@ class Lessons:
                 )
         argument.is_copied = not ("enum" in argument.schema or counts["named"] or label in self._given.entries)
         if any(place.sign for *_, place in placed):
-            signs = {(row, one.call): place.sign or 1 for row, one, place in placed if one.value > 0 or place.sign}
+            numbers = [(row, one, place) for row, one, place in placed if not isinstance(one.value, str)]
+            signs = {(row, one.call): place.sign or 1 for row, one, place in numbers if one.value > 0 or place.sign}
             argument.sign = self._choice(f"{label} sign", signs)
 
         unsaid = [(row, one) for row, one in said if not one.chosen]
@@ -260,7 +261,10 @@ def _share_places(row: CallRow, calls: list[int]) -> None:
 
 
 def _covering(options: list[tuple[Reading, ...]], usual: Reading) -> list[Reading]:
-    """Few readings that between them give every example, and then the usual one. Those that need a base come first."""
+    """Few readings that between them give every example, and then the usual one.
+
+    Those that need a base come first, and then those of numbers, since any words can be read as a text.
+    """
     chosen, every = list[Reading](), options
     while options:
         chosen.append(Counter(reading for own in options for reading in dict.fromkeys(own)).most_common(1)[0][0])
@@ -269,7 +273,13 @@ def _covering(options: list[tuple[Reading, ...]], usual: Reading) -> list[Readin
         one for own in every for one in own if one.base and one.type == "time" and one not in chosen
     )
     is_covered = any(one.type == usual.type and one.base is None for one in chosen)
-    return sorted(chosen, key=lambda reading: reading.base is None) + [usual] * (not is_covered)
+    chosen += [usual] * (not is_covered)
+    return sorted(chosen, key=lambda reading: (reading.base is None, reading.form is not None or reading.type == TEXT))
+
+
+def _is_mixed(argument: Argument) -> bool:
+    """Whether it takes numbers and words, as a step of 10 or `up`."""
+    return Reading(TEXT) in argument.readings[1:] and argument.readings[0].form is None
 
 
 def _are_alike(first: Argument, second: Argument) -> bool:
