@@ -32,7 +32,7 @@ from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.settings import RECIPES, SMALL_DATA, DataSettings, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
 from hf_slu.training.tools.lessons import Lessons
-from hf_slu.training.tools.teaching import faults, fitting_rows, log_lessons, tools_for
+from hf_slu.training.tools.teaching import faults, fitting_rows, log_lessons, tools_for, with_lists
 from hf_slu.values.schema import Schema
 
 
@@ -76,6 +76,7 @@ class Plan:
         tools = tools_for(data.tools, self.corpus["train"]) if is_wanted else {}
         now = data.now and read_now(data.now).isoformat()
         for split, rows in self.corpus.items():
+            rows = [with_lists(one, tools) for one in rows] if tools and not data.tools else rows
             rows = fitting_rows(rows, tools, data.skip_invalid) if tools and (data.tools or split == "train") else rows
             self.corpus[split] = [replace(one, now=one.now or now) for one in rows] if now else rows
         return tools

@@ -247,6 +247,15 @@ def test_an_argument_takes_both_words_and_signed_numbers(tmp_path):
         assert calls_of(nlu, text) == [call("volume", step=step)]
 
 
+def test_an_undeclared_argument_that_is_a_list_in_one_row_is_one_in_all(tmp_path):
+    rooms = {"clean the gym": "gym", "clean the hall and the loft": ["hall", "loft"], "clean the den": "den"}
+    rows = [{"text": text, "calls": [{"name": "clean", "arguments": {"rooms": own}}]} for text, own in rooms.items()]
+    log = write_jsonl(tmp_path / "log.jsonl", rows)
+    hf_slu.train(train_file=log, output_dir=tmp_path / "model", save_strategy="no", made_up_rows=0, max_steps=60)
+    nlu = hf_slu.load(tmp_path / "model")
+    assert calls_of(nlu, "clean the gym") == [call("clean", rooms=["gym"])]
+
+
 def test_a_model_with_tools_is_not_trained_further(run, tmp_path):
     with pytest.raises(ValueError, match="Train a new one on all the rows"):
         hf_slu.train(model_name_or_path=str(run[0]), train_file=run[0].parent / "log.jsonl", output_dir=tmp_path)
