@@ -180,14 +180,18 @@ def chart(times: dict[str, float], records: Path, path: Path) -> None:
 
     figure, panels = plt.subplots(1, 2, figsize=(10, 4), layout="constrained", sharex=True)
     for panel, key, title in zip(panels, ("intent_accuracy", "slot_f1"), ("Intent accuracy", "Slot F1"), strict=True):
+        points = {}
         for system, milliseconds in times.items():
             found = (json.loads(one.read_text())["scores"] for one in records.glob(f"{system}.{CHART_SET}.*.json"))
             if scores := [100 * one[key] for one in found if key in one]:
-                panel.plot(milliseconds, mean(scores), "C1o" if system in ("tf-idf", "setfit") else "C0o")
-                panel.annotate(system, (milliseconds, mean(scores)), (0, 6), textcoords="offset points", ha="center")
+                points[system] = milliseconds, mean(scores)
+        for system, (x, y) in points.items():
+            is_crowded = any(0 < up - y < 2 and 1 / 3 < other / x < 3 for other, up in points.values())
+            panel.plot(x, y, "C1o" if system in ("tf-idf", "setfit") else "C0o")
+            panel.annotate(system, (x, y), (0, -14 if is_crowded else 6), textcoords="offset points", ha="center")
         panel.set(xscale="log", xlabel="One sentence on one thread, ms", ylabel=f"{title} on {CHART_SET}, %")
         panel.xaxis.set_major_formatter("{x:g}")
-        panel.margins(0.12)
+        panel.margins(0.25, 0.12)
         panel.grid(alpha=0.3)
     figure.savefig(path, dpi=110)
 
