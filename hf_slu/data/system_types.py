@@ -26,6 +26,10 @@ _STAND_INS = {
     "street|(?<!mail )(?<!ip )address": "12 Main Street|480 Oak Avenue|7 Park Road|221 Mill Lane|35 Station Road",
     "zip(?:code)?|post(?:al)?code": "90417|10027|60614|73301|02139|33186",
     "alphanumeric|flightnumber|code$": "AB123|X7K92|4F8Q|ZT5501|B12|90KD7|QX48|M3T6",
+    "timezone|time zone": "UTC|Eastern Time|CET|Pacific Time|GMT+2|Tokyo time",
+    "currencyname|currency name": "dollars|euros|yen|pounds|Swiss francs|rupees",
+    "unitarea|unit area": "ten square feet|40 square meters|two acres|5 hectares",
+    "unitvolume|unit volume": "two liters|500 ml|a gallon|three cups",
     "digit|sequence": "4821|1097|7350|2264|90417|5550142|3318|6605",
     "confirmation|yesno|boolean": "yes|no|yeah|nope|sure|no thanks|maybe|I don't know",
     "(?:second|minute|hour|day|week|gram|cup|degree)s$|(?:count|amount|quantity|age|level|volume)$": "2|3|5|8|10|20|45",
@@ -49,7 +53,9 @@ _STAND_INS = {
     "url": "example.com|www.example.org|https://example.net/help",
     "last ?name|surname": "Baker|Ortega|Chen|Novak|Okafor|Singh|Miller",
     "first ?name|given": "Maria|James|Aisha|Chen|Olga|Priya|Emma|Noah",
-    "city|location|geography|airport": "London|Chicago|Madrid|New York|Tokyo|San Diego|Nairobi|Cape Town|Lima|Berlin",
+    "city|location|geography|airport|capital": (
+        "London|Chicago|Madrid|New York|Tokyo|San Diego|Nairobi|Cape Town|Lima|Berlin"
+    ),
     "country": "France|Brazil|Japan|Kenya|Canada|New Zealand|India|South Korea",
     "state|region": "Texas|Ohio|Bavaria|New Mexico|Ontario|Oregon|North Dakota",
     r"name(?<!\w name)|(?:full|user|contact|customer|guest) ?name|person|actor|artist|author|musician": (

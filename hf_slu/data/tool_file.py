@@ -56,6 +56,19 @@ def tools_shown_by(calls: Iterable[Call]) -> dict[str, Tool]:
     return read_tools([{"name": name, "parameters": _schema_of(own)} for name, own in by_name.items()])
 
 
+def with_lists(call: Call, tools: Mapping[str, Tool]) -> Call:
+    """A single value, where its tool takes a list, is a list of one."""
+    return Call(call.name, _listed(call.arguments, tools[call.name].parameters)) if call.name in tools else call
+
+
+def _listed(value: Any, schema: Json) -> Any:
+    if "items" in schema and value is not None:
+        return [_listed(one, schema["items"]) for one in (value if isinstance(value, list) else [value])]
+    if isinstance(value, dict):
+        return {name: _listed(one, schema.get("properties", {}).get(name, {})) for name, one in value.items()}
+    return value
+
+
 def _contents(path: Path) -> Any:
     if not path.is_file():
         raise FileNotFoundError(f"The tools {path} are not a file.")
@@ -160,13 +173,14 @@ def _referred(reference: str, root: Any, name: str) -> Any:
 
 
 def _schema_of(values: list[Any]) -> Json:
+    if any(isinstance(one, list) for one in values):
+        items = [item for one in values for item in (one if isinstance(one, list) else [one])]
+        return {"type": "array", "items": _schema_of(items)}
     if objects := [one for one in values if isinstance(one, dict)]:
         names = dict.fromkeys(name for one in objects for name in one)
         return {
             "type": "object",
             "properties": {name: _schema_of([one[name] for one in objects if name in one]) for name in names},
         }
-    if any(isinstance(one, list) for one in values):
-        return {"type": "array", "items": _schema_of([item for one in values if isinstance(one, list) for item in one])}
     kinds = {_SCALARS[type(one)] for one in values if one is not None}
     return {"type": sorted(kinds - {"integer"} if "number" in kinds else kinds)} if kinds else {}

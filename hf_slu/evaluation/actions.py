@@ -10,6 +10,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from hf_slu.calls.tools import Tool
+from hf_slu.data.tool_file import with_lists
 from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.scores import Scores
 from hf_slu.evaluation.slot_values import same_value
@@ -97,7 +98,7 @@ def call_actions(utterance: Utterance, result: Result, tools: Mapping[str, Tool]
         return Action(name, _filled(arguments, properties), score)
 
     scored = [action(one["name"], one["arguments"], one["score"]) for one in result["calls"]]
-    return Actions([action(*call) for call in utterance.calls or ()], scored)
+    return Actions([action(*with_lists(call, tools)) for call in utterance.calls or ()], scored)
 
 
 def _filled(given: Any, properties: Mapping[str, Any]) -> Any:

@@ -10,6 +10,7 @@ from transformers import IntervalStrategy, TrainerCallback, set_seed
 
 from hf_slu.calls.tools import Tool
 from hf_slu.data.messages import read_messages
+from hf_slu.data.tool_file import with_lists
 from hf_slu.data.utterance import Corpus, intents_of
 from hf_slu.evaluation.provenance import fingerprint
 from hf_slu.modeling.configuration import FORMAT_VERSION
@@ -32,7 +33,7 @@ from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.settings import RECIPES, SMALL_DATA, DataSettings, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
 from hf_slu.training.tools.lessons import Lessons
-from hf_slu.training.tools.teaching import faults, fitting_rows, log_lessons, tools_for, with_lists
+from hf_slu.training.tools.teaching import faults, fitting_rows, log_lessons, tools_for
 from hf_slu.values.schema import Schema
 
 
@@ -76,7 +77,10 @@ class Plan:
         tools = tools_for(data.tools, self.corpus["train"]) if is_wanted else {}
         now = data.now and read_now(data.now).isoformat()
         for split, rows in self.corpus.items():
-            rows = [with_lists(one, tools) for one in rows] if tools and not data.tools else rows
+            if tools and not data.tools:
+                rows = [
+                    replace(one, calls=one.calls and tuple(with_lists(own, tools) for own in one.calls)) for one in rows
+                ]
             rows = fitting_rows(rows, tools, data.skip_invalid) if tools and (data.tools or split == "train") else rows
             self.corpus[split] = [replace(one, now=one.now or now) for one in rows] if now else rows
         return tools

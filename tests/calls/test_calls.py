@@ -1,5 +1,6 @@
 """One small assistant, with every kind of argument, is learned from values alone."""
 
+import json
 import logging
 import random
 from datetime import date, timedelta
@@ -247,13 +248,25 @@ def test_an_argument_takes_both_words_and_signed_numbers(tmp_path):
         assert calls_of(nlu, text) == [call("volume", step=step)]
 
 
-def test_an_undeclared_argument_that_is_a_list_in_one_row_is_one_in_all(tmp_path):
+def test_an_undeclared_argument_that_is_a_list_in_one_row_is_one_in_all(cli, tmp_path):
     rooms = {"clean the gym": "gym", "clean the hall and the loft": ["hall", "loft"], "clean the den": "den"}
     rows = [{"text": text, "calls": [{"name": "clean", "arguments": {"rooms": own}}]} for text, own in rooms.items()]
     log = write_jsonl(tmp_path / "log.jsonl", rows)
     hf_slu.train(train_file=log, output_dir=tmp_path / "model", save_strategy="no", made_up_rows=0, max_steps=60)
     nlu = hf_slu.load(tmp_path / "model")
     assert calls_of(nlu, "clean the gym") == [call("clean", rooms=["gym"])]
+    single = write_jsonl(tmp_path / "single.jsonl", rows[:1])
+    assert json.loads(cli("evaluate", tmp_path / "model", "--test_file", single, "--json")[1])["call_accuracy"] == 1
+
+
+def test_undeclared_objects_and_their_fields_are_lists_in_all_rows_if_they_are_in_one(tmp_path):
+    orders = {"a tea with milk": {"drink": "tea", "extras": "milk"}}
+    orders["a tea with milk and honey and a cola"] = [{"drink": "tea", "extras": ["milk", "honey"]}, {"drink": "cola"}]
+    rows = [{"text": text, "calls": [{"name": "order", "arguments": {"items": own}}]} for text, own in orders.items()]
+    log = write_jsonl(tmp_path / "log.jsonl", rows)
+    hf_slu.train(train_file=log, output_dir=tmp_path / "model", save_strategy="no", made_up_rows=0, max_steps=60)
+    found = calls_of(hf_slu.load(tmp_path / "model"), "a tea with milk")
+    assert found == [call("order", items=[{"drink": "tea", "extras": ["milk"]}])]
 
 
 def test_a_model_with_tools_is_not_trained_further(run, tmp_path):

@@ -198,6 +198,7 @@ def test_a_list_on_a_built_in_type_extends_it(load):
         ("AMAZON.FOUR_DIGIT_NUMBER", lambda text: len(text) == 4 and text.isdigit()),
         ("AMAZON.AlphaNumeric", lambda text: text.isalnum() and not text.isalpha()),
         ("AMAZON.StreetName", lambda text: text.endswith(("Street", "Avenue", "Road", "Lane"))),
+        ("sys.time-zone", lambda text: text.endswith(("UTC", "CET", "+2", "ime"))),
         ("AMAZON.EmailAddress", lambda text: "@" in text),
         ("AMAZON.Confirmation", lambda text: text.startswith(("y", "no", "sure", "maybe", "I don't"))),
     ],

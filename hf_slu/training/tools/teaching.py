@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from hf_slu.calls.readings import TEXT, Reading
 from hf_slu.calls.tools import Argument, Tool
 from hf_slu.data.files import counted
 from hf_slu.data.tool_file import read_tools, tools_shown_by
-from hf_slu.data.utterance import Call, Utterance
+from hf_slu.data.utterance import Utterance
 from hf_slu.text.names import suggestion
 from hf_slu.training.tools.lessons import Lessons
 
@@ -29,19 +28,6 @@ def tools_for(given: Any, utterances: Sequence[Utterance]) -> dict[str, Tool]:
         "and one that is a list in any row is always a list."
     )
     return tools_shown_by(call for one in utterances for call in one.calls or ())
-
-
-def with_lists(utterance: Utterance, tools: Mapping[str, Tool]) -> Utterance:
-    """For tools that the rows declare: an argument that is a list in some rows is one in all."""
-
-    def listed(name: str, key: str, value: Any) -> Any:
-        is_list = name in tools and "items" in tools[name].properties.get(key, {})
-        return [value] if is_list and not isinstance(value, list | None) else value
-
-    calls = (
-        Call(name, {key: listed(name, key, one) for key, one in own.items()}) for name, own in utterance.calls or ()
-    )
-    return replace(utterance, calls=tuple(calls)) if utterance.calls else utterance
 
 
 def faults(utterance: Utterance, tools: Mapping[str, Tool]) -> Iterator[str]:
