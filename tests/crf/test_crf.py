@@ -109,6 +109,7 @@ def test_inference_equals_enumeration(backend, device, case, k):
     marginals = crf.marginals(emissions, mask, allowed_labels=pins)
     labels, log_probabilities = crf.top_k(emissions, k, mask, allowed_labels=pins)
     assert (best[~mask] == -100).all() and (marginals[~mask] == 0).all() and (labels.mT[~mask] == -100).all()
+    spans = {}
     for row in range(3):
         paths = enumerate_paths(crf, emissions[row], mask[row], pins[row])
         total = log_sum(paths)
@@ -130,11 +131,12 @@ def test_inference_equals_enumeration(backend, device, case, k):
                 lambda path, t=t, label=label: path[t] == label
             )
         for start, end in itertools.combinations(range(len(places) + 1), 2):
-            span = [row, places[start], places[end - 1] + 1, 0, last]
             wanted = (0, *[last] * (end - start - 1))
-            ours = float(crf.span_probabilities(emissions, [span], mask, allowed_labels=pins))
             holding = {path for path in exact if path[start:end] == wanted and path[end : end + 1] != (last,)}
-            assert ours == probability(holding.__contains__)
+            spans[row, places[start], places[end - 1] + 1, 0, last] = probability(holding.__contains__)
+    if spans:
+        ours = crf.span_probabilities(emissions, list(spans), mask, allowed_labels=pins)
+        assert ours.tolist() == list(spans.values())
 
 
 @every_path

@@ -68,9 +68,8 @@ def test_noravesh_fills_every_row(quick, corpus, encoders, tmp_path):
     )
 
 
-def test_the_recipes_are_measured_beside_their_peers(corpus, encoders, tmp_path):
-    flags = "--quick", "--records", "records", "--corpora", corpus, "--encoder", encoders["roberta"]
-    output = python(ROOT / "scripts" / "measure_recipes.py", *flags, cwd=tmp_path)
+def test_the_recipes_are_measured_beside_their_peers(quick, corpus, encoders):
+    output = quick("measure_recipes.py", "--corpora", corpus, "--encoder", encoders["roberta"])
     assert "| Test | fast | crfsuite | accurate | stock |" in output and "Invalid sequences" in output
 
 
