@@ -10,11 +10,12 @@ from torch import Tensor, nn
 
 from hf_slu.exporting.bert import bert_of, is_plain_bert
 from hf_slu.exporting.graph import OPSET
+from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.layers.windows import layer_states
 
 
 class _States(nn.Module):
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: SluModel) -> None:
         super().__init__()
         self.encoder, self._layers = model.encoder, model._encoder_words.layers
 
@@ -22,7 +23,7 @@ class _States(nn.Module):
         return layer_states(self.encoder, input_ids, attention_mask, self._layers)
 
 
-def encoder_of(model: Any, rows: list[int] | None) -> onnx.ModelProto:
+def encoder_of(model: SluModel, rows: list[int] | None) -> onnx.ModelProto:
     """With `rows`, it has only those subwords, numbered anew."""
     table = model.get_input_embeddings()
     whole = table.weight
@@ -34,7 +35,7 @@ def encoder_of(model: Any, rows: list[int] | None) -> onnx.ModelProto:
         table.weight = whole
 
 
-def traced(model: Any) -> onnx.ModelProto:
+def traced(model: SluModel) -> onnx.ModelProto:
     mask = (torch.arange(4) < torch.tensor([[4], [3]])).long()  # with padding, so that no shortcut is taken past it
     sizes = dict.fromkeys((0, 1), torch.export.Dim.DYNAMIC)
     logger = logging.getLogger("torch.onnx")

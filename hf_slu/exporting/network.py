@@ -13,6 +13,7 @@ import torch
 
 from hf_slu.exporting.graph import FLOAT, INT64, Graph
 from hf_slu.exporting.lstm import Words, lstm_states
+from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.layers import spelling
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification, LabelFeedbackRnnForTokenClassification
 from hf_slu.text.word_encoder import PAD_ID, SPELLING_WIDTH
@@ -23,7 +24,7 @@ _LOWEST = -1e30
 
 
 @torch.no_grad()
-def network_of(model: Any) -> onnx.ModelProto:
+def network_of(model: SluModel) -> onnx.ModelProto:
     g = Graph()
     lengths, (vectors, distinct) = g.input("lengths", INT64, "batch"), _word_features(g, model)
     places = g.Range(0, g.Squeeze(g.Shape(vectors, start=1, end=2)), 1)
@@ -33,6 +34,7 @@ def network_of(model: Any) -> onnx.ModelProto:
         features = g.linear(windows, model.input_projection)
         states = g.Sigmoid(features)
     else:
+        assert isinstance(model.decoder.emissions, torch.nn.Linear)
         states = lstm_states(g, Words(vectors, lengths, mask, distinct), list(model.lstm.children()))
         features = g.linear(states, model.decoder.emissions)
     g.output("features", features, *_WORDS, "size")
@@ -55,7 +57,7 @@ def network_of(model: Any) -> onnx.ModelProto:
     return g.model()
 
 
-def _word_features(g: Graph, model: Any) -> tuple[str, str | None]:
+def _word_features(g: Graph, model: SluModel) -> tuple[str, str | None]:
     """The vectors of the batch's words, and those of its distinct words, which are computed once."""
 
     def spread(distinct: str) -> str:
@@ -68,7 +70,7 @@ def _word_features(g: Graph, model: Any) -> tuple[str, str | None]:
     return spread(distinct), distinct
 
 
-def _encoder_vectors(g: Graph, model: Any) -> str:
+def _encoder_vectors(g: Graph, model: BertLstmCrfForTokenClassification) -> str:
     vectors = g.input("word_states", FLOAT, *_WORDS, model._encoder_words.width)
     if (projection := model.projection) is None:
         return vectors
@@ -78,7 +80,7 @@ def _encoder_vectors(g: Graph, model: Any) -> str:
     return g.linear(standard, projection.linear)
 
 
-def _with_spellings_and_hints(g: Graph, model: Any, vectors: str, lined_up: Callable[[str], str]) -> str:
+def _with_spellings_and_hints(g: Graph, model: SluModel, vectors: str, lined_up: Callable[[str], str]) -> str:
     """`lined_up` takes a row for each distinct word to the shape of `vectors`."""
     if model.characters is not None or model.shapes is not None:
         spellings = g.input("char_ids", INT64, "distinct", SPELLING_WIDTH)
