@@ -18,7 +18,7 @@ from tokenizers.pre_tokenizers import ByteLevel
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 GUIDE = {"train_file": f"{ROOT}/docs/example/nlu.yml", "schema": f"{ROOT}/docs/example/slots.yml"}
-FORMAT_2 = ROOT / "tests" / "released" / "format_2"  # by `make_models.py`, at 57d97e2
+RELEASED = ROOT / "tests" / "released"  # `make_models.py` wrote `format_2` at 57d97e2, and `format_3` at 0a868b5
 ENCODERS = ("bert", "distilbert", "roberta")
 ARCHITECTURES = ("lstm-crf", "label-feedback-rnn", "bert")
 WINDOW = 40
@@ -134,8 +134,8 @@ def save_encoder(kind, folder):
     return str(folder)
 
 
-def released_model(name, folder):
-    with zipfile.ZipFile(FORMAT_2 / f"{name}.zip") as archive:
+def released_model(name, folder, format_version=2):
+    with zipfile.ZipFile(RELEASED / f"format_{format_version}" / f"{name}.zip") as archive:
         archive.extractall(folder / name)
     return folder / name
 

@@ -1,6 +1,6 @@
 """Run with a release's package on the path, this writes its tiny models and exports, and their answers, into a folder.
 
-    python tests/released/make_models.py tests/released/format_2
+    python tests/released/make_models.py tests/released/format_3
 
 They are trained on `docs/example`. The copies of the code are left out, since opening a model never runs them.
 """
@@ -38,6 +38,23 @@ CALLS = [
     {"inputs": ["4", "never mind"], "expected_slots": ["quantity"]},
     {"inputs": {"hypotheses": [{"text": "Please cancel P L 1042.", "score": -0.3}]}},
 ]
+RACKET = {"name": "lend_equipment", "arguments": {"equipment": ["racket"]}, "missing": ["minutes"]}
+REQUESTS = [
+    "gym lights off",
+    "sell two coffees and a water",
+    "book the studio tomorrow from 6pm to 7pm",
+    "report that the door is stuck",
+    "lend her a racket and switch on the pool lights",
+    "don't turn the gym lights off",
+    "how much is an annual membership",
+    "",
+]
+CALLS_WITH_TOOLS = [
+    {"inputs": REQUESTS, "threshold": "auto", "top_k": 2},
+    {"inputs": REQUESTS, "threshold": 0},
+    {"inputs": {"text": "half an hour", "previous": [RACKET]}, "threshold": 0},
+    {"inputs": {"hypotheses": [{"text": "Ring up 3 swim caps.", "score": -0.3}]}, "threshold": 0},
+]
 
 
 def write_models(scratch):
@@ -45,13 +62,16 @@ def write_models(scratch):
     common = {"train_file": example / "nlu.yml", "schema": example / "slots.yml", "hidden_size": 16, "seed": 1}
     common.update(num_train_epochs=60, learning_rate=0.02, per_device_train_batch_size=8, save_strategy="no")
     words, encoder = {"embedding_size": 16, "character_size": 8}, save_encoder("bert", scratch / "encoder")
+    desk = {"train_file": example / "calls" / "train.jsonl", "tools": example / "calls" / "tools.json", "schema": None}
+    desk.update(hidden_size=24, num_train_epochs=25, per_device_train_batch_size=16)
     runs = {
         "lstm-crf": ("fast", words),
         "label-feedback-rnn": ("liu-lane-2015", {**words, "context_window": 2, "kernel_share": 0.3}),
         "bert-lstm-crf": ("few-shot", {"encoder": encoder, "projection_size": 16}),
+        "tools": ("fast", {**words, **desk}),
     }
     for name, (recipe, flags) in runs.items():
-        hf_slu.train(recipe, output_dir=scratch / name, **common, **flags)
+        hf_slu.train(recipe, output_dir=scratch / name, **{**common, **flags})
         yield name
         assert main(["export", str(scratch / name), "--output_dir", str(scratch / f"{name}-export")]) == 0
         yield f"{name}-export"
@@ -67,7 +87,8 @@ if __name__ == "__main__":
                     if path.suffix in (".json", ".safetensors", ".onnx"):
                         archive.write(path, path.name)
             nlu = hf_slu.load(Path(scratch, name), now=NOW)
-            answers[name] = [[call, nlu(**call)] for call in CALLS]
+            calls = CALLS_WITH_TOOLS if name.startswith("tools") else CALLS
+            answers[name] = [[call, nlu(**call)] for call in calls]
     rounded = json.loads(json.dumps(answers), parse_float=lambda number: round(float(number), 5))
     lines = (f'"{name}": {json.dumps(pairs, ensure_ascii=False)}' for name, pairs in rounded.items())
     (folder / "answers.json").write_text("{" + ",\n".join(lines) + "}\n", encoding="utf-8")

@@ -12,8 +12,8 @@ import torch
 from datasets import Dataset
 from tiny import (
     ARCHITECTURES,
-    FORMAT_2,
     GUIDE,
+    RELEASED,
     ROOT,
     approximately,
     python,
@@ -28,7 +28,8 @@ from transformers import pipeline
 import hf_slu
 
 RECORDS = {path.stem: json.loads(path.read_bytes()) for path in sorted(Path(__file__).parent.glob("release_*.json"))}
-FORMAT_2_ANSWERS = json.loads((FORMAT_2 / "answers.json").read_bytes())
+FORMAT_2_ANSWERS = json.loads((RELEASED / "format_2" / "answers.json").read_bytes())
+FORMAT_3_ANSWERS = json.loads((RELEASED / "format_3" / "answers.json").read_bytes())
 COMMITS = ("acf7fe8", "57d97e2")
 # Where the second release was wrong. It also gave a share of the probability to slots that cut a phrase or a pattern's
 # match, and a score of 1 to those that it mended afterwards, so the slots' scores are not held in these texts.
@@ -112,6 +113,13 @@ def test_a_model_or_export_of_the_second_release_answers_as_it_did(name, tmp_pat
                 ):  # a whole match gains what its parts lose
                     assert slot["label"] != "order_id" or slot["score"] > old["score"] - 1e-3
             assert released_part(now, held) == approximately(held, 1e-3), call
+
+
+@pytest.mark.parametrize("name", FORMAT_3_ANSWERS)
+def test_a_model_or_export_of_the_third_release_answers_as_it_did(name, tmp_path):
+    nlu = hf_slu.load(released_model(name, tmp_path, 3), now="2022-03-15T09:00", threshold=0)
+    for call, expected in FORMAT_3_ANSWERS[name]:
+        assert released_part(nlu(**call), expected) == approximately(expected, 1e-3), call
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
