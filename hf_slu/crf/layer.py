@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_slu.crf.beam_search import Paths
-from hf_slu.crf.chain import Chain
+from hf_slu.crf.distribution import CrfDistribution
 from hf_slu.crf.packing import Packing
 from hf_slu.crf.reference import Scores
 from hf_slu.text.labels import IGNORED, LabelScheme
@@ -136,6 +136,23 @@ class CRF(nn.Module):
             spans[:, 1], spans[:, 2] = before[rows, starts], before[rows, ends]
         return chain.span_probabilities(spans) * ((inside >= 0) | (ends - starts == 1))
 
+    def negative_log_likelihood(
+        self, emissions: Tensor, labels: Tensor, mask: Tensor | None = None, *, temperature: float = 1.0
+    ) -> Tensor:
+        """The loss of fully labelled sequences, (batch,), with every score divided by `temperature`."""
+        return self._loss(emissions, labels, mask, None, temperature)
+
+    def distribution(
+        self,
+        emissions: Tensor,
+        mask: Tensor | None = None,
+        *,
+        allowed_labels: Tensor | None = None,
+        temperature: float = 1.0,
+    ) -> CrfDistribution:
+        """The distribution over the label paths of the unmasked positions, which are moved to the front of each row."""
+        return self._chain(emissions, mask, allowed_labels, temperature)[0]
+
     def extra_repr(self) -> str:
         return f"num_labels={self.num_labels}"
 
@@ -169,7 +186,7 @@ class CRF(nn.Module):
 
     def _chain(
         self, emissions: Tensor, mask: Tensor | None, allowed_labels: Tensor | None = None, temperature: float = 1.0
-    ) -> tuple[Chain, Packing | None]:
+    ) -> tuple[CrfDistribution, Packing | None]:
         self._check_emissions(emissions)
         batch, length, _ = emissions.shape
         dtype = torch.float64 if torch.float64 in (emissions.dtype, self.transitions.dtype) else torch.float32
@@ -195,7 +212,7 @@ class CRF(nn.Module):
             constrained(self.start_transitions, self.allowed_start),
             constrained(self.end_transitions, self.allowed_end),
         )
-        return Chain(scores, self.backend), packing
+        return CrfDistribution(scores, self.backend), packing
 
     def _check_emissions(self, emissions: Tensor) -> None:
         if emissions.dim() != 3 or emissions.shape[2] != self.num_labels:

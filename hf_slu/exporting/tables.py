@@ -45,7 +45,7 @@ def narrowed(tables: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
 
 def _transitions(crf: CRF) -> Tensor:
     """With the constraints, and a last label for the sentence's edge."""
-    scores = crf._chain(torch.zeros(1, 1, crf.num_labels), None)[0].scores
+    scores = crf.distribution(torch.zeros(1, 1, crf.num_labels)).scores
     table = torch.nn.functional.pad(scores.transitions, (0, 1, 0, 1))
     table[-1, :-1], table[:-1, -1] = scores.start, scores.end
     return table

@@ -27,11 +27,12 @@ class CommandChain(nn.Module):
             scores[..., -1].float(), (labels >= _COUNT).float(), is_given.float(), reduction="none"
         )
         chained = torch.where(is_given, labels % _COUNT, IGNORED)
-        return _WEIGHT * (self.crf._loss(scores[..., :-1].contiguous(), chained, None) + of_withdrawal.sum(1))
+        crf_loss = self.crf.negative_log_likelihood(scores[..., :-1].contiguous(), chained)
+        return _WEIGHT * (crf_loss + of_withdrawal.sum(1))
 
     def decode(self, features: Tensor, mask: Tensor) -> CommandScores:
         scores = self.emissions(features)
-        chain = self.crf._chain(scores[..., :-1].contiguous(), mask, None, self.temperature)[0]
+        chain = self.crf.distribution(scores[..., :-1].contiguous(), mask, temperature=self.temperature)
         return CommandScores(
             *(one.numpy(force=True) for one in (chain.best(), chain.marginals(), scores[..., -1].float()))
         )

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_slu.crf.beam_search import Paths
-from hf_slu.crf.chain import Chain
+from hf_slu.crf.distribution import CrfDistribution
 from hf_slu.crf.layer import CRF
 from hf_slu.modeling.configuration import SluConfig
 from hf_slu.text.labels import IGNORED, OUTSIDE, is_bio
@@ -75,9 +75,8 @@ class CrfDecoder(Decoder):
 
     def loss(self, features: Tensor, labels: Tensor, options: LossOptions) -> Tensor:
         emissions = self.emissions(features)
-        loss = self.crf._loss(
-            with_margin(emissions, labels, self.config, options), labels, None, temperature=self.config.slot_temperature
-        )
+        with_miss_margin = with_margin(emissions, labels, self.config, options)
+        loss = self.crf.negative_log_likelihood(with_miss_margin, labels, temperature=self.config.slot_temperature)
         return smoothed(loss, emissions, labels, options.label_smoothing)
 
     def decode(
@@ -87,11 +86,11 @@ class CrfDecoder(Decoder):
         bias: Tensor | None = None,
         num_beams: int | None = None,
         num_paths: int = 1,
-    ) -> Chain:
+    ) -> CrfDistribution:
         emissions = self.emissions(features)
-        return self.crf._chain(
-            emissions if bias is None else emissions + bias, mask, None, self.config.slot_temperature
-        )[0]
+        if bias is not None:
+            emissions = emissions + bias
+        return self.crf.distribution(emissions, mask, temperature=self.config.slot_temperature)
 
 
 def with_margin(scores: Tensor, labels: Tensor, config: SluConfig, options: LossOptions) -> Tensor:

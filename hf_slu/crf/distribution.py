@@ -60,7 +60,7 @@ def _choose_kernels(emissions: Tensor, backend: str | None) -> _Kernels:
     return _load_kernels(backend if on_device and emissions.dtype == torch.float32 else "torch")
 
 
-class Chain:
+class CrfDistribution:
     """The distribution over label paths that some scores define (Noravesh, eq. 2.2). Only `loss` has a gradient."""
 
     def __init__(self, scores: Scores, backend: str | None = None) -> None:
@@ -68,9 +68,9 @@ class Chain:
         self._backend = backend
         self._kernels = _choose_kernels(scores.emissions, backend)
 
-    def at_temperature(self, temperature: float) -> "Chain":
+    def at_temperature(self, temperature: float) -> "CrfDistribution":
         emissions, lengths, *steps = self.scores
-        return Chain(
+        return CrfDistribution(
             Scores(emissions / temperature, lengths, *(scores / temperature for scores in steps)), self._backend
         )
 
@@ -136,7 +136,7 @@ class _Loss(torch.autograd.Function):
     """The gradient of log Z is the marginals, and that of a path's score is its counts. No graph is kept."""
 
     @staticmethod
-    def forward(ctx: Any, chain: Chain, labels: Tensor | None, *scores: Tensor) -> Tensor:
+    def forward(ctx: Any, chain: CrfDistribution, labels: Tensor | None, *scores: Tensor) -> Tensor:
         ctx.sums, ctx.lengths, ctx.labels = chain.sums, chain.scores.lengths, labels
         log_partition = chain.sums.log_partition
         return log_partition.clone() if labels is None else log_partition - chain.path_score(labels)
