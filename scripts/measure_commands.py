@@ -101,7 +101,7 @@ def measure(options: Namespace, run: Run, folder: Path) -> Record:
     if run.corpus.startswith("pizza"):
         scores |= as_calls(nlu, rows, scored.with_name("tools.json"))
     if run.corpus in (*PLAIN, *WITH_COMMANDS):
-        scores["whole"] = sum(map(is_whole, to_utterances(rows), nlu(list(rows["text"])))) / len(rows)
+        scores["whole"] = sum(map(is_whole, to_utterances(rows), nlu(list(rows["text"]), threshold=0))) / len(rows)
     return {**record, "scores": scores}
 
 

@@ -60,7 +60,7 @@ def taggers_of(experiments: Experiments, orders: Orders) -> Iterator[Any]:
         if not (folder / "config.json").exists():
             flags = {"max_steps": 2} if experiments.options.quick else {}
             hf_slu.train(train_file=orders.folder / "dialogflow.zip", output_dir=folder, seed=seed, **flags)
-        yield hf_slu.load(folder, device="cpu")
+        yield hf_slu.load(folder, device="cpu", threshold=0)
 
 
 def remember_last_output(module: Any) -> None:

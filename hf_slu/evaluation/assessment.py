@@ -66,8 +66,9 @@ class Assessment:
             "labels": sorted({span.label for one in outcomes for span in one.gold}.difference(tagger.labels)),
             "intents": sorted(intents.difference(config.intents)),
         }
-        results = tagger(list(off_topic), **{**options, "is_split_into_words": False})
-        least = config.intent_threshold if options.get("threshold", tagger.options.threshold) is None else None
+        tagger = tagger.for_scoring(**options)
+        results = tagger(list(off_topic), is_split_into_words=False)
+        least = config.intent_threshold if tagger.options.threshold is None else None
         return cls(outcomes, has_spans, strict, config.intent_threshold, unknown, results, least or 0.0)
 
     def scores(self) -> Scores:

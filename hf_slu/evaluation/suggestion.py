@@ -45,7 +45,8 @@ def _least_certain(tagger: Tagger, messages: Iterable[str | Utterance], size: in
     inputs = (
         one if isinstance(one, str) else {"text": one.text, "now": one.now, "language": one.language} for one in again
     )
-    for given, result in zip(messages, tagger(inputs, n_best=1, top_k=2 if config.intents else None), strict=True):
+    tagger = tagger.for_scoring(n_best=1, top_k=2 if config.intents else None)
+    for given, result in zip(messages, tagger(inputs), strict=True):
         scores = [one["score"] for one in result.pop("intent_ranking", [{"score": 1.0}])]
         sureness = [(scores[0] - sum(scores[1:])) * result.pop("alternatives")[0]["score"]]
         sureness += [one["intent"]["score"] for one in result.get("commands", ())]

@@ -56,6 +56,7 @@ def probes(tagger: Tagger, scripts: set[str] | None = None) -> list[str]:
 
 
 def differences(original: Tagger, export: Tagger, texts: Sequence[str]) -> Differences:
+    original, export = original.for_scoring(), export.for_scoring()
     options = {"n_best": 1, "top_k": len(original.backend.config.intents) or None, "now": datetime.now()}
     other_tags, other_intents, gaps = [], [], [0.0]
     for text, old, new in zip(texts, original(texts, **options), export(texts, **options), strict=True):

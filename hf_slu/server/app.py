@@ -56,10 +56,8 @@ def create_app(tagger: Tagger, model_name: str, token: str | None = None, when_u
         if payload := rasa.from_payload(body["text"]):
             return _json(payload)
         ranked = {"top_k": tagger.options.top_k or RANKING_LENGTH} if config.intents else {}
-        # Only a threshold takes its intent from a command that is negated.
-        least = config.intent_threshold if config.commands and tagger.options.threshold is None else None
-        [result] = await batcher.tag([body["text"]], ranked | ({"threshold": least} if least else {}), request.receive)
-        return _json(rasa.from_result(result, float(least or tagger.options.threshold or 0)))
+        [result] = await batcher.tag([body["text"]], ranked, request.receive)
+        return _json(rasa.from_result(result, float(tagger.options.threshold or 0)))
 
     if config.tools:
         _add_chat_routes(app, Chat(tagger, when_unsure == "error"), batcher, model_name, token)

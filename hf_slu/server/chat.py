@@ -41,7 +41,7 @@ class Chat:
         """`has_fallback` says that the client has somewhere to pass what this model is unsure of."""
         config, options = tagger.backend.config, tagger.options
         self.tools, self._has_fallback = tools_of(config.tools), has_fallback
-        self._threshold = float((config.intent_threshold or 0) if options.threshold is None else options.threshold)
+        self._threshold = float(options.threshold or 0)
         self._languages = tagger.preprocessor.schema.languages_of(options.language)
         self._phrases = {**language_data("en")["chat"], **language_data(self._languages[0]).get("chat", {})}
 
@@ -74,7 +74,7 @@ class Chat:
             answer = Answer(self._say("unsure"), is_unsure=True)
             if turn.is_text_only:
                 # With no threshold, since one would leave calls out unseen.
-                [result] = await tag([{"text": turn.text, "previous": previous}], {"threshold": None})
+                [result] = await tag([{"text": turn.text, "previous": previous}], {"threshold": 0})
                 answer = await asyncio.to_thread(self._decided, result, previous, offer)
             previous = list(answer.calls) if answer.is_question else []
         return answer

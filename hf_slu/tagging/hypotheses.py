@@ -80,7 +80,10 @@ class Chooser:
     def _fit(self, version: "_Version", result: Result) -> float:
         slots = result["slots"]
         scores = [one["score"] for one in slots]
-        scores += [max(result["intent"]["score"], _LEAST_INTENT_SCORE)] if result["intent"] else []
+        if result["intent"]:
+            # The first command's, since the threshold decides which command the result's own intent comes from.
+            first_command = (result.get("commands") or [result])[0]
+            scores.append(max(first_command["intent"]["score"], _LEAST_INTENT_SCORE))
         known = sum(one["value"] is not None and self._respeller.is_value(one["label"], one["text"]) for one in slots)
         return (
             sum(math.log(max(score, _LEAST_SCORE)) for score in scores)

@@ -132,7 +132,9 @@ class Options:
     n_best: int | None = _option("Add the best alternatives.", _count(MAX_PATHS), "tag")
     top_k: int | None = _option("Add a ranking of the best intents.", _of_intents(_count()), "tag serve")
     threshold: float | Literal["auto"] | None = _option(
-        "Give no intent below this score: a number, or auto.", _of_intents(_threshold), _EVERYWHERE
+        "Give no intent or call below this score: a number, or auto. Default: auto, where the model has one.",
+        _of_intents(_threshold),
+        _EVERYWHERE,
     )
     intent: str | None = _option("Fix the intent, and allow only the slots seen with it.", _of_intents(_intent), "tag")
     match_intent: bool = _option(
@@ -151,19 +153,29 @@ class Options:
     language: str | None = _option("The language of the texts. Default: any of the model's.", _language, "tag serve")
     num_beams: int | None = _option("The beam width, for label feedback.", _count(MAX_PATHS), "tag evaluate serve")
     batch_size: int | None = _option("The most sentences in one batch.", _count(), "tag evaluate serve")
+    is_default_threshold: bool = True  # not an option: it records that no caller has chosen the threshold
 
-    def changed(self, given: Mapping[str, Any], known: Known) -> "Options":
-        """With the given options checked and set. None sets one back to its default."""
-        if not given:
+    def changed(self, changes: Mapping[str, Any], known: Known) -> "Options":
+        """With these options checked and set. None sets an option back to its default."""
+        if not changes:
             return self
         known = known._replace(schema=self.schema or known.schema)
-        return replace(self, **{name: checked(name, value, known) for name, value in given.items()})
+        values = {name: checked(name, value, known) for name, value in changes.items()}
+        if "threshold" in changes:
+            values["is_default_threshold"] = changes["threshold"] is None
+        return replace(self, **values)
+
+    def for_scoring(self) -> "Options":
+        """Accuracy is measured on every prediction, so a threshold holds only if a caller chose it."""
+        return replace(self, threshold=None) if self.is_default_threshold else self
 
 
-OPTIONS = {option.name: option for option in fields(Options)}
+OPTIONS = {option.name: option for option in fields(Options) if option.metadata}
 
 
 def checked(name: str, value: Any, known: Known) -> Any:
     if name not in OPTIONS:
         raise TypeError(f"Unknown option {name!r}.{suggestion(name, OPTIONS)} The options are: {', '.join(OPTIONS)}.")
-    return OPTIONS[name].default if value is None else OPTIONS[name].metadata["check"](name, value, known)
+    if value is not None:
+        return OPTIONS[name].metadata["check"](name, value, known)
+    return known.config.intent_threshold if name == "threshold" else OPTIONS[name].default

@@ -45,7 +45,7 @@ class Tagger:
         self._task = task or self._natural_task
         self._known = Known(backend.config, self.labels, schema, tools)
         self.respeller = lru_cache(2)(partial(Respeller, preprocessor))  # for a schema, or with None the model's own
-        self.options = Options().changed(options, self._known)
+        self.options = Options(threshold=backend.config.intent_threshold).changed(options, self._known)
 
     def __call__(self, inputs: Any, **options: Any) -> Any:
         chosen = self.options.changed(options, self._known)
@@ -62,9 +62,15 @@ class Tagger:
         tagger.options = self.options.changed(options, self._known)
         return tagger
 
+    def for_scoring(self, /, **options: Any) -> "Tagger":
+        """As `configured`, but it withholds no intent or call unless a caller has chosen a threshold."""
+        tagger = self.configured(**options)
+        tagger.options = tagger.options.for_scoring()
+        return tagger
+
     def batches(self, inputs: Sequence[Any], options: Mapping[str, Any]) -> Iterator[tuple[list[int], TaggedBatch]]:
         """For scoring: a call's batches, with the places of their inputs, under the task that suits the labels."""
-        return self._batches(inputs, self.options.changed(options, self._known), self._natural_task)
+        return self._batches(inputs, self.for_scoring(**options).options, self._natural_task)
 
     def _batches(self, inputs: Iterable[Any], options: Options, task: str) -> Iterator[tuple[list[int], TaggedBatch]]:
         items = [read_item(given, options, self.preprocessor.words, self._known) for given in inputs]

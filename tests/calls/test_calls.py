@@ -90,7 +90,7 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def nlu(run):
-    return hf_slu.load(run[0], now=NOW)
+    return hf_slu.load(run[0], now=NOW, threshold=0)
 
 
 def call(name, *missing, **arguments):
@@ -219,7 +219,7 @@ def test_training_says_how_each_argument_is_learned_and_what_it_could_not_place(
 def test_an_export_makes_the_same_calls(run, nlu, cli, tmp_path):
     assert cli("export", run[0], "--output_dir", tmp_path)[0] == 0
     texts = [*CASES, {"text": "thirty", "previous": ASKED}]
-    assert [one["calls"] for one in hf_slu.load(tmp_path, now=NOW)(texts)] == approximately(
+    assert [one["calls"] for one in hf_slu.load(tmp_path, now=NOW, threshold=0)(texts)] == approximately(
         [one["calls"] for one in nlu(texts)], 1e-3
     )
 
@@ -253,7 +253,7 @@ def test_an_undeclared_argument_that_is_a_list_in_one_row_is_one_in_all(cli, tmp
     rows = [{"text": text, "calls": [{"name": "clean", "arguments": {"rooms": own}}]} for text, own in rooms.items()]
     log = write_jsonl(tmp_path / "log.jsonl", rows)
     hf_slu.train(train_file=log, output_dir=tmp_path / "model", save_strategy="no", made_up_rows=0, max_steps=60)
-    nlu = hf_slu.load(tmp_path / "model")
+    nlu = hf_slu.load(tmp_path / "model", threshold=0)
     assert calls_of(nlu, "clean the gym") == [call("clean", rooms=["gym"])]
     single = write_jsonl(tmp_path / "single.jsonl", rows[:1])
     assert json.loads(cli("evaluate", tmp_path / "model", "--test_file", single, "--json")[1])["call_accuracy"] == 1
@@ -265,7 +265,7 @@ def test_undeclared_objects_and_their_fields_are_lists_in_all_rows_if_they_are_i
     rows = [{"text": text, "calls": [{"name": "order", "arguments": {"items": own}}]} for text, own in orders.items()]
     log = write_jsonl(tmp_path / "log.jsonl", rows)
     hf_slu.train(train_file=log, output_dir=tmp_path / "model", save_strategy="no", made_up_rows=0, max_steps=60)
-    found = calls_of(hf_slu.load(tmp_path / "model"), "a tea with milk")
+    found = calls_of(hf_slu.load(tmp_path / "model", threshold=0), "a tea with milk")
     assert found == [call("order", items=[{"drink": "tea", "extras": ["milk"]}])]
 
 

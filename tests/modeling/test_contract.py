@@ -167,7 +167,7 @@ def test_the_caller_can_fix_the_intent_or_limit_the_slots(nlu):
     assert {label for label, _ in labelled(nlu(text, slot_labels=["to"]))} == {"to"}
     assert labelled(nlu(text, slot_labels=[])) == []
     scramble(nlu.model)
-    matched = nlu(TEXTS, match_intent=True)
+    matched = nlu(TEXTS, match_intent=True, threshold=0)
     assert any(map(labelled, matched))
     for result in matched:
         assert {label for label, _ in labelled(result)} <= set(nlu.model.config.intent_slots[result["intent"]["label"]])

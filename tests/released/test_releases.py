@@ -96,7 +96,7 @@ def test_a_released_model_answers_as_it_did(kind, tmp_path):
 
 @pytest.mark.parametrize("name", FORMAT_2_ANSWERS)
 def test_a_model_or_export_of_the_second_release_answers_as_it_did(name, tmp_path):
-    nlu = hf_slu.load(released_model(name, tmp_path), now="2022-03-15T09:00")
+    nlu = hf_slu.load(released_model(name, tmp_path), now="2022-03-15T09:00", threshold=0)
     for call, expected in FORMAT_2_ANSWERS[name]:
         results = nlu(**call)
         for now, then in zip(results, expected, strict=True) if isinstance(expected, list) else [(results, expected)]:

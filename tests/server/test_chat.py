@@ -140,7 +140,7 @@ def test_a_choice_of_tools_and_a_strict_schema_are_met(strict):
 
 
 def test_the_servers_threshold_holds_for_every_call_of_a_text(serving_here, exported):
-    low, high = sorted(one["score"] for one in hf_slu.load(exported("tools"))(TWO)["calls"])
+    low, high = sorted(one["score"] for one in hf_slu.load(exported("tools"), threshold=0)(TWO)["calls"])
     for threshold, made in ((low - 1e-3, [GYM, TIMER]), ((low + high) / 2, [])):
         assert Dialogue(serving_here(hf_slu.load(exported("tools"), threshold=threshold))).say(TWO) == made
 

@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pytest
 import surface
+from datasets import Dataset
 from tiny import ARCHITECTURES, approximately, labelled
 from transformers import pipeline
 
@@ -66,9 +67,29 @@ def test_the_automatic_threshold_refuses_other_topics_and_keeps_new_wordings(nlu
     """Training shows the kernel random strings, so those would prove little."""
     own = ["to lima", "flights to quito please", "weather in quito", "is it cold in oslo"]
     other = ["", "?!", "play some jazz", "how do i bake bread", "set an alarm", "who won the match", "call my mother"]
-    found = [one["intent"]["label"] for one in nlu([*own, *other], threshold="auto")]
+    found = [one["intent"]["label"] for one in nlu([*own, *other])]
     assert found == ["flight", "flight", "weather", "weather", *[None] * len(other)]
-    assert all(one["intent"]["label"] for one in nlu(other))
+    assert all(one["intent"]["label"] for one in nlu(other, threshold=0))
+
+
+def test_the_threshold_is_automatic_by_default_and_none_sets_it_back(small, trained):
+    assert small.options.threshold == small.backend.config.intent_threshold >= 0.5
+    lenient = small.configured(threshold=0)
+    assert lenient("qwzx")["intent"]["label"] is not None
+    assert lenient("qwzx", threshold=None) == small("qwzx") == small("qwzx", threshold="auto")
+    assert pipeline("slot-filling", model=trained("lstm-crf"))("qwzx")["intent"]["label"] is None
+
+
+def test_accuracy_ignores_the_default_threshold_and_honours_a_chosen_one(small):
+    intent = small("qwzx", threshold=0)["intent"]["label"]
+    rows = Dataset.from_list([{"tokens": ["qwzx"], "tags": ["O"], "intent": intent}])
+
+    def accuracy(tagger, **options):
+        return hf_slu.evaluate_model(tagger, rows, **options)["intent_accuracy"]
+
+    strict = small.configured(threshold="auto")
+    assert accuracy(small) == accuracy(strict, threshold=None) == 1
+    assert accuracy(strict) == accuracy(small, threshold="auto") == 0
 
 
 def test_forward_gives_the_taggers_intent_scores(trained):
@@ -81,6 +102,7 @@ def test_a_released_model_takes_a_schema_for_values_and_has_no_automatic_thresho
     surface.write_model(surface.FORMAT_1["lstm-crf"], tmp_path)
     nlu, text = hf_slu.load(tmp_path), "Fly to St. Louis"
     plain = nlu(text)
+    assert nlu.options.threshold is None
     plain["slots"][0]["value"] = "STL"
     assert nlu(text, schema={"to": {"values": {"STL": [plain["slots"][0]["text"]]}}}) == plain
     with pytest.raises(ValueError, match="needs retraining"):
