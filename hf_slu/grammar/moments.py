@@ -190,6 +190,12 @@ class Clock:
             return [hour * _HOUR + rest]
         if hour == 12 and frame.get("meridiem") == "pm" and frame.get("high", 0) > 25:
             return [_DAY + rest]  # `12 pm at night` is wrong by the book, but nobody means noon
+        if _is_twelve_in_the_morning(frame) and minutes >= 0:
+            if "twelve" not in frame:
+                raise ValueError
+            return [frame["twelve"] * _HOUR + rest]
+        if hour == 1 and minutes < 0 and frame.get("twelve") == 12 and "halfway" in frame:
+            return [13 * _HOUR + rest]  # `halb eins vormittags` is half past that twelve
         hours = {hour} if hour > 12 or "named" in frame else {hour % 12, hour % 12 + 12, hour % 12 + 24}
         return [min(hours.intersection(*marks)) * _HOUR + rest]
 
@@ -204,6 +210,9 @@ class Clock:
             if start.clock is None and stop.days:  # three days from Friday end on Sunday, three nights on Monday
                 stop = Moment((stop.days[0] - _DAY * ("stay" not in last),) * 2)
             return start, stop if start.days else replace(stop, days=None)
+        starts_before_noon = 0 < first.get("hour", 0) < 12 and first.get("high", 12) <= 12 and "meridiem" not in first
+        if starts_before_noon and _is_twelve_in_the_morning(last):
+            last = last | {"twelve": 12}  # `from 9 to 12 in the morning` ends at noon in every language
         days = self._both_days(first, last, kind)
         start, stop = self._moment(first, days[0]), self._moment(last, days[1])
         if start.clock is None or stop.clock is None or days[0] != days[1]:
@@ -244,6 +253,10 @@ class Clock:
         if follows_last:
             return calendar.days(first, stop[1], past=True), stop
         return start, calendar.days(last, start[0], past=False)
+
+
+def _is_twelve_in_the_morning(frame: Frame) -> bool:
+    return frame.get("hour") == 12 and frame.get("high") == 12 and frame.keys().isdisjoint(("meridiem", "named"))
 
 
 def _gap(start: timedelta, stop: timedelta) -> timedelta:

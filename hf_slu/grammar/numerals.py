@@ -126,6 +126,8 @@ def calculated(frame: Frame) -> Frame | None:
     )
     if "times" in frame:
         frame["scale"] = frame["times"]
+        if number >= 10 * frame["times"] >= 10_000:  # in `2 million 500k`, the `k` is not of the whole number
+            frame["vague"] = True
     frame["n"] = _simplest(number * frame.pop("times", 1) * frame.pop("sign", 1))
     return frame
 

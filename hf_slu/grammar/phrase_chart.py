@@ -27,7 +27,7 @@ _LIMITS |= {"year": (1000, 9999), "recent_year": (1800, 2099), "short_year": (0,
 _LIMITS |= {"former": (1, 99), "latter": (1, 31), "quarter": (1, 4), "place": (-1, 53), "cents": (0, 99)}
 _LIMITS |= {"over_nine": (10, 99), "thousands": (1, 10**15), "lead": (1, 999), "fives": (5, 25)}
 _STORED_AS = {"recent_year": "year", "over_nine": "n", "lead": "n", "fives": "minute"}
-_FLAGS = frozenset({"needs", "loose", "vague"})
+_FLAGS = frozenset({"needs", "unless", "loose", "vague"})
 # These symbols note where they lie, for the candidates that are parts of a phrase.
 _MARKED = dict.fromkeys(("<dated", "<near_day", "<named_weekday", "<todays_part"), "date_at")
 _MARKED |= {"<month_scope": "month_at", "<clock": "clock_at", "<idle": "idle_at"}

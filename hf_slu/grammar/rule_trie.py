@@ -68,8 +68,8 @@ class RuleTrie:
         ):
             node.rules.append(rule)
             self.neighbours.add(rule.symbol, path)
-            if "needs" in features:
-                self.signs.add(sign := f"<{features['needs']}")
+            for feature in features.keys() & {"needs", "unless"}:
+                self.signs.add(sign := f"<{features[feature]}")
                 self.neighbours.join(sign, rule.symbol)
 
 

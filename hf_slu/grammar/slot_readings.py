@@ -56,10 +56,15 @@ class ParsedText:
                 yield Candidate(at + start, at + end, label, (at + first, at + last), is_sure)
 
     def numbers(self) -> Iterator[tuple[Stretch, int | float]]:
-        """The cardinals in order, whatever they are a part of."""
+        """The cardinals in order, whatever they are a part of, unless that is an estimate such as `a few hundred`."""
         for run in self._parsed(self._runs):
             reached = 0
-            for one in maximal([one for one in run[2].phrases if one.family == "number" and _is_exact(one.frame)]):
+            numbers = [phrase for phrase in run[2].phrases if phrase.family == "number"]
+            estimates = [phrase for phrase in maximal(numbers) if "vague" in phrase.frame]
+            in_estimate = {token for phrase in estimates for token in range(phrase.start, phrase.end)}
+            for one in maximal([phrase for phrase in numbers if _is_exact(phrase.frame)]):
+                if one.start in in_estimate:
+                    continue
                 if one.start >= reached and (number := json_number(one.frame["n"])) is not None:
                     reached = one.end
                     yield _stretch(run, one[:2]), number

@@ -65,7 +65,7 @@ class Parse:
     def __init__(self, tokens: Sequence[Token], offsets: Sequence[Stretch], chart: list[Place]) -> None:
         self._tokens, self.offsets = tokens, offsets
         self.phrases = [
-            Phrase(start, end, _FAMILIES[key], frame, "needs" not in frame or self._has_sign(chart, start, frame))
+            Phrase(start, end, _FAMILIES[key], frame, self._stands(chart, start, frame))
             for start, place in enumerate(chart)
             for key in filter(place.__contains__, _FAMILIES)
             for end, frame in place[key]
@@ -94,9 +94,14 @@ class Parse:
     def stretch(self, tokens: Stretch) -> Stretch:
         return self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1]
 
+    def _stands(self, chart: list[Place], start: int, frame: Frame) -> bool:
+        if "unless" in frame and self._has_sign(chart, start, frame["unless"]):
+            return False
+        return "needs" not in frame or self._has_sign(chart, start, frame["needs"])
+
     @staticmethod
-    def _has_sign(chart: list[Place], start: int, frame: Frame) -> bool:
-        sign = f"<{frame['needs']}"
+    def _has_sign(chart: list[Place], start: int, symbol: str) -> bool:
+        sign = f"<{symbol}"
         return any(end == start for place in chart[max(0, start - 5) : start] for end, _ in place.get(sign, ()))
 
     def _is_apart(self, chart: list[Place], start: int, end: int) -> bool:
