@@ -14,6 +14,7 @@ class Hub(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos = {}  # id -> {path: bytes}
+        self.private = set()  # as on the Hub, a repository is public unless it was made private
         self.files = {}  # plain downloads, under /files/
         self.refused = set()  # repositories whose commits fail
         self.history = {}  # commit -> {path: bytes}
@@ -58,7 +59,11 @@ class Handler(BaseHTTPRequestHandler):
         if path == "/api/repos/create":
             request = json.loads(body)
             repo = f"{request.get('organization') or 'owner'}/{request['name']}"
-            hub.repos.setdefault(repo, {})
+            if repo in hub.repos:
+                return self.reply({"error": "You already created this repo", "url": f"{hub.url}/{repo}"}, 409)
+            hub.repos[repo] = {}
+            if request.get("private") or request.get("visibility") == "private":
+                hub.private.add(repo)
             return self.reply({"url": f"{hub.url}/{repo}"})
         repo, action = re.fullmatch(r"/api/models/([^/]+/[^/]+)/(\w+)/.*", path).groups()
         if action == "preupload":

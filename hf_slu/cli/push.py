@@ -2,6 +2,8 @@
 
 from argparse import Namespace
 
+from transformers.hf_argparser import string_to_bool
+
 from hf_slu.cli.flags import Parser
 from hf_slu.exporting.uploading import push_export
 from hf_slu.modeling.opening import open_model
@@ -14,7 +16,14 @@ def add_flags(parser: Parser) -> None:
     parser.add_argument("model", help="The folder of a trained or exported model.")
     parser.add_argument("hub_model_id", help="The repository, such as owner/name.")
     parser.add_argument("--hub_token", help="Default: the token of `hf auth login`, or HF_TOKEN.")
-    parser.add_argument("--hub_private_repo", action="store_true", default=None, help="Make a new repository private.")
+    parser.add_argument(
+        "--hub_private_repo",
+        type=string_to_bool,
+        nargs="?",
+        const=True,
+        default=True,
+        help="Whether a new repository is private. Default: true.",
+    )
 
 
 def run(flags: Namespace) -> None:

@@ -6,6 +6,7 @@ from huggingface_hub import HfApi
 
 from hf_slu.exporting.standalone import STANDALONE_FILES
 from hf_slu.modeling.saving.hub import warn_of_lists
+from hf_slu.modeling.saving.visibility import is_private
 from hf_slu.runtime.export_folder import NETWORK_FILE, model_files
 from hf_slu.values.schema import SCHEMA_FILE, Schema
 
@@ -13,7 +14,7 @@ from hf_slu.values.schema import SCHEMA_FILE, Schema
 def push_export(folder: Path, schema: Schema, repo_id: str, token: str | None, private: bool | None) -> str:
     warn_of_lists(schema)
     api = HfApi(token=token)
-    repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+    repo_id = api.create_repo(repo_id, private=is_private(private), exist_ok=True).repo_id
     if api.file_exists(repo_id, "model.safetensors"):
         raise ValueError(f"{repo_id} holds a trained model, whose config this would replace. Name another repository.")
     files, earlier = [*model_files(folder), *STANDALONE_FILES], ["*.onnx", "*.onnx.data", SCHEMA_FILE, "hf_slu/*"]

@@ -325,6 +325,7 @@ class SluModel(SavedModel):
     def push_to_hub(self, repo_id: str, *, tokenizer: SluTokenizer | None = None, **kwargs: Any) -> str:
         """Upload the weights, config and code, with the tokenizer and card that were saved beside this model.
 
-        A model that was never saved needs its `tokenizer`. Other arguments are those of transformers.
+        A model that was never saved needs its `tokenizer`. A new repository is private unless `private=False`.
+        Other arguments are those of transformers.
         """
         return push_model(self, repo_id, tokenizer, **kwargs)

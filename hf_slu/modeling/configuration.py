@@ -11,6 +11,7 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from hf_slu.constants import Constants
 from hf_slu.modeling.saving.remote_code import ENTRY_POINTS, flatten_saved_code
+from hf_slu.modeling.saving.visibility import PrivateByDefault
 
 FORMAT_VERSION = 3
 FEEDBACKS = ("label", "none", "jordan", "hybrid")
@@ -33,7 +34,7 @@ def _dropout(default: float) -> Any:
     return _flag(default, "Dropout on word features.", 0, 1, adjustable=True)
 
 
-class SluConfig(PreTrainedConfig):
+class SluConfig(PrivateByDefault, PreTrainedConfig):
     """What all three models share. These fields are learned from the data; the others describe themselves.
 
     Args:

@@ -12,6 +12,7 @@ from transformers import AutoTokenizer, BatchEncoding, TokenizersBackend
 
 from hf_slu.model_folder import CONFIG_FILE, check_same_model, content_id, whole_model
 from hf_slu.modeling.saving.remote_code import flatten_saved_code
+from hf_slu.modeling.saving.visibility import PrivateByDefault
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.text.arrays import Ints
 from hf_slu.text.word_encoder import WordEncoder, empty_vocabulary, with_words
@@ -23,7 +24,7 @@ from hf_slu.values.schema import SCHEMA_FILE, Schema
 _SETTINGS_FILE = "tokenizer_config.json"
 
 
-class SluTokenizer(TokenizersBackend):
+class SluTokenizer(PrivateByDefault, TokenizersBackend):
     """The tokenizer of all three models: a word-level vocabulary, or a pretrained encoder's subwords.
 
     Beside `input_ids` and `attention_mask` it returns, for each token:

@@ -48,6 +48,7 @@ class SluTrainingArguments(TrainingArguments):
     calibrate: bool = setting(True, "Fit the temperatures of slot and intent scores on the validation data.")
     assumed_slot_temperature: float = setting(1.0, "The temperature of slot scores where none is fitted on data.")
     overwrite_output_dir: bool = setting(False, "Replace a model or checkpoints that are already in output_dir.")
+    hub_private_repo: bool | None = setting(True, "Whether a new Hub repository is private. Default: true.")
     card_examples: int = setting(0, "How many training sentences the model card may show.")
     intent_tuning_temperature: float = setting(0.05, "In tuning on the intents, what cosines are divided by.")
 

@@ -83,7 +83,9 @@ def test_every_flag_takes_what_it_took(release):
     for command, flags in RECORDS[release]["flags"].items():
         for flag, (count, choices) in flags.items():
             now, now_choices = current[command][flag]
-            assert now == count or (flag[0] != "-" and (count, now) == ("None", "?")), (command, flag)
+            was_required = flag[0] != "-" and count == "None"
+            was_a_bare_switch = count == "0"
+            assert now == count or (now == "?" and (was_required or was_a_bare_switch)), (command, flag)
             assert not now_choices or (choices and set(choices) <= set(now_choices)), (command, flag)
 
 

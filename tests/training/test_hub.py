@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import ModelCard
 from tiny import ARCHITECTURES, approximately, as_flags, python, row, travel_corpus, write_jsonl
-from transformers import AutoModelForTokenClassification, pipeline
+from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer, pipeline
 
 import hf_slu
 
@@ -120,24 +120,63 @@ def train(cli, tiny_flags, tmp_path):
     )
 
 
-@pytest.mark.parametrize("strategy", ["end", "every_save"])
-def test_train_pushes_nothing_stray(strategy, train, hub, tmp_path):
+@pytest.mark.parametrize(("strategy", "visibility"), [("end", ()), ("every_save", ("--hub_private_repo", "false"))])
+def test_train_pushes_nothing_stray_and_in_private_unless_told(strategy, visibility, train, hub, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "notes.txt").write_text("private")
-    assert (
-        train(
-            "--push_to_hub", "--hub_model_id", f"owner/{strategy}", "--hub_token", "hf_test", "--hub_strategy", strategy
-        )[0]
-        == 0
-    )
+    flags = ("--hub_model_id", f"owner/{strategy}", "--hub_token", "hf_test", "--hub_strategy", strategy)
+    assert train("--push_to_hub", *flags, *visibility)[0] == 0
+    assert (f"owner/{strategy}" in hub.private) == (not visibility)
     assert data_files(hub, f"owner/{strategy}") == NEEDED
     assert not any(b"hf_test" in path.read_bytes() for path in (tmp_path / "out").rglob("*.*"))
 
 
 def test_trainer_push_to_hub(hub, tmp_path):
-    hf_slu.train(output_dir=tmp_path / "by-trainer", max_steps=1).push_to_hub(token="hf_test")
+    trainer = hf_slu.train(output_dir=tmp_path / "by-trainer", max_steps=1)
+    trainer.push_to_hub(token="hf_test")
     assert data_files(hub, "owner/by-trainer") == NEEDED
     assert b"synthetic" in hub.repos["owner/by-trainer"]["README.md"]
+    for name, private in (("trainer-unsaid", None), ("trainer-public", False)):
+        trainer.hub_model_id = None
+        trainer.args.set_push_to_hub(f"owner/{name}", token="hf_test")  # which sets hub_private_repo to None
+        trainer.push_to_hub(private=private)
+    assert {"owner/by-trainer", "owner/trainer-unsaid"} <= hub.private
+    assert "owner/trainer-public" in hub.repos.keys() - hub.private
+
+
+@pytest.mark.parametrize("auto", [AutoModelForTokenClassification, AutoTokenizer, AutoConfig])
+@pytest.mark.parametrize("method", ["push_to_hub", "save_pretrained"])
+def test_a_new_repository_is_private_unless_told_and_an_old_one_stays(
+    auto, method, trained, hub, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HF_TOKEN", "hf_test")
+    part = auto.from_pretrained(trained("lstm-crf"))
+
+    def is_private_after_push(name, **options):
+        repo = f"owner/{auto.__name__}-{method}-{name}"
+        if method == "push_to_hub":
+            part.push_to_hub(repo, **options)
+        else:
+            part.save_pretrained(str(tmp_path / name), push_to_hub=True, repo_id=repo, **options)
+        assert hub.repos[repo]
+        return repo in hub.private
+
+    assert is_private_after_push("unsaid")
+    assert is_private_after_push("none", private=None)
+    assert not is_private_after_push("public", private=False)
+    assert not is_private_after_push("public")
+    assert is_private_after_push("unsaid", private=False)
+    if method == "save_pretrained":
+        assert not is_private_after_push("by-visibility", visibility="public")
+
+
+@pytest.mark.parametrize("kind", ["model", "export"])
+def test_the_push_command_makes_a_private_repository_unless_told(kind, trained, exported, cli, hub):
+    folder = trained("lstm-crf") if kind == "model" else exported("lstm-crf")
+    cases = {"unsaid": [], "bare": ["--hub_private_repo"], "false": ["--hub_private_repo", "false"]}
+    for name, flags in cases.items():
+        assert cli("push", folder, f"owner/{kind}-{name}", "--hub_token", "hf_test", *flags)[0] == 0
+    assert [name for name in cases if f"owner/{kind}-{name}" in hub.private] == ["unsaid", "bare"]
 
 
 @pytest.mark.parametrize(

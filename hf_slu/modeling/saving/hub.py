@@ -8,6 +8,7 @@ from typing import Any
 from huggingface_hub import HfApi, ModelCard
 
 from hf_slu.modeling.saving.saved_model import SavedModel
+from hf_slu.modeling.saving.visibility import is_private
 from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.values.schema import Schema
 
@@ -55,7 +56,7 @@ def push_model(
     saved_card = origin.file(CARD_NAME, token=token) if is_there else None
 
     api = HfApi(token=token)
-    repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+    repo_id = api.create_repo(repo_id, private=is_private(private), exist_ok=True).repo_id
     if revision is not None and not revision.startswith("refs/pr"):
         api.create_branch(repo_id, branch=revision, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:

@@ -9,11 +9,12 @@ from transformers import PreTrainedModel
 from hf_slu.model_folder import CONFIG_FILE, content_id, whole_model
 from hf_slu.modeling.configuration import SluConfig
 from hf_slu.modeling.saving.loaded_from import LoadedFrom
+from hf_slu.modeling.saving.visibility import PrivateByDefault
 from hf_slu.modeling.saving.weight_files import check_weights, mark_weights
 from hf_slu.modeling.tokenization import SluTokenizer
 
 
-class SavedModel(PreTrainedModel):
+class SavedModel(PrivateByDefault, PreTrainedModel):
     config: SluConfig
 
     def __init__(self, config: SluConfig) -> None:

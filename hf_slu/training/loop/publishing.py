@@ -13,6 +13,7 @@ from hf_slu.model_folder import replacing_model
 from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.saving.hub import CARD_NAME
 from hf_slu.modeling.saving.loaded_from import LoadedFrom
+from hf_slu.modeling.saving.visibility import is_private
 from hf_slu.modeling.tokenization import SluTokenizer
 from hf_slu.training.loop.card import write_card
 from hf_slu.training.loop.checkpoint_files import TORN
@@ -57,7 +58,7 @@ class Publishing:
         require_token(token or self.args.hub_token)
         if self.is_world_process_zero():
             name = self.args.hub_model_id or Path(self.args.output_dir).absolute().name
-            private = self.args.hub_private_repo if private is None else private
+            private = is_private(self.args.hub_private_repo if private is None else private)
             try:
                 self.hub_model_id = (
                     HfApi(token=token or self.args.hub_token).create_repo(name, private=private, exist_ok=True).repo_id
@@ -78,7 +79,7 @@ class Publishing:
         private: bool | None = None,
         **card: Any,
     ) -> Any:
-        """Save the model and upload it. This always waits for the upload."""
+        """Save the model, upload it and wait for the upload. A new repository is private unless `private=False`."""
         self.save_model(_internal_call=True)
         require_token(token or self.args.hub_token)
         with uploading(self.args.output_dir, self.hub_model_id or self.args.hub_model_id or "OWNER/NAME"):
