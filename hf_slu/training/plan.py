@@ -54,7 +54,7 @@ class Plan:
             require_token(args.hub_token)
 
         with args.main_process_first(desc="loading the corpus"):
-            self.corpus, self._declarations = read_splits(data)
+            self.corpus, self._declarations = read_splits(data, continues_a_model=self.old is not None)
         self.off_topic = list(read_messages(data.off_topic_file, data)) if data.off_topic_file else []
         if self.off_topic and not (data.use_intents and intents_of(self.corpus["train"])):
             raise ValueError("--off_topic_file needs training data with intents.")

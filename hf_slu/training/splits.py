@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import Counter
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from hf_slu.data.corpus import choose_split, read_contents, read_split
 from hf_slu.data.declarations import Declarations
@@ -17,9 +17,10 @@ logger = logging.getLogger(__name__)
 _MOST_HELD_OUT = 5000
 _FEWEST_HELD_OUT = 10  # fewer would choose a checkpoint by chance
 _EXAMPLES_KEPT = 3  # of each label and intent, for training
+_SUIT_THE_DEMO = {"validation_fraction", "train_fraction", "use_intents"}  # settings that any corpus can honour
 
 
-def read_splits(data: DataSettings) -> tuple[Corpus, Declarations]:
+def read_splits(data: DataSettings, continues_a_model: bool = False) -> tuple[Corpus, Declarations]:
     """The splits, and what the training files declare of the slots' values."""
     if not 0 <= data.validation_fraction < 1 or not 0 < data.train_fraction <= 1:
         raise ValueError("validation_fraction must be from 0 to below 1, and train_fraction above 0 and at most 1.")
@@ -27,11 +28,11 @@ def read_splits(data: DataSettings) -> tuple[Corpus, Declarations]:
         raise ValueError("Give either --dataset (with --data_dir) or --train_file.")
     if data.train_file is not None:
         contents = read_path(data.train_file, data)
-    elif data.dataset is None and (data.validation_file or data.test_file or data.data_dir):
-        raise ValueError("Name the training data too, with --train_file or --dataset.")
+    elif data.dataset is not None:
+        contents = read_contents(data.dataset, data.data_dir, data.dataset_config, data)
     else:
-        name = "demo" if data.dataset is None else data.dataset
-        contents = read_contents(name, data.data_dir, data.dataset_config, data)
+        _check_that_the_demo_is_meant(data, continues_a_model)
+        contents = read_contents("demo", None, None, data)
     corpus = contents.accepted(data.skip_invalid)
     data.language = data.language or contents.language_code()
     train = choose_split(corpus, "train", data.train_file or "The dataset")
@@ -46,6 +47,24 @@ def read_splits(data: DataSettings) -> tuple[Corpus, Declarations]:
         if is_bio(labels_of(utterances)) != is_bio(labels) and labels_of(utterances) != [OUTSIDE]:
             raise ValueError(f"One of the train and {split} data has BIO slots, and the other has plain tags.")
     return corpus, contents.declarations
+
+
+def _check_that_the_demo_is_meant(data: DataSettings, continues_a_model: bool) -> None:
+    """A run that names no training data gets the demo corpus, unless a setting speaks of the user's own data."""
+    if data.tools is not None:
+        raise ValueError(
+            "--tools needs training rows too: name a file of them with --train_file. A row is a request and the "
+            'calls that it makes, such as {"text": "gym lights off", "calls": [{"name": ..., "arguments": {...}}]}.'
+        )
+    names = [field.name for field in fields(data) if getattr(data, field.name) != field.default]
+    if continues_a_model:
+        names.append("model_name_or_path")
+    for name in names:
+        if name not in _SUIT_THE_DEMO:
+            raise ValueError(
+                f"--{name} needs training data. Name yours with --train_file or --dataset, "
+                "or ask for the synthetic demo corpus with --dataset demo."
+            )
 
 
 def divided(corpus: Corpus, data: DataSettings, seed: int) -> Corpus:
