@@ -1,10 +1,10 @@
 """Listening on an address until told to stop."""
 
 import asyncio
-import ipaddress
 import logging
 import signal
 import socket
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import Any
 
 import uvicorn
@@ -13,6 +13,7 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from hf_slu.server.limits import LIMITS
 
 logger = logging.getLogger(__name__)
+Address = IPv4Address | IPv6Address
 
 
 class _Connection(HttpToolsProtocol):
@@ -68,23 +69,25 @@ def configured_server(app: Any) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def run_server(app: Any, host: str, port: int, has_token: bool) -> None:
+def resolve_host(host: str) -> Address:
+    """The address that a host name stands for. It is looked up once, so the one that is checked is the one bound."""
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return ip_address(host if ":" in host else socket.gethostbyname(host))
+    except (OSError, ValueError) as error:
+        raise ValueError(f"Cannot listen on {host!r}: it is neither an IP address nor a known host name.") from error
+
+
+def run_server(app: Any, address: Address, port: int) -> None:
+    family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
+    try:
+        listener = socket.create_server((str(address), port), family=family)
     except (OSError, OverflowError) as error:
-        raise OSError(f"Cannot listen on {host}, port {port}: {getattr(error, 'strerror', None) or error}.") from error
+        cause = getattr(error, "strerror", None) or error
+        raise OSError(f"Cannot listen on {address}, port {port}: {cause}.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer would wait 40 ms for its last part
-    address, port = listener.getsockname()[:2]
-    if warning := exposure_warning(address, has_token):
-        logger.warning(warning)
     server = configured_server(app)
     # uvicorn finishes what is in flight, and then raises the signal again. This handler makes that a clean exit.
     signal.signal(signal.SIGTERM, server.handle_exit)
-    logger.info(f"Serving on http://{f'[{address}]' if ':' in address else address}:{port}. Stop it with Ctrl+C.")
+    host = f"[{address}]" if address.version == 6 else address
+    logger.info(f"Serving on http://{host}:{listener.getsockname()[1]}. Stop it with Ctrl+C.")
     server.run([listener])
-
-
-def exposure_warning(address: str, has_token: bool) -> str | None:
-    if has_token or ipaddress.ip_address(address).is_loopback:
-        return None
-    return f"Warning: whoever can reach {address} can use this model. Set a token with HF_SLU_TOKEN or --token."

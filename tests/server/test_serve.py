@@ -11,7 +11,6 @@ from tiny import CITIES, approximately, rasa_file
 import hf_slu
 from hf_slu.server.batching import Batcher
 from hf_slu.server.limits import LIMITS, RefusalError
-from hf_slu.server.running import exposure_warning
 
 pytestmark = pytest.mark.xdist_group("exports")
 ENDLESS = {"inputs": "a" * 60 + "b", "parameters": {"schema": {"to": {"pattern": "(a|aa)+$"}}}}
@@ -224,11 +223,5 @@ def test_a_token_guards_the_model_is_never_logged_and_sigterm_finishes_the_work(
         assert server.process.wait(30) == 0 and "cret" not in server.process.stdout.read()
 
 
-def test_only_an_exposed_server_with_no_token_is_warned_of():
-    cases = [("192.0.2.1", False), ("::", False), ("192.0.2.1", True), ("127.0.0.1", False), ("::1", False)]
-    assert [bool(exposure_warning(*case)) for case in cases] == [True, True, False, False, False]
-
-
-def test_a_taken_port_and_an_empty_token_get_one_message(server, exported, cli):
+def test_a_taken_port_gets_one_message(server, exported, cli):
     assert "Cannot listen on 127.0.0.1" in cli("serve", exported("lstm-crf"), "--port", server.port)[2]
-    assert "--token is empty" in cli("serve", exported("lstm-crf"), "--token", "")[2]
