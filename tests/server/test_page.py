@@ -42,7 +42,7 @@ def test_the_page_works_by_keyboard_on_a_phone_and_shows_text_as_text(serving_he
     page.evaluate("() => { document.querySelectorAll('small').forEach(one => one.remove()); }")
     assert page.locator("#marked").text_content() == text and not page.locator("img").count()
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
-    assert "threshold" not in page.locator("#curl").text_content()  # the server has none
+    assert "threshold" not in page.locator("#curl").text_content()  # the server's own holds
 
     for key in ("Tab", "Tab", "End"):  # past the button, to the threshold
         page.keyboard.press(key)
@@ -74,6 +74,96 @@ def test_the_page_shows_commands_and_calls_and_takes_a_reply(serving_here, expor
         expect(page.locator("#commands tr")).to_contain_text(commands)
     assert "previous" in page.locator("#curl").text_content()
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
+
+
+@pytest.fixture
+def dialogue(serving_here, exported, browser):
+    page = browser.new_page()
+    page.goto(serving_here(hf_slu.load(exported("tools"))).url)
+    page.get_by_text("Intents: 3").wait_for()
+    yield PageDialogue(page)
+    page.close()
+
+
+class PageDialogue:
+    def __init__(self, page):
+        self.page, self.box = page, page.get_by_label("A message")
+
+    def send(self, text):
+        self.box.fill(text)
+        self.box.press("Enter")
+
+    def say(self, text):
+        self.send(text)
+        return self.calls()
+
+    def calls(self):
+        """The rows of the table, without their scores, once the last request is answered."""
+        self.page.locator("#result[aria-busy=false]").wait_for(state="attached")
+        rows = self.page.locator("#calls tr").all()
+        return [" ".join(" ".join(row.locator("td").all_text_contents()[:3]).split()) for row in rows]
+
+    def slide(self, key):
+        self.page.locator("#threshold").press(key)
+        return self.calls()
+
+
+PENDING, TIMER = "start_timer {} minutes", 'start_timer { "minutes": 10 }'
+
+
+def test_a_message_that_is_sent_twice_is_one_turn(dialogue):
+    button = dialogue.page.get_by_role("button", name="Tag")
+    for text, call in (("start a timer", PENDING), ("10 minutes", TIMER)):
+        dialogue.box.fill(text)
+        button.dblclick()
+        assert dialogue.calls() == [call]
+        button.click()  # a second click that comes after the result
+        assert dialogue.calls() == [call]
+
+
+def test_a_pending_call_outlasts_a_mistyped_answer_and_a_failure_until_it_is_unticked(dialogue):
+    page = dialogue.page
+    assert dialogue.say("start a timer") == [PENDING]
+    assert TIMER not in dialogue.say("qzx")
+    assert page.get_by_label("It follows start_timer, which lacks minutes").is_checked()
+    page.route("**/tag", lambda route: route.abort(), times=1)
+    dialogue.say("5 minutes")
+    assert "cannot be reached" in page.get_by_role("alert").text_content()
+    assert dialogue.say("10 minutes") == [TIMER] and "previous" in page.locator("#curl").text_content()
+
+    dialogue.say("start a timer")
+    page.get_by_label("It follows").uncheck()
+    dialogue.slide("Home")
+    dialogue.say("10 minutes")
+    assert "previous" not in page.locator("#curl").text_content()
+
+
+def test_the_slider_repeats_the_shown_turn_and_loses_no_call(dialogue):
+    dialogue.say("turn on the lights")
+    dialogue.box.fill("the g")
+    assert dialogue.slide("End") == []
+    assert dialogue.slide("Home") == ['set_lights { "on": true } room']
+    finished = ['set_lights { "room": "gym", "on": true }']
+    assert dialogue.say("the gym") == finished
+    assert dialogue.slide("End") == []
+    assert dialogue.slide("Home") == finished
+
+
+def test_a_reply_that_is_sent_early_waits_for_the_question(dialogue):
+    held = []
+    dialogue.page.route("**/tag", lambda route: held.append(route), times=1)
+    with dialogue.page.expect_request("**/tag"):
+        dialogue.send("turn on the lights")
+    dialogue.send("the gym")
+    held[0].continue_()
+    assert dialogue.calls() == ['set_lights { "room": "gym", "on": true }']
+
+
+def test_a_second_pending_call_is_neither_lost_nor_doubled(dialogue):
+    assert len(dialogue.say("turn on the lights and start a timer")) == 2
+    dialogue.say("the gym")
+    assert dialogue.page.locator("#followed").text_content() == "start_timer, which lacks minutes"
+    assert dialogue.say("10 minutes") == [TIMER]
 
 
 def test_marks_keep_the_order_of_text_in_two_directions(serving_here, exported, browser):
