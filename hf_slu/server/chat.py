@@ -1,14 +1,12 @@
 """What a model with tools answers to a chat: calls, a question, or that it has done nothing.
 
-The server keeps no state. A call that lacked something went out as a question, so it is found again by tagging anew the
-turns since the last calls.
+The server keeps no state. A call that lacked an argument went out as a question, so it is found again by tagging anew
+the turns since the last calls.
 """
 
 import asyncio
-import json
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
 
 from hf_slu.calls.dialogue import read_previous
 from hf_slu.calls.tools import Json, tools_of
@@ -16,156 +14,189 @@ from hf_slu.data.formats.chats import Turn, chat_turns
 from hf_slu.intents.fitting import name_text
 from hf_slu.languages.language_files import language_data
 from hf_slu.server.limits import LIMITS, RefusalError
-from hf_slu.server.offers import Offer, own_name
+from hf_slu.server.offers import Offer, model_tool_name
+from hf_slu.server.tool_results import ToolResult, final_results, pair_with_calls
 from hf_slu.tagging.batch_intents import A_REQUEST
 from hf_slu.tagging.tagged_text import Result
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.values.replies import declines
 
-Tag = Callable[[list[Any], dict[str, Any]], Awaitable[list[Result]]]
-_MOST_OPTIONS_SAID = 10
+Tag = Callable[[list[object], Json], Awaitable[list[Result]]]  # from inputs and options to results
+_MOST_OPTIONS_SAID = 10  # a question lists an enum's values only if it stays short enough to be spoken
 
 
 class Answer(NamedTuple):
     words: str
-    calls: Sequence[Json] = ()  # all of them wait while any lacks something
+    calls: Sequence[Json] = ()  # all of them wait while any lacks an argument
     is_unsure: bool = False
 
     @property
     def is_question(self) -> bool:
         return any(call["missing"] for call in self.calls)
 
+    @property
+    def makes_calls(self) -> bool:
+        return bool(self.calls) and not self.is_question
+
 
 class Chat:
+    """Answers requests in OpenAI's chat form.
+
+    Args:
+        tagger: A tagger whose model has tools. Its threshold holds for every call.
+        has_fallback: Whether the client has somewhere to pass what this model is unsure of.
+    """
+
     def __init__(self, tagger: Tagger, has_fallback: bool) -> None:
-        """`has_fallback` says that the client has somewhere to pass what this model is unsure of."""
-        config, options = tagger.backend.config, tagger.options
-        self.tools, self._has_fallback = tools_of(config.tools), has_fallback
-        self._threshold = float(options.threshold or 0)
-        self._languages = tagger.preprocessor.schema.languages_of(options.language)
+        self._tools = tools_of(tagger.backend.config.tools)
+        self._has_fallback = has_fallback
+        self._threshold = float(tagger.options.threshold or 0)
+        self._languages = tagger.preprocessor.schema.languages_of(tagger.options.language)
         self._phrases = {**language_data("en")["chat"], **language_data(self._languages[0]).get("chat", {})}
 
     async def answer(self, body: Json, tag: Tag) -> Answer:
-        """Its calls are complete, and have the names that the request gave their tools."""
+        """The answer's calls are complete, and have the names that the request gave their tools."""
         offer = Offer(body)
-        turns, results = _read(body["messages"])
-        answer = await self._replayed(turns, offer, tag)
-        needs_a_call = offer.needs_a_call and (answer.is_question or not answer.calls) and not results
-        # Results of calls that this model would not have made are the fallback's, which may have more steps to take.
-        if self._has_fallback and (needs_a_call or (answer.is_unsure and (offer or not results))):
+        turns, tool_results = _read_messages(body["messages"])
+        answer = await self._replay(turns, offer, tag)
+        if self._has_fallback and _is_for_the_fallback(answer, offer, bool(tool_results)):
             raise RefusalError(422, answer.words)
-        if results:
-            names = [call.name for call in turns[-1].calls[-len(results) :]]
-            said = [
-                self._say("result", tool=name_text(name), text=_in_words(one))
-                for name, one in zip(names, results, strict=False)
-            ]
-            return Answer("\n".join([*said, answer.words * (bool(answer.calls) and not answer.is_question)]).strip())
+        if tool_results:
+            return self._report(tool_results, answer)
         if answer.is_question:
             return Answer(answer.words)
         return answer._replace(calls=[{**call, "name": offer.name_of(call["name"])} for call in answer.calls])
 
-    async def _replayed(self, turns: list[Turn], offer: Offer, tag: Tag) -> Answer:
+    def _report(self, tool_results: list[ToolResult], answer: Answer) -> Answer:
+        """The results in words and no call, so that no action repeats. `answer` is the one that made the calls."""
+        lines = [self._say("result", tool=name_text(result.tool), text=result.words) for result in tool_results]
+        if answer.makes_calls:
+            lines.append(answer.words)  # what it passed over
+        return Answer("\n".join(lines).strip())
+
+    async def _replay(self, turns: list[Turn], offer: Offer, tag: Tag) -> Answer:
+        """The answer to the last turn, after the questions and replies that led to it."""
         first = len(turns) - 1
-        while first and turns[first - 1].is_asked_back and len(turns) - first < LIMITS["replayed_turns"]:
+        while first > 0 and turns[first - 1].is_asked_back and len(turns) - first < LIMITS["replayed_turns"]:
             first -= 1
-        previous = self._made(turns[first - 1]) if first else []
+        last_call = self._last_call(turns[first - 1]) if first > 0 else []
+        waiting: list[Json] = []
         for turn in turns[first:]:
-            answer = Answer(self._say("unsure"), is_unsure=True)
             if turn.is_text_only:
-                # With no threshold, since one would leave calls out unseen.
+                # The calls that were not asked about wait here, so the tagger cannot give them a second time.
+                previous = _asked_about(waiting) or last_call
+                # The threshold is applied later, since the tagger would leave calls out unseen.
                 [result] = await tag([{"text": turn.text, "previous": previous}], {"threshold": 0})
-                answer = await asyncio.to_thread(self._decided, result, previous, offer)
-            previous = list(answer.calls) if answer.is_question else []
+                answer = await asyncio.to_thread(self._decide, result, waiting, offer)
+            else:
+                answer = self._unsure("unsure")
+            waiting = list(answer.calls) if answer.is_question else []
+            last_call = []
         return answer
 
-    def _made(self, turn: Turn) -> list[Json]:
+    def _last_call(self, turn: Turn) -> list[Json]:
         """The last call that answered a turn, unless it is another model's, and not one that this could have made."""
-        made = [{"name": own_name(name, self.tools), "arguments": own} for name, own in turn.calls[-1:]]
-        with suppress(TypeError, ValueError):
-            return [] if any(one.missing for one in read_previous(made, self.tools)) else made
-        return []
+        calls = [
+            {"name": model_tool_name(call.name, self._tools), "arguments": call.arguments} for call in turn.calls[-1:]
+        ]
+        try:
+            is_complete = not any(call.missing for call in read_previous(calls, self._tools))
+        except (TypeError, ValueError):
+            return []
+        return calls if is_complete else []
 
-    def _decided(self, result: Result, previous: list[Json], offer: Offer) -> Answer:
-        waiting = previous if any(one.get("missing") for one in previous) else []
+    def _decide(self, result: Result, waiting: list[Json], offer: Offer) -> Answer:
+        """The answer to one turn. Either all of its calls are made, or none."""
         if waiting and not result["calls"] and declines(result["words"], self._languages):
             return Answer(self._say("dropped"))
-        commands, calls = result["commands"], _merged(waiting, result["calls"])
-        # A call does not say which command made it, so they are counted.
-        # Idle ones are negated, or else ask for something that no tool does. Only a fallback could tell which.
-        idle = [one for one in commands if one["intent"]["score"] < A_REQUEST and len(commands) > 1]
-        if (
-            not calls
-            or len(calls) > LIMITS["calls"]
-            or len(result["calls"]) < len(commands) - len(idle)
-            or min(call["score"] for call in calls) < self._threshold
-            or (idle and (self._has_fallback or len(result["calls"]) > len(commands) - len(idle)))
-        ):
-            return Answer(self._say("unsure"), is_unsure=True)
-        fitted = [one for call in calls if (one := offer.fitted(call, self.tools[call["name"]]))]
-        if len(fitted) < len(calls):
-            return Answer(self._say("not_offered"), is_unsure=True)
-        if len(calls) > 1 and not offer.takes_several:
-            return Answer(self._say("one_at_a_time"), is_unsure=True)
-        left = [result["text"][one["start"] : one["end"]] for one in idle]
-        left += [name_text(one["name"]) for one in waiting if not one["missing"] and one not in calls]
-        words = [self._say("passed_over", text=text) for text in left]
-        words += [self._question(call) for call in fitted if call["missing"]][:1]
-        return Answer(" ".join(words), fitted)
+        calls = _merge(waiting, result["calls"])
+        if not self._are_acceptable(calls) or not self._accounts_for_every_command(result):
+            return self._unsure("unsure")
+        fitted = [offer.fit(call, self._tools[call["name"]]) for call in calls]
+        offered_calls = [call for call in fitted if call is not None]
+        if len(offered_calls) < len(calls):
+            return self._unsure("not_offered")
+        if len(calls) > 1 and not offer.allows_parallel_calls:
+            return self._unsure("one_at_a_time")
+
+        passed_over = [result["text"][command["start"] : command["end"]] for command in _idle_commands(result)]
+        passed_over += [name_text(call["name"]) for call in waiting if not call["missing"] and call not in calls]
+        sentences = [self._say("passed_over", text=text) for text in passed_over]
+        if asked_about := _asked_about(offered_calls):
+            sentences.append(self._question(asked_about[0]))
+        return Answer(" ".join(sentences), offered_calls)
+
+    def _are_acceptable(self, calls: list[Json]) -> bool:
+        return 0 < len(calls) <= LIMITS["calls"] and all(call["score"] >= self._threshold for call in calls)
+
+    def _accounts_for_every_command(self, result: Result) -> bool:
+        """A call does not say which command made it, so they are counted."""
+        idle = _idle_commands(result)
+        requests = len(result["commands"]) - len(idle)
+        if not idle:
+            return len(result["calls"]) >= requests  # one command may make several calls
+        # An idle command is negated, or else asks for something that no tool does. Only a fallback could tell which.
+        return not self._has_fallback and len(result["calls"]) == requests
 
     def _question(self, call: Json) -> str:
+        """Asks for the first argument that the call lacks."""
         name = call["missing"][0]
-        schema = self.tools[call["name"]].properties[name]
-        options = [str(one).replace("_", " ") for one in schema.get("items", schema).get("enum", ())]
-        argument = name_text(name) + f" ({', '.join(options)})" * (0 < len(options) <= _MOST_OPTIONS_SAID)
+        schema = self._tools[call["name"]].properties[name]
+        options = [str(option).replace("_", " ") for option in schema.get("items", schema).get("enum", ())]
+        argument = name_text(name)
+        if 0 < len(options) <= _MOST_OPTIONS_SAID:
+            argument += f" ({', '.join(options)})"
         phrase = "ask_yes_or_no" if schema.get("type") == "boolean" else "ask"
         return self._say(phrase, tool=name_text(call["name"]), argument=argument)
+
+    def _unsure(self, phrase: str) -> Answer:
+        return Answer(self._say(phrase), is_unsure=True)
 
     def _say(self, phrase: str, **parts: str) -> str:
         return str(self._phrases[phrase].format(**parts))
 
 
-def _read(messages: list[Json]) -> tuple[list[Turn], list[Any]]:
+def _read_messages(messages: list[Json]) -> tuple[list[Turn], list[ToolResult]]:
     """The user's turns, and the tools' results that end the chat."""
     try:
         turns = chat_turns(messages)
     except ValueError as error:
         raise RefusalError(400, f"messages: {error}.") from error
-    spoken, results = [one for one in messages if one.get("role") not in ("system", "developer")], list[Any]()
-    while spoken and spoken[-1].get("role") in ("tool", "function"):
-        results.append(spoken.pop().get("content"))
-    if not turns or not (turns[-1].calls if results else turns[-1].answer is None):
-        raise RefusalError(400, "messages must end with a turn of the user, or with the results of its calls.")
-    return turns, results[::-1]
+    results = final_results(messages)
+    if turns and results and turns[-1].calls:
+        return turns, pair_with_calls(results, messages)
+    if turns and not results and turns[-1].answer is None:
+        return turns, []
+    raise RefusalError(400, "messages must end with a turn of the user, or with the results of its calls.")
 
 
-def _merged(waiting: list[Json], new: list[Json]) -> list[Json]:
+def _is_for_the_fallback(answer: Answer, offer: Offer, ends_with_results: bool) -> bool:
+    if ends_with_results:
+        # Results of calls that this model would not have made are the fallback's, which may have more steps to take.
+        return answer.is_unsure and offer.has_tools
+    return answer.is_unsure or (offer.needs_a_call and not answer.makes_calls)
+
+
+def _idle_commands(result: Result) -> list[Result]:
+    """The commands that are no requests, in a text that has several."""
+    if len(result["commands"]) < 2:
+        return []
+    return [command for command in result["commands"] if command["intent"]["score"] < A_REQUEST]
+
+
+def _asked_about(calls: list[Json]) -> list[Json]:
+    """The first call that lacks an argument, with any of its tool that lack the same. One reply answers them all."""
+    first = next((call for call in calls if call["missing"]), None)
+    if first is None:
+        return []
+    return [call for call in calls if (call["name"], call["missing"]) == (first["name"], first["missing"])]
+
+
+def _merge(waiting: list[Json], new_calls: list[Json]) -> list[Json]:
     """A reply's calls take the place of those that were asked about. Any other request ends the wait."""
-    asked = next(((one["name"], one["missing"]) for one in waiting if one["missing"]), None)
-    if not asked or not new or new[0]["name"] != asked[0]:
-        return new
-    places = [at for at, one in enumerate(waiting) if (one["name"], one["missing"]) == asked]
-    return [
-        *waiting[: places[0]],
-        *new,
-        *(one for at, one in enumerate(waiting) if at > places[0] and at not in places),
-    ]
-
-
-def _in_words(content: Any) -> str:
-    if isinstance(content, list):
-        content = " ".join(str(part.get("text", "") if isinstance(part, dict) else part) for part in content)
-    with suppress(TypeError, ValueError, RecursionError):
-        return ", ".join(_leaves(json.loads(content, parse_int=str, parse_float=str), "")) or content
-    return str(content or "")
-
-
-def _leaves(value: Any, name: str) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, one in value.items():
-            yield from _leaves(one, key.replace("_", " "))
-    elif isinstance(value, list):
-        for at, one in enumerate(value):
-            yield from _leaves(one, "" if at else name)
-    elif value not in (None, ""):
-        yield f"{name} {json.dumps(value) if isinstance(value, bool) else value}".strip()
+    asked_about = _asked_about(waiting)
+    if not asked_about or not new_calls or new_calls[0]["name"] != asked_about[0]["name"]:
+        return new_calls
+    position = waiting.index(asked_about[0])
+    later = [call for call in waiting[position:] if call not in asked_about]
+    return [*waiting[:position], *new_calls, *later]

@@ -79,6 +79,67 @@ def test_what_is_missing_is_asked_for_and_the_rest_waits(server):
     assert chat.say("10 minutes") == [GYM, TIMER]
 
 
+def test_each_waiting_call_is_made_once_whichever_question_comes_first(server):
+    chat = Dialogue(server)
+    assert chat.say("start a timer and turn on the lights") == chat.say("10 minutes") == [] and "room" in chat.words
+    assert chat.say("the gym") == [TIMER, GYM]
+
+
+def calling(**tools):
+    """An assistant's message that calls these tools, under the keywords as ids."""
+    functions = {call_id: {"name": name, "arguments": "{}"} for call_id, name in tools.items()}
+    listed = [{"id": call_id, "type": "function", "function": function} for call_id, function in functions.items()]
+    return {"role": "assistant", "tool_calls": listed}
+
+
+def result(call_id, content, **fields):
+    return {"role": "tool", "tool_call_id": call_id, "content": content, **fields}
+
+
+BOTH = calling(a="set_lights", b="start_timer")
+OLD_FORM = {"role": "assistant", "function_call": {"name": "start_timer", "arguments": "{}"}}
+LIT, RUNNING = "Result of set lights: lit", "Result of start timer: running"
+
+
+@pytest.mark.parametrize(
+    ("messages", "lines"),
+    [
+        ([BOTH, result("b", "running"), result("a", "lit")], [LIT, RUNNING]),
+        ([BOTH, result("a", "lit")], [LIT]),
+        ([BOTH, result("a", "lit", name="start_timer")], [LIT]),
+        ([BOTH, result(None, "lit", name="set_lights")], [LIT]),
+        ([calling(a="set_lights"), result(None, "lit")], [LIT]),
+        ([calling(a="set_lights"), result("a", "lit"), calling(a="start_timer"), result("a", "running")], [RUNNING]),
+        (
+            [calling(a="set_lights"), calling(b="start_timer"), result("b", "running"), result("a", "lit")],
+            [LIT, RUNNING],
+        ),
+        (
+            [BOTH, result("a", "lit"), OLD_FORM, {"role": "function", "name": "start_timer", "content": "running"}],
+            [RUNNING],
+        ),
+    ],
+)
+def test_a_result_goes_with_the_call_that_it_names(server, messages, lines):
+    chat = Dialogue(server)
+    assert chat.send({"role": "user", "content": TWO}, *messages) == []
+    assert chat.words.splitlines() == lines
+
+
+@pytest.mark.parametrize(
+    ("messages", "error"),
+    [
+        ([BOTH, result("c", "lit")], "no call has the tool_call_id 'c'"),
+        ([BOTH, result(["a"], "lit")], "no call has the tool_call_id"),
+        ([BOTH, result(None, "lit")], "needs the tool_call_id"),
+        ([OLD_FORM, {"role": "function", "name": "set_lights", "content": "lit"}], "the name of a called tool"),
+    ],
+)
+def test_a_result_of_no_call_is_refused(server, messages, error):
+    with pytest.raises(openai.BadRequestError, match=error):
+        Dialogue(server).send({"role": "user", "content": TWO}, *messages)
+
+
 def test_a_question_can_be_dropped(server):
     chat = Dialogue(server)
     assert chat.say("start a timer") == chat.say("never mind") == [] and "All right" in chat.words
