@@ -114,7 +114,7 @@ def as_calls(nlu: Any, rows: Any, tools: Path) -> Record:
             defaults = {key: [one["default"]] for key, one in declared[name].properties.items() if "default" in one}
             arguments.update({**defaults, **arguments})
         texts.append(found)
-    return {key: value for key, value in action_scores(texts, "command").items() if key != "thresholds"}
+    return action_scores(texts, "command")
 
 
 def is_whole(row: Any, result: Record) -> bool:

@@ -8,12 +8,19 @@ from hf_slu.cli.display import print_json, print_scores, print_table, printable
 from hf_slu.cli.flags import Parser
 from hf_slu.data.writing.replacing import replace_file
 from hf_slu.evaluation.assessment import Assessment
+from hf_slu.evaluation.coverage import table_rows
 from hf_slu.evaluation.outcomes import listed
-from hf_slu.evaluation.provenance import figures, threshold_rows
+from hf_slu.evaluation.provenance import figures
 from hf_slu.evaluation.report import html_report
 from hf_slu.evaluation.scores import Scores
 
 _COLUMNS = ("precision", "recall", "f1", "support")
+_THRESHOLD_COLUMNS = {
+    "answered": "% answered",
+    "right": "% of those right",
+    "chat_answered": "% answered in chat",
+    "chat_right": "% of those right",
+}
 _PAIRS_SHOWN, _TEXTS_OF_A_PAIR, _SUSPECTS_SHOWN, _WRONG_SHOWN = 5, 3, 10, 5
 
 
@@ -51,9 +58,13 @@ def show_scores(assessment: Assessment, scores: Scores, flags: Namespace, title:
 
 
 def print_thresholds(scores: Scores) -> None:
-    if rows := threshold_rows(scores):
-        cells = ((f"{row['threshold']:.2f}", row["answered"], row["right"]) for row in rows)
-        print_table(("threshold", "% answered", "% of those right"), cells)
+    """The table of what a caller gets at each threshold, for a model with commands or calls."""
+    rows = table_rows(scores.get("thresholds", ()))
+    if not rows:
+        return
+    columns = {key: title for key, title in _THRESHOLD_COLUMNS.items() if key in rows[0]}
+    cells = [[f"{row['threshold']:.2f}", *map(row.get, columns)] for row in rows]
+    print_table(["threshold", *columns.values()], cells)
 
 
 def _print_wrong_actions(assessment: Assessment) -> None:

@@ -34,9 +34,15 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
             name, justify="right" if rows and not isinstance(rows[0][place], str) else "left", overflow="fold"
         )
     for row in rows:
-        table.add_row(*(f"{100 * cell:.2f}" if isinstance(cell, float) else printable(cell) for cell in row))
+        table.add_row(*map(_cell_text, row))
     console().print(table)
     print()
+
+
+def _cell_text(cell: object) -> str:
+    if cell is None:
+        return "-"
+    return f"{100 * cell:.2f}" if isinstance(cell, float) else printable(cell)
 
 
 def print_scores(scores: Mapping[str, Any], figures: Mapping[str, float]) -> None:

@@ -6,7 +6,6 @@ A command counts as a call. Its intent is the name, and its slots' values by lab
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from statistics import fmean
 from typing import Any, NamedTuple
 
 from hf_slu.calls.tools import Tool
@@ -18,9 +17,6 @@ from hf_slu.evaluation.statistics import calibration_error, proportion_interval
 from hf_slu.tagging.tagged_text import Result
 from hf_slu.text.alignment import character_spans
 from hf_slu.values.schema import Schema
-
-_STEPS = 100
-_RELIABLE = 0.95
 
 
 class Action(NamedTuple):
@@ -54,40 +50,18 @@ class Actions(NamedTuple):
         return len(self.found) == len(self.wanted) and all(self.marks())
 
 
-class Coverage(NamedTuple):
-    threshold: float
-    answered: float  # the share of the texts that get an action
-    right: float  # the share of those that are wholly right
-
-
 def action_scores(texts: Sequence[Actions], name: str) -> Scores:
     """`name` is "command" or "call"."""
     if not texts:
         return {}
     right = sum(one.is_right for one in texts)
     confidences = [(one.score, mark) for own in texts for one, mark in zip(own.found, own.marks(), strict=True)]
-    answered = [one.answered for one in coverage(texts) if one.right >= _RELIABLE]
-    of_calls = {"call_calibration_error": calibration_error(confidences), "answered_at_95": max(answered, default=0.0)}
     return {
         f"{name}_accuracy": right / len(texts),
         f"{name}_accuracy_interval": proportion_interval(right, len(texts)),
         "wrong_actions": sum(not all(one.marks()) for one in texts) / len(texts),
-        **(of_calls if name == "call" else {}),
-        "thresholds": [one._asdict() for one in coverage(texts)],
+        **({"call_calibration_error": calibration_error(confidences)} if name == "call" else {}),
     }
-
-
-def coverage(texts: Sequence[Actions]) -> list[Coverage]:
-    """For each threshold at which anything is answered. A text is answered if all its actions pass it.
-
-    None is below the one at which the actions were taken, since those under that are gone.
-    """
-    rows, least = [], [(min(own.score for own in one.found), one.is_right) for one in texts if one.found]
-    lowest = max((one.threshold for one in texts), default=0)
-    for threshold in (step / _STEPS for step in range(_STEPS) if step / _STEPS >= lowest):
-        if answers := [is_right for score, is_right in least if score >= threshold]:
-            rows.append(Coverage(threshold, len(answers) / len(texts), fmean(answers)))
-    return rows
 
 
 def call_actions(utterance: Utterance, result: Result, tools: Mapping[str, Tool]) -> Actions:

@@ -10,6 +10,7 @@ import numpy as np
 
 from hf_slu.data.utterance import Utterance, labels_of, to_utterances
 from hf_slu.evaluation.actions import action_scores
+from hf_slu.evaluation.coverage import Coverage, answered_at_95, coverage
 from hf_slu.evaluation.intent_scores import intent_scores, off_topic_scores, scores_by_name
 from hf_slu.evaluation.outcomes import REFUSED, Outcome, tagged_batches, top_score
 from hf_slu.evaluation.provenance import caveat
@@ -29,6 +30,7 @@ class Assessment:
     """The outcomes of one model, or of several that each tagged the utterances that it had not seen."""
 
     outcomes: list[Outcome]
+    unfiltered: list[Outcome]  # as they are with no threshold; the same list, unless the caller chose one
     has_spans: bool
     strict: bool = False
     threshold: float | None = None  # the automatic one
@@ -53,28 +55,29 @@ class Assessment:
             raise ValueError("The model predicts {}, but the data holds {}.".format(*kinds))
         if off_topic and not config.intents:
             raise ValueError("This model was trained without intents, so it cannot tell off-topic texts.")
-        batches = tagged_batches(tagger, utterances, options, strict)
-        by_place = {at: one for places, outcomes, _ in batches for at, one in zip(places, outcomes, strict=True)}
-        outcomes = [by_place[at] for at in range(len(utterances))]
-        outcomes = [
-            one if one.has_one_intent else one._replace(utterance=replace(one.utterance, intent=None))
-            for one in outcomes
-        ]
+        tagger = tagger.for_scoring(**options)
+        outcomes = _outcomes(tagger, utterances, strict)
+        unfiltered = outcomes
+        if tagger.options.threshold:
+            unfiltered = _outcomes(tagger.for_scoring(threshold=None), utterances, strict)
         intents = {one.utterance.intent for one in outcomes if one.utterance.intent is not None and config.intents}
         intents |= {wanted.name for one in outcomes if one.actions for wanted in one.actions.wanted}
         unknown = {
             "labels": sorted({span.label for one in outcomes for span in one.gold}.difference(tagger.labels)),
             "intents": sorted(intents.difference(config.intents)),
         }
-        tagger = tagger.for_scoring(**options)
         results = tagger(list(off_topic), is_split_into_words=False)
         least = config.intent_threshold if tagger.options.threshold is None else None
-        return cls(outcomes, has_spans, strict, config.intent_threshold, unknown, results, least or 0.0)
+        return cls(outcomes, unfiltered, has_spans, strict, config.intent_threshold, unknown, results, least or 0.0)
 
     def scores(self) -> Scores:
         outcomes, actions = self.annotated, [one.actions for one in self.outcomes if one.actions]
         scores = {"utterances": len(self.outcomes), **action_scores(actions, self.action_name)}
         if actions:
+            rows = self.coverage()
+            if self.action_name == "call":
+                scores["answered_at_95"] = answered_at_95(rows)
+            scores["thresholds"] = rows
             scores[f"{self.action_name}s"] = scores_by_name(actions)
         if self.off_topic:
             scores["off_topic"] = off_topic_scores(self.outcomes, list(map(top_score, self.off_topic)), self.threshold)
@@ -101,6 +104,9 @@ class Assessment:
             scores["values"] = self._by_novelty()
         scores["labels"] = scores.pop("labels")
         return scores
+
+    def coverage(self) -> list[Coverage]:
+        return coverage(self.unfiltered, self.threshold)
 
     @property
     def annotated(self) -> list[Outcome]:
@@ -165,6 +171,15 @@ class Assessment:
             name: precision_recall(counts[seen, "right"], counts[seen, "found"], counts[seen, "wanted"])
             for name, seen in (("seen", True), ("unseen", False))
         }
+
+
+def _outcomes(tagger: Tagger, utterances: Sequence[Utterance], strict: bool) -> list[Outcome]:
+    batches = tagged_batches(tagger, utterances, {}, strict)
+    by_place = {at: one for places, outcomes, _ in batches for at, one in zip(places, outcomes, strict=True)}
+    outcomes = [by_place[at] for at in range(len(utterances))]
+    return [
+        one if one.has_one_intent else one._replace(utterance=replace(one.utterance, intent=None)) for one in outcomes
+    ]
 
 
 def evaluate_model(model: Any, dataset: Any, *, strict: bool = False, **decoding: Any) -> Scores:

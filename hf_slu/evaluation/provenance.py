@@ -10,7 +10,6 @@ from hf_slu.evaluation.scores import Scores
 
 FEWEST_FOR_VALIDATION = 100  # sentences; a score that was chosen on fewer is not shown
 FLATTERED = "this data chose the checkpoint and the temperatures, which flatters its scores"
-_THRESHOLDS_SHOWN = (0, 30, 50, 60, 70, 80, 90, 96)
 _OF_SLOTS = ("slot_", "tag_", "sentence_")
 
 
@@ -28,11 +27,6 @@ def caveat(config: Any, utterances: Sequence[Utterance]) -> Scores:
         getattr(config, "data_fingerprint", None): "the model was trained on this data, so its scores mean little",
     }
     return {"caveat": cause} if (cause := known.get(fingerprint(utterances))) else {}
-
-
-def threshold_rows(scores: Scores) -> list[dict[str, float]]:
-    """A few of a model's thresholds for commands or calls."""
-    return [row for row in scores.get("thresholds", ()) if round(100 * row["threshold"]) in _THRESHOLDS_SHOWN]
 
 
 def figures(scores: Scores) -> dict[str, float]:

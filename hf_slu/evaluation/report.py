@@ -9,8 +9,9 @@ from jinja2 import Environment
 
 from hf_slu.evaluation.actions import Actions
 from hf_slu.evaluation.assessment import Assessment
+from hf_slu.evaluation.coverage import table_rows
 from hf_slu.evaluation.outcomes import Outcome, listed
-from hf_slu.evaluation.provenance import figures, threshold_rows
+from hf_slu.evaluation.provenance import figures
 from hf_slu.evaluation.statistics import reliability
 from hf_slu.evaluation.suspects import worth_checking
 from hf_slu.text.labels import Span
@@ -37,9 +38,8 @@ def html_report(assessment: Assessment, scores: dict[str, Any], title: str) -> s
         scores=scores,
         figures=(shown := figures(scores)),
         has_slots=assessment.headline in shown,
-        coverage={row["threshold"]: (row["answered"], row["right"]) for row in scores.get("thresholds", ())}
-        or _coverage(assessment),
-        threshold_rows=threshold_rows(scores),
+        coverage=assessment.coverage(),
+        threshold_rows=table_rows(scores.get("thresholds", ())),
         listed=listed,
         threshold=assessment.threshold,
         hues={label: round(137.5 * place) % 360 for place, label in enumerate(scores.get("labels", ()))},
@@ -50,16 +50,6 @@ def html_report(assessment: Assessment, scores: dict[str, Any], title: str) -> s
         errors=errors,
         filters=sorted({label for error in errors for label in error["labels"]}),
     )
-
-
-def _coverage(assessment: Assessment) -> dict[float, tuple[float, float]]:
-    """For each threshold, the share of texts that are answered, and the share of those answers that are right."""
-    outcomes = assessment.intent_confidences()
-    total, curve = sum(one.utterance.intent is not None for one in assessment.outcomes), {}
-    for threshold in sorted({*(step / 50 for step in range(50)), assessment.threshold or 0.0}):
-        if answers := [right for score, right in outcomes if score >= threshold]:
-            curve[threshold] = len(answers) / total, sum(answers) / len(answers)
-    return curve
 
 
 def _confused_pairs(confusions: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:

@@ -52,6 +52,7 @@ def assess_folds(count: int, recipe: str | None, strict: bool, flags: dict[str, 
             logger.warning(f"These intents have fewer examples than folds, and are scored all the same: {rare}")
 
         outcomes: dict[int, Outcome] = {}
+        unfiltered: dict[int, Outcome] = {}
         thresholds, encoded = [], dict[Any, Any]()
         for fold in range(count):
             held_out = [at for at, own in enumerate(folds) if own == fold]
@@ -60,9 +61,11 @@ def assess_folds(count: int, recipe: str | None, strict: bool, flags: dict[str, 
             with _quiet(fold > 0):
                 part = _assess(plan, rest, [utterances[at] for at in held_out], encoded, strict, options)
             outcomes.update(zip(held_out, part.outcomes, strict=True))
+            unfiltered.update(zip(held_out, part.unfiltered, strict=True))
             thresholds += [part.threshold] if part.threshold else []
     ordered = [outcomes[at] for at in range(len(utterances))]
-    assessment = Assessment(ordered, part.has_spans, strict, median(thresholds) if thresholds else None)
+    all_unfiltered = [unfiltered[at] for at in range(len(utterances))]
+    assessment = Assessment(ordered, all_unfiltered, part.has_spans, strict, median(thresholds) if thresholds else None)
     return assessment, {"folds": count, **assessment.scores(), "rare_intents": rare, "suspects": suspects(ordered)}
 
 

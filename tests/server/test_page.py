@@ -204,7 +204,7 @@ def test_the_report_works_by_touch_and_keyboard_on_a_phone(exported, cli, browse
     page.get_by_label("Threshold", exact=True).press("End")
     expect(page.locator("#chosen")).to_have_text(page.locator("#curve circle").last.text_content())
     page.locator("#curve circle").first.tap(force=True)
-    expect(page.locator("#chosen")).to_contain_text("threshold 0.0: 100% answered")
+    expect(page.locator("#chosen")).to_contain_text("threshold 0.0: 100.0% answered")
 
     page.get_by_label("Show").select_option(long)
     page.goto("about:blank")
