@@ -56,7 +56,7 @@ def with_fillings(utterances: Sequence[Utterance]) -> list[Utterance]:
                 dealer.add(scratch, one.template, one.intent)
         for new in {new.text: new for new in (one, *(entry.utterance for entry in scratch.entries))}.values():
             words: dict[str, Any] = {"text": new.text, "tokens": new.tokens, "tags": new.tags}
-            filled.append(replace(one, **words, slots=new.slots, calls=new.calls, template=()))
+            filled.append(replace(one, **words, slots=new.slots, calls=new.calls, template=(), is_filling=True))
     return filled
 
 

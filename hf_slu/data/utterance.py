@@ -115,6 +115,8 @@ class Utterance:
     calls: tuple[Call, ...] | None = None  # none at all is a text that must call nothing
     now: str | None = None  # in ISO 8601: what its `tomorrow` counts from
     language: str | None = None
+    system: str | None = field(default=None, repr=False)  # the system prompt under which its calls were made
+    is_filling: bool = field(default=False, compare=False, repr=False)  # of a template, whose author chose its values
 
     def spans(self) -> list[Span]:
         """Slots over words. Plain tags have none."""
@@ -160,13 +162,14 @@ class Utterance:
         return self.intent is None and self.commands is None and self.calls is None and self.intents is None
 
     def request(self) -> dict[str, Any]:
-        """Its commands, intents, calls, time and language, where it has them, as a record writes them."""
+        """Its commands, intents, calls, time, language and system prompt, if any, as a record writes them."""
         fields = {
             "commands": self.commands and [command._asdict() for command in self.commands],
             "intents": self.intents,
             "calls": self.calls and [call._asdict() for call in self.calls],
             "now": self.now,
             "language": self.language,
+            "system": self.system,
         }
         return {name: value for name, value in fields.items() if value is not None}
 
@@ -204,6 +207,7 @@ def features_of(corpus: Mapping[str, Sequence[Utterance]]) -> "Features":
         "calls": List({"name": text, "arguments": text}),
         "now": text,
         "language": text,
+        "system": text,
     }
     present = {name for one in utterances for name in one.request()}
     features.update({name: feature for name, feature in optional.items() if name in present})
@@ -278,6 +282,7 @@ def row_utterance(row: Mapping[str, Any]) -> Utterance:
         utterance.commands = tuple(Command(**one) for one in commands)
     if (calls := _cells(row, "calls", Call._fields)) is not None:
         utterance.calls = tuple(Call(one["name"], _arguments(one["arguments"])) for one in calls)
+        utterance.system = system if isinstance(system := row.get("system"), str) else None
     if isinstance(intents := row.get("intents"), list):
         utterance.intents = tuple(intents)
     utterance.now, utterance.language = moment_of(row.get("now")), language_of(row.get("language"))

@@ -77,7 +77,7 @@ class Answers:
 
     def _is_free_text(self, label: str, entry: Entry, languages: tuple[str, ...]) -> bool:
         is_open = not (entry.closed or entry.type or entry.patterns)
-        return is_open and self.preprocessor.words.settings.phrases.is_free_text(label, small_words(languages))
+        return is_open and self.preprocessor.words.settings.takes_free_text(label, small_words(languages))
 
     def _has_opening(self, text: TaggedText, label: str) -> bool:
         """Whether the reply begins as a training sentence did before this slot, and so is a request of its own."""

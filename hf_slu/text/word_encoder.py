@@ -2,7 +2,6 @@
 
 import json
 import struct
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -171,11 +170,15 @@ def empty_vocabulary(lowercase: bool, normalize_digits: bool) -> Tokenizer:
 
 
 def with_words(backend: Tokenizer, sentences: Sentences) -> Tokenizer:
-    """A word-level tokenizer with the sentences' new words appended, commonest first. Subwords need none."""
+    """A word-level tokenizer with the sentences' new words appended. Subwords need none.
+
+    The words are sorted, since in the order in which they were met they would spell out the sentences.
+    """
     if not isinstance(backend.model, models.WordLevel):
         return backend
     description = json.loads(backend.to_str())
     vocabulary = description["model"]["vocab"]
-    for word, _ in Counter(chain.from_iterable(sentences)).most_common():
-        vocabulary.setdefault(backend.normalizer.normalize_str(word or _STAND_IN), len(vocabulary))
+    words = {backend.normalizer.normalize_str(word or _STAND_IN) for word in set(chain.from_iterable(sentences))}
+    for word in sorted(words):
+        vocabulary.setdefault(word, len(vocabulary))
     return Tokenizer.from_str(json.dumps(description))

@@ -1,13 +1,13 @@
 """What a tokenizer learns from the training data about words, beside their tokens."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import chain
 from typing import Any
 
 from hf_slu.text.cuts import Cuts, Stretch
 from hf_slu.text.labels import OUTSIDE, is_bio
-from hf_slu.text.phrases import Phrases
+from hf_slu.text.phrases import Phrases, is_free_text
 from hf_slu.text.words import SIGNS, WordSplitter, is_decoration, is_punctuation
 
 Sentences = Sequence[Sequence[str]]
@@ -26,6 +26,13 @@ class WordSettings:
     cuts: Cuts = field(default_factory=Cuts)
     phrases: Phrases = field(default_factory=Phrases)
     splits_ranges: bool = False  # `3-5pm` is cut at its dash, though other words keep theirs
+    free_text_slots: frozenset[str] | None = None  # None in a model whose `phrases` hold the values of every slot
+
+    def takes_free_text(self, label: str, small_words: Collection[str]) -> bool:
+        """Whether the slot's values were phrases in training, as notes and titles are, and not names."""
+        if self.free_text_slots is None:
+            return is_free_text(self.phrases.values.get(label, ()), small_words)
+        return label in self.free_text_slots
 
     def splitter(self, signs: str) -> WordSplitter:
         return WordSplitter(self.joiners, self.whole_words, signs, self.cuts, self.splits_ranges)
@@ -59,6 +66,8 @@ class WordSettings:
 
         names = ("whole_words", "known_punctuation", "known_decorations", "cuts", "phrases")
         merged = {name: both(name) for name in names}
+        if self.free_text_slots is not None:
+            merged["free_text_slots"] = self.free_text_slots.union(new.free_text_slots or ())
         joiners = "".join(sorted({*self.joiners, *new.joiners}))
         return replace(
             self, joiners=joiners, signs=self.signs or new.signs, spelling=self.spelling or new.spelling, **merged

@@ -18,6 +18,7 @@ from hf_slu.text.labels import OUTSIDE, LabelScheme, is_bio, sorted_labels
 from hf_slu.text.scripts import scripts_of
 from hf_slu.text.word_settings import WordSettings
 from hf_slu.text.words import WordSplitter
+from hf_slu.training.kept_text import with_kept_text
 from hf_slu.training.rows.clauses import framed
 from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.rows.swapping import typed_texts
@@ -43,8 +44,12 @@ def build(
     schema: Schema,
     old: Trained | None,
     lessons: Lessons | None = None,
+    resumed: SluTokenizer | None = None,
 ) -> Trained:
-    """With `old`, new labels, intents, hints and words are appended, so every old one keeps its weights."""
+    """With `old`, new labels, intents, hints and words are appended, so every old one keeps its weights.
+
+    `resumed` is the tokenizer of a checkpoint whose weights will be loaded, and so whose words must keep their ids.
+    """
     model_class, old_labels = MODEL_CLASSES[settings.model.model_type], old.model.config.labels if old else []
     chosen = _changes(settings, old.model.config, utterances) if old else _chosen(settings)
     given_labels = labels_of(utterances)
@@ -60,6 +65,10 @@ def build(
     is_spelled = bool(has_kernel or chosen.get("character_size") or chosen.get("word_shapes"))
     words = WordSettings.learn([one.tokens for one in utterances], scheme.labels, is_spelled)
     words = with_slot_edges(words, utterances) if settings.format_version > 1 else words
+    if lessons:
+        words = with_kept_text(words, lessons.user_rows, schema, lessons.copied_labels())
+    else:
+        words = with_kept_text(words, utterances, schema)
     words = start._settings.extended(words) if old else words
     is_current, has_commands = settings.format_version > 2, chosen.get("commands", old and old.model.config.commands)
     if is_current and schema.typed:
@@ -80,7 +89,7 @@ def build(
     if lessons:
         hints += [expected_hint(label) for label in (*scheme.slot_names, *map(previous_label, lessons.tools))]
         chosen |= {"tools": [tool.to_json() for tool in lessons.tools.values()], "num_choices": lessons.num_columns}
-    tokenizer = start._changed(sentences + phrases, words, schema, list(dict.fromkeys(hints)))
+    tokenizer = (resumed or start)._changed(sentences + phrases, words, schema, list(dict.fromkeys(hints)))
 
     facts = {
         **chosen,

@@ -15,9 +15,10 @@ from hf_slu.data.utterance import Corpus, intents_of
 from hf_slu.evaluation.provenance import fingerprint
 from hf_slu.modeling.configuration import FORMAT_VERSION
 from hf_slu.modeling.opening import open_model
-from hf_slu.modeling.tokenization import preprocessor_of
+from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.tagging.options import read_now
 from hf_slu.training.building import Trained, build
+from hf_slu.training.kept_text import without_old_text
 from hf_slu.training.loop.checkpoint_files import (
     check_output_dir,
     chosen_checkpoint,
@@ -42,7 +43,8 @@ class Plan:
         self._recipe, self._flags, self._format_version, self.is_small = recipe, dict(flags), FORMAT_VERSION, False
         self.old: Trained | None = None
         if start := flags.get("model_name_or_path") or self.settings().model.model_name_or_path:
-            self.old = Trained(*open_model(str(start)))
+            model, tokenizer = open_model(str(start))
+            self.old = Trained(model, without_old_text(model, tokenizer))
             made_by = getattr(self.old.model.config, "recipe", None)
             self._recipe = recipe or (made_by if made_by in RECIPES else None)
         _, data, _, args, *_ = self.settings()
@@ -59,7 +61,9 @@ class Plan:
         if self.off_topic and not (data.use_intents and intents_of(self.corpus["train"])):
             raise ValueError("--off_topic_file needs training data with intents.")
         self._flags["language"] = data.language  # which the data may have given
-        self._format_version = format_of(chosen_checkpoint(resume, args.output_dir)) or FORMAT_VERSION
+        checkpoint = chosen_checkpoint(resume, args.output_dir)
+        self._format_version = format_of(checkpoint) or FORMAT_VERSION
+        self._resumed_tokenizer = SluTokenizer.from_pretrained(checkpoint) if format_of(checkpoint) else None
         self._tools = self._read_tools(data) if self._format_version > 2 else {}
         has_commands = data.use_intents and (
             self._tools or any(one.commands is not None for one in self.corpus["train"])
@@ -123,7 +127,7 @@ class Plan:
         schema = lessons.schema() if lessons else schema
         if settings.model.commands:
             corpus["train"] = with_command_spans(corpus["train"], Phrasebooks(schema.languages))
-        model, tokenizer = build(settings, corpus["train"], schema, self.old, lessons)
+        model, tokenizer = build(settings, corpus["train"], schema, self.old, lessons, self._resumed_tokenizer)
         model.config.recipe = settings.recipe if settings.recipe in RECIPES else None
         model.config.validation_fingerprint = fingerprint(corpus["validation"]) if "validation" in corpus else None
         try:

@@ -1,7 +1,8 @@
 """Chat logs, as OpenAI, Anthropic and TRL write them. A user's turn and the calls that answer it are one record."""
 
 import re
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +12,8 @@ from hf_slu.data.source import InvalidUtteranceError, Source
 from hf_slu.data.utterance import Call
 
 CHAT_NAMES = ("messages", "prompt", "completion")
+_SYSTEM_FIELDS = ("system", "instructions", "system_prompt")
+_SYSTEM_ROLES = ("system", "developer")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _CALL_BLOCKS = ("tool_use", "function_call")
 _QUESTION = re.compile("[?？؟]")
@@ -37,6 +40,14 @@ def chat_messages(fields: Mapping[str, Any]) -> list[Any]:
         messages = [*messages, *(completion if isinstance(completion, list) else [completion])]
     is_chat = isinstance(messages, list) and any(isinstance(one, Mapping) and "role" in one for one in messages)
     return messages if is_chat else []
+
+
+def take_system_prompt(fields: dict[str, Any], messages: Sequence[Any] = ()) -> str | None:
+    """All that a record's fields and its system and developer messages told the assistant. The fields are removed."""
+    told = [{"content": fields.pop(name)} for name in _SYSTEM_FIELDS if name in fields]
+    told += [message for message in messages if isinstance(message, Mapping) and message.get("role") in _SYSTEM_ROLES]
+    prompt = "\n".join(filter(None, (_text_of(_blocks(message)) for message in told)))
+    return sys.intern(prompt) or None  # a log repeats one long prompt in every record
 
 
 def chat_records(source: Source, messages: list[Any]) -> Iterator[dict[str, Any]]:
@@ -69,7 +80,7 @@ def chat_turns(messages: list[Any]) -> list[Turn]:
             raise InvalidUtteranceError(f"a message needs a role; got {str(message)[:80]}")
         role, blocks = message.get("role"), _blocks(message)
         kinds = [block.get("type") for block in blocks]
-        text = "\n".join(str(block.get("text") or "") for block in blocks if block.get("type") in _TEXT_BLOCKS).strip()
+        text = _text_of(blocks)
         if role == "user" and "tool_result" not in kinds:
             turns.append(Turn(text, bool(text) and all(kind in _TEXT_BLOCKS for kind in kinds)))
         elif turns and (role == "assistant" or message.get("type") in _CALL_BLOCKS):
@@ -84,6 +95,10 @@ def _blocks(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     content = message.get("content") or []
     parts = content if isinstance(content, list) else [content]
     return [part if isinstance(part, Mapping) else {"type": "text", "text": part} for part in parts]
+
+
+def _text_of(blocks: Sequence[Mapping[str, Any]]) -> str:
+    return "\n".join(str(block.get("text") or "") for block in blocks if block.get("type") in _TEXT_BLOCKS).strip()
 
 
 def _leans_on(turn: Turn, earlier: set[str], is_reply: bool) -> bool:

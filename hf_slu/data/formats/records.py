@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from hf_slu.data.formats.annotation_tools import categories, drop_model_words, label_studio_labels, list_spans
-from hf_slu.data.formats.chats import CHAT_NAMES, chat_messages, chat_records
+from hf_slu.data.formats.chats import CHAT_NAMES, chat_messages, chat_records, take_system_prompt
 from hf_slu.data.formats.markup import SEVERAL_ENTITIES, parse_markup, rasa_label
 from hf_slu.data.formats.requests import apply_request, take_request
 from hf_slu.data.parsing.cells import as_list
@@ -64,6 +64,7 @@ def read_record(source: Source, record: object) -> None:
     chosen = {column_name(name) for name in columns if name}
     if not chosen and not any(map(fields.get, TEXT_NAMES + TOKEN_NAMES)) and (messages := chat_messages(fields)):
         shared = {name: value for name, value in fields.items() if name not in CHAT_NAMES}
+        shared["system"] = take_system_prompt(shared, messages)
         for turn in chat_records(source, messages):
             read_record(source, shared | turn)
         return
@@ -77,10 +78,12 @@ def read_record(source: Source, record: object) -> None:
     if not isinstance(expected, list) or not all(isinstance(label, str) for label in expected):
         raise InvalidUtteranceError("expected_slots must be a list of slot labels")
     request = take_request(fields, chosen)
+    system_prompt = take_system_prompt(fields) if "calls" in request else None
     if isinstance(listed := as_list(fields.get("intents")), list):
         fields["intents"] = listed
     utterance = _read_fields(source, fields, has_markup="calls" not in request)
     utterance.expected_slots = tuple(expected)
+    utterance.system = system_prompt
     if isinstance(listed, list) and "#".join(map(str, listed)).strip() == (utterance.intent or ""):
         utterance.intents = tuple(str(name).strip() for name in listed if name)
     if utterance.intents is not None or listed is None:

@@ -2,13 +2,11 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from hf_slu.data.files import counted
 from hf_slu.data.utterance import Utterance
 from hf_slu.text.alignment import character_spans
 from hf_slu.text.labels import OUTSIDE
-from hf_slu.text.phrases import Phrases
 from hf_slu.text.word_settings import WordSettings
 from hf_slu.text.words import WordSplitter, is_decoration
 
@@ -17,7 +15,7 @@ _SHOWN = 20
 
 
 def with_slot_edges(settings: WordSettings, utterances: Sequence[Utterance]) -> WordSettings:
-    """The settings, with what the slots teach about signs, emoji and the insides of words, and their phrases."""
+    """The settings, with what the slots teach about signs, emoji and the insides of words."""
     telling = (
         word
         for one in utterances
@@ -28,9 +26,7 @@ def with_slot_edges(settings: WordSettings, utterances: Sequence[Utterance]) -> 
     texts = ((one.text, [slot[:2] for slot in one.slots]) for one in utterances if one.slots is not None)
     if settings.known_punctuation is None:  # plain tags
         return settings
-    slots = ((label, text) for one in utterances for text, label, _ in one.slot_texts())
-    others = (word for one in utterances for word, tag in zip(one.tokens, one.tags, strict=True) if tag == OUTSIDE)
-    return replace(settings.for_slots(telling, texts), phrases=Phrases.learn(slots, others))
+    return settings.for_slots(telling, texts)
 
 
 def split_for_training(

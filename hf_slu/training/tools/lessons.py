@@ -12,7 +12,9 @@ from hf_slu.data.source import DEFAULT_SPLITTER
 from hf_slu.data.utterance import Call, Command, Slot, Utterance
 from hf_slu.grammar.typed_text import check_hours, examples
 from hf_slu.intents.fitting import name_text
+from hf_slu.text.phrases import small_vocabulary
 from hf_slu.training.tools.aligning import Aligner
+from hf_slu.training.tools.context_values import IN_THE_PROMPT, context_values, is_time
 from hf_slu.training.tools.names import learn_names
 from hf_slu.training.tools.places import CallRow, Place, Wanted, usual_reading
 from hf_slu.values.entries import Entry
@@ -41,11 +43,19 @@ class Lessons:
         self.tools, self.unplaced, self._given = tools, list[Unplaced](), schema
         self.counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)  # by tool and label
         self.names: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))  # by label and value
+        self.not_learned: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)  # the reasons, by tool and label
+        num_user_rows = len(utterances)
         utterances = [*utterances, *_flag_rows(utterances, tools)]
         rows = [
             CallRow(one, tools, schema, datetime.fromisoformat(one.now) if one.now else datetime.now())
             for one in utterances
         ]
+        self._small_words = small_words(schema.languages)
+        from_context = context_values(rows, tools, self._small_words)
+        for row in rows:
+            for wanted in row.wanted:
+                reasons = from_context[row.calls[wanted.call].name, wanted.argument.label]
+                wanted.is_from_prompt = reasons.get(wanted.value) == IN_THE_PROMPT
         learn_names(
             rows,
             small_words(schema.languages).union(
@@ -54,6 +64,7 @@ class Lessons:
         )
         self._add_misread(rows)
         _keep_to_given_spans(rows)
+        self._from_context = context_values(rows, tools, self._small_words)  # now that fewer values are unstated
         aligner = Aligner(rows, tools, schema.languages)
         cut = [aligner.commands(row) if row.calls else [] for row in rows]
         self._said: dict[tuple[str, str], list[tuple[CallRow, Wanted]]] = defaultdict(list)
@@ -69,11 +80,17 @@ class Lessons:
             for argument in tool.arguments.values():
                 self._learn(tool, argument, own)
         self.rows = [self._labelled(row, commands) for row, commands in zip(rows, cut, strict=True)]
+        self.user_rows = self.rows[:num_user_rows]
         for given in (given for given in utterances if given.calls is None):
             for span in given.spans():
                 self.counts[str(given.intent), span.label]["read"] += 1
         self.rows += list(self._from_declarations())
         self.labels = {span.label for row in self.rows for span in row.spans()}  # of the slots that are taught
+
+    def copied_labels(self) -> set[str]:
+        """The slots whose text some tool takes as it stands."""
+        arguments = (argument for tool in self.tools.values() for argument in tool.arguments.values())
+        return {argument.label for argument in arguments if argument.is_copied and Reading(TEXT) in argument.readings}
 
     def schema(self) -> Schema:
         """The user's own entries, with each argument's enum, learned names and type."""
@@ -107,7 +124,8 @@ class Lessons:
             taken = {at for one in row.wanted for place in one.places for at in place.words}
             for one in row.wanted:
                 kind = usual_reading(one.argument, Entry(), one.value).type
-                if not one.places and kind != TEXT and one.value != one.argument.schema.get("default"):
+                is_default = one.value == one.argument.schema.get("default")
+                if not (one.places or kind == TEXT or is_default or one.is_from_prompt):
                     one.places = [Place((run,), ()) for run in row.phrases(kind) if taken.isdisjoint(range(*run))]
 
     def _learn(self, tool: Tool, argument: Argument, calls: list[tuple[CallRow, int]]) -> None:
@@ -117,9 +135,11 @@ class Lessons:
         usual = usual_reading(argument, self._given.entries.get(label, Entry()), said[0][1].value if said else None)
         if argument.kinds != {"boolean"}:
             argument.readings = _covering([place.readings for *_, place in placed if place.readings], usual)
+        from_context, private = self._from_context[tool.name, label], self._private_strings(argument, said)
         for row, one, place in placed:
             name = row.sentence.text[slice(*row.range_of(one, place.runs[0]))]
             is_named = place.readings[:1] == (Reading(TEXT),) and folded(name) != folded(one.value)
+            is_named = is_named and one.value not in private
             if is_named and len(name.split()) <= _LONGEST_NAME:
                 self.names[label][one.value][name.lower()] = None
             counts["named" if is_named else "read" if place.readings else "misread"] += 1
@@ -142,7 +162,7 @@ class Lessons:
         implied = {
             (row, one.call): one.value
             for row, one in unsaid
-            if not argument.is_list
+            if not (argument.is_list or one.value in from_context or one.value in private)
             and (is_closed or repeats[one.value] + repeats[_opposite(one.value)] > 1 or one.value == default)
         }
         if argument.part is not None:  # a field can only have a usual value
@@ -154,13 +174,43 @@ class Lessons:
         for row, one in unsaid:
             if (row, one.call) in implied:
                 counts["implied"] += 1
+            elif one.value in from_context:
+                self.not_learned[tool.name, label][from_context[one.value]] = None
             else:
                 self.unplaced.append(Unplaced(row.utterance.place, label, one.value, "it is not in the text"))
+        refused = [(row, one.call) for row, one in unsaid if one.value in from_context or one.value in private]
+        if refused and not (placed or implied or "enum" in argument.schema):
+            argument.readings = []  # or a stray slot of another tool could stand in for it
+        if refused and argument.is_required and not argument.is_list and _has_usable_default(argument):
+            default = argument.schema["default"]
+            implied = implied or dict.fromkeys(refused, default)
         if implied:
             absent = [key for key in calls if argument.name not in key[0].calls[key[1]].arguments and not argument.part]
             # A sentence like those that say the value implies none but the default, so none is made up.
             absent += [(row, one.call) for row, one, _ in placed if not argument.part]
+            absent += [] if argument.part else refused
             argument.implied = self._choice(label, {**dict.fromkeys(absent, default), **implied})
+
+    def _private_strings(self, argument: Argument, said: list[tuple[CallRow, Wanted]]) -> set[str]:
+        """The values that are users' own text, which a model must not store as a name's meaning or as implied.
+
+        Those are all but what the tool or the schema declares, a time, and a small recurring vocabulary.
+        """
+        if "enum" in argument.schema:
+            return set()
+        uses = {(row.utterance.text.casefold(), one.value) for row, one in said if isinstance(one.value, str)}
+        sentence_counts = Counter(value for _, value in uses)
+        public = small_vocabulary(sentence_counts, self._small_words)
+        public -= {one.value for _, one in said if one.is_from_prompt}
+        # An author set these on purpose: in a template, or beside the spans that a row marks.
+        public |= {one.value for row, one in said if row.utterance.is_filling}
+        public |= {one.value for row, one in said if row.utterance.spans() and not one.chosen}
+        listed = self._given.entries.get(argument.label, Entry()).values
+        return {
+            value
+            for value in sentence_counts.keys() - public
+            if not (value in listed or value == argument.schema.get("default") or is_time(value))
+        }
 
     def _choice(self, name: str, answers: Mapping[tuple[CallRow, int], Any]) -> Choice:
         choice = Choice(self.num_columns, list(dict.fromkeys(answers.values())))
@@ -223,9 +273,15 @@ def _flag_rows(utterances: Sequence[Utterance], tools: Mapping[str, Tool]) -> It
                 lacking = [(one, call) for one in rows for call in one.calls or () if label not in call.arguments]
                 for one, call in lacking[:_FEW_EXAMPLES] if argument.schema.get("default") is not True else ():
                     row = _row(f"{one.text.rstrip('.?! ')} {name_text(label)}", name, [])
-                    yield replace(
-                        row, calls=(Call(name, {**call.arguments, label: True}),), now=one.now, language=one.language
-                    )
+                    calls = (Call(name, {**call.arguments, label: True}),)
+                    yield replace(row, calls=calls, now=one.now, language=one.language, system=one.system)
+
+
+def _has_usable_default(argument: Argument) -> bool:
+    from jsonschema import Draft202012Validator
+
+    default = argument.schema.get("default")
+    return isinstance(default, str | int | float) and Draft202012Validator(argument.schema).is_valid(default)
 
 
 def _opposite(value: Any) -> Any:

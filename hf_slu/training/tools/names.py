@@ -108,7 +108,8 @@ class _Evidence:
             stray = sum(rows[word, "explained", label] > 0 for word in words)
             is_usual = takes_single and not stray and edges.isdisjoint(run) and self._contexts.is_usual(row, label, run)
             is_own = rows[name, "has", value] >= _FAITHFUL * rows[(name,)] and stray < len(words) <= _LONGEST_NAME
-            is_name = likeness >= _ALIKE or (is_own and is_usual + (count > 1) + is_listed > 1)
+            keeps_to_value = is_own and is_usual + (count > 1) + is_listed > 1
+            is_name = likeness >= _ALIKE or (keeps_to_value and not wanted.is_from_prompt)
             if likeness >= _NEARLY_COPIED or (faith >= _FAITHFUL and is_name):
                 score = 6 * likeness * (likeness >= _ALIKE) + 3 * faith + 2 * math.log(count) - stray
                 yield score + self._contexts.fit(row, label, run) + 0.3 * len(words[:_LONGEST_NAME]), run, wanted

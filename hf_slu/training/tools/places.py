@@ -51,6 +51,7 @@ class Wanted:
     value: Any
     places: list[Place] = field(default_factory=list)
     chosen: Place | None = None
+    is_from_prompt: bool = False  # so no word stands for it unless it looks like it
 
 
 class CallRow:

@@ -107,6 +107,12 @@ def _how(argument: Argument, lessons: Lessons, tool: str) -> str:
     if argument.implied:
         options = ("not given" if one is None else f"{one!r:.40}" for one in argument.implied.options)
         parts.append(f"implied{' where it is not said' * bool(parts)}: {' or '.join(options)}")
+    if reasons := " or ".join(lessons.not_learned[tool, argument.label]):
+        if parts:
+            parts.append(f"not learned where {reasons}")
+        else:
+            outcome = "calls report it as missing" if argument.is_required else "calls leave it out"
+            parts.append(f"not learned, since {reasons}; {outcome}")
     return "; ".join(parts) or "not learned, since no row shows it"
 
 
