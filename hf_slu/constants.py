@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-NEWLY_TRAINED = {"typed": 1.0}  # where training today departs from the defaults
+NEWLY_TRAINED = {"typed": 1.0, "completed_phrase": 0.0}  # what training sets, even in a model that it continues
+_OF_FORMAT = {2: {"completed_phrase": 16.0}}  # where a saved format departs from the defaults
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,19 @@ class Constants:
     listed: float = 3.0
     typed: float = 0.0
     whole_phrase: float = 4.0
+    completed_phrase: float = 0.0  # in place of the penalties on parts of a phrase: see `tagging/slot_completion.py`
     against: float = 12.0
     known_answer: float = 16.0
     likely_answer: float = 8.0
     expected: float = 2.0
 
     @classmethod
-    def of(cls, saved: Mapping[str, Any]) -> "Constants":
+    def of(cls, saved: Mapping[str, Any], format_version: int = 0) -> "Constants":
         defaults = {one.name: np.shape(one.default) for one in fields(cls)}  # type: ignore[arg-type]
         for name, value in saved.items():
             if np.shape(value) != defaults.get(name) or np.asarray(value).dtype.kind not in "if":
                 raise ValueError(f"constants has no {name!r} that could be {value!r:.80}.")
-        return cls(**saved)
+        return cls(**{**_OF_FORMAT.get(format_version, {}), **saved})
 
     def to_json(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}

@@ -105,7 +105,7 @@ class SluConfig(PrivateByDefault, PreTrainedConfig):
                 shown = kind.__name__ if isinstance(kind, type) else kind
                 raise ValueError(f"{name} must be of type {shown}; got {getattr(self, name)!r:.80}.")
         super().__post_init__(**kwargs)
-        self.constants = Constants.of(self.constants).to_json()
+        self.constants = Constants.of(self.constants, self.format_version).to_json()
         self.label2id = {label: index for index, label in enumerate(self.labels)}
         for one in fields(self):
             _check_field(one.name, getattr(self, one.name), one.metadata)

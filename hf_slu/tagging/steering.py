@@ -22,6 +22,7 @@ class Steering:
     def __init__(self, scheme: LabelScheme, constants: Constants, texts: Sequence[TaggedText]) -> None:
         self._scheme, self._nats, self._texts = scheme, constants, texts
         self.bias: Floats | None = None  # (batch, words or 1, labels)
+        self.whole_spans: dict[int, list[Span]] = {}  # for each text, those that are left to `SlotCompletion`
 
     def add(self, biases: Floats, stretches: Sequence[Stretch] | None = None) -> None:
         """A bias on the labels for each text, or for each stretch, which holds until the next one begins."""
@@ -105,7 +106,9 @@ class Steering:
         if len(ids) < 2 or not (size := len(words)):
             return
         words[0, ids[0]] += gain
-        if size > 1:
+        if size > 1 and self._nats.completed_phrase:
+            self.whole_spans.setdefault(row, []).append(span)
+        elif size > 1:
             words[0, ids] -= penalty * (size - 1)
             words[1:, ids[0]] -= (penalty + gain) * np.arange(size - 1, 0, -1)
             words[1:, ids[1]] += penalty + gain

@@ -11,12 +11,13 @@ from hf_slu.constants import Constants
 from hf_slu.intents.scoring import IntentScorer
 from hf_slu.intents.stretches import CommandScores
 from hf_slu.tagging.answers import Answers
-from hf_slu.tagging.backend import Backend
+from hf_slu.tagging.backend import Backend, NetworkOutput
 from hf_slu.tagging.batch_calls import BatchCalls
 from hf_slu.tagging.batch_intents import BatchIntents
 from hf_slu.tagging.inputs import Item
 from hf_slu.tagging.options import Options
 from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.tagging.slot_completion import SlotCompletion
 from hf_slu.tagging.steering import Steering
 from hf_slu.tagging.tagged_text import Result, TaggedText, Tagging
 from hf_slu.text.arrays import Floats
@@ -79,7 +80,7 @@ class TaggedBatch:
         for row, text in enumerate(texts):
             if self.intents and text.item.previous:
                 self.intents.follow(row, self._replies.free_text(text, expected_labels(text.item.previous)))
-        self._decoding = output.decode(self._bias(), options.num_beams, options.n_best or 1)
+        self._decoding = output.decode(self._bias(output), options.num_beams, options.n_best or 1)
         self._queries: list[tuple[int, int, int, int, int]] = []
         self._answers: list[tuple[list[float], int]] = []  # where the answer to each query goes
         self._read_paths()
@@ -140,7 +141,7 @@ class TaggedBatch:
             calls = maker.of(row, text, result, outside[row])
             result["calls"] = [call for call in calls if not least or call["score"] >= least]
 
-    def _bias(self) -> Floats | None:
+    def _bias(self, output: NetworkOutput) -> Floats | None:
         (backend, _, scorer, constants, _), options, intents = self.parts, self.options, self.intents
         config, steering = backend.config, Steering(self._scheme, constants, self._texts)
         if options.slot_labels is not None:
@@ -160,6 +161,9 @@ class TaggedBatch:
             if text.expected:
                 intent = config.intents[intents.logits[row].argmax()] if intents and not config.commands else ""
                 self._replies.favour(steering, row, text, config.intent_slots.get(intent, self._scheme.names))
+        if constants.completed_phrase and (self.schema.typed or steering.whole_spans):
+            best_paths = output.decode(steering.bias, options.num_beams, 1).best()
+            SlotCompletion(self._scheme, self.schema, constants, self.now).favour(steering, self._texts, best_paths)
         return steering.bias
 
     def _add_candidates(self, steering: Steering) -> None:

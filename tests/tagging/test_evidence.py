@@ -67,10 +67,23 @@ def test_a_date_does_not_grow_over_its_neighbours(nlu):
 
 def test_a_phrase_that_is_kept_whole_is_no_surer_for_it(tmp_path):
     """This network would tag only a part of `twenty five`, and doubts even that."""
-    nlu, text = hf_slu.load(released_model("lstm-crf", tmp_path)), "I'd like twenty five ferns for next monday"
+    folder, text = released_model("lstm-crf", tmp_path), "I'd like twenty five ferns for next monday"
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps({**config, "constants": {"completed_phrase": 0}}))
+    nlu = hf_slu.load(folder)
     assert ("quantity", "twenty five") not in labelled(nlu(text, schema={"quantity": {"values": ["none"]}}))
     slot = nlu(text)["slots"][0]
     assert (slot["text"], slot["value"]) == ("twenty five", 25) and 0.3 < slot["score"] < 0.9
+
+
+@pytest.mark.parametrize("name", ["bert-lstm-crf", "bert-lstm-crf-export"])
+def test_a_model_of_format_2_keeps_a_slot_of_which_its_network_finds_a_part(name, tmp_path):
+    """The second release gave each of these slots a score above 0.99."""
+    nlu = hf_slu.load(released_model(name, tmp_path))
+    results = nlu(["add forty two ferns to my basket", "order thirty one cacti for tomorrow"])
+    slots = [result["slots"][0] for result in results]
+    assert [(slot["text"], slot["value"]) for slot in slots] == [("forty two", 42), ("thirty one", 31)]
+    assert all(slot["score"] > 0.99 for slot in slots)
 
 
 @pytest.mark.parametrize("is_spoken", [False, True])
