@@ -1,4 +1,4 @@
-"""Batched beam search over label sequences: one Python step for each word, none for sentences or beams."""
+"""Batched beam search over label sequences. It takes one Python step for each word, and none for sentences or beams."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Paths(NamedTuple):
 
 
 class Expansion(NamedTuple):
-    """What each beam offers at one word."""
+    """The ways in which each beam can continue at one word."""
 
     scores: Tensor  # (batch, beams, labels)
     state: State = ()
@@ -32,39 +32,43 @@ class Expansion(NamedTuple):
 def beam_search(
     expand: Callable[[int, Tensor, State], Expansion], state: State, lengths: Tensor, length: int, width: int
 ) -> Paths:
-    """Keep the `width` best prefixes at each word (Liu and Lane, section 3). O(length x width x labels).
+    """Keep the `width` best prefixes at each word (Liu and Lane, section 3), in O(length x width x labels).
 
     `expand(position, previous_labels, state)` scores the next label of each beam. The search begins with one beam.
     """
     batch = len(lengths)
-    rows = torch.arange(batch, device=lengths.device)[:, None]
-    previous = torch.full((batch, 1), START, device=lengths.device)
-    totals = torch.zeros(batch, 1, device=lengths.device)
+    device = lengths.device
+    rows = torch.arange(batch, device=device)[:, None]
+    previous_labels = torch.full((batch, 1), START, device=device)  # (batch, beams)
+    totals = torch.zeros(batch, 1, device=device)  # (batch, beams), the score of each prefix
     shortest = int(lengths.min()) if batch else 0
-    history = []
+    back_pointers = []
     for position in range(length):
-        scores, state, lookahead = expand(position, previous, state)
+        scores, state, lookahead = expand(position, previous_labels, state)
         num_labels = scores.shape[-1]
         if position >= shortest:
-            # The beams of a finished sentence go on in one way only, at no cost.
+            # The beams of a finished sentence continue in one way only, at no cost.
             finished = (lengths <= position)[:, None, None]
-            stay = torch.where(torch.arange(num_labels, device=lengths.device) == 0, 0.0, -torch.inf)
-            scores = torch.where(finished, stay, scores)
-            lookahead = None if lookahead is None else lookahead.masked_fill(finished, 0)
-        candidates = totals[..., None] + scores
-        ranks = (candidates if lookahead is None else candidates + lookahead).flatten(1)
-        best = ranks.topk(min(width, ranks.shape[1])).indices
+            only_label_zero = torch.where(torch.arange(num_labels, device=device) == 0, 0.0, -torch.inf)
+            scores = torch.where(finished, only_label_zero, scores)
+            if lookahead is not None:
+                lookahead = lookahead.masked_fill(finished, 0)
+        candidates = totals[..., None] + scores  # (batch, beams, labels)
+        priorities = (candidates if lookahead is None else candidates + lookahead).flatten(1)
+        best = priorities.topk(min(width, priorities.shape[1])).indices  # (batch, beams)
         totals = candidates.flatten(1).gather(1, best)
-        parents, previous = best // num_labels, best % num_labels
+        parents = best // num_labels
+        previous_labels = best % num_labels
         state = tuple(tensor[rows, parents] for tensor in state)
-        history.append((parents, previous))
+        back_pointers.append((parents, previous_labels))
 
     totals, beams = totals.sort(descending=True, stable=True)
-    found = totals.shape[1]
+    num_found = totals.shape[1]
     labels = lengths.new_full((batch, width, length), IGNORED)
-    for position, (parents, chosen) in reversed(list(enumerate(history))):
-        labels[:, :found, position] = chosen.gather(1, beams)
+    for position in reversed(range(length)):
+        parents, chosen_labels = back_pointers[position]
+        labels[:, :num_found, position] = chosen_labels.gather(1, beams)
         beams = parents.gather(1, beams)
-    totals = torch.nn.functional.pad(totals, (0, width - found), value=-torch.inf)
-    past_end = torch.arange(length, device=lengths.device) >= lengths[:, None, None]
+    totals = torch.nn.functional.pad(totals, (0, width - num_found), value=-torch.inf)
+    past_end = torch.arange(length, device=device) >= lengths[:, None, None]  # (batch, 1, length)
     return Paths(labels.masked_fill(past_end | totals.isneginf()[..., None], IGNORED), totals)

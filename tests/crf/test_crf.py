@@ -301,14 +301,14 @@ def test_triton_kernels_pass_these_tests_under_the_interpreter():
 
 
 @pytest.mark.skipif(INTERPRETED, reason="the interpreter compiles nothing")
-@pytest.mark.parametrize("name", ["_sweep", "_count", "_viterbi"])
+@pytest.mark.parametrize("name", ["_sweep", "_count_transitions", "_viterbi"])
 def test_triton_kernels_compile_for_an_h100(name, tmp_path, monkeypatch):
     triton = pytest.importorskip("triton")
     from hf_slu.crf.kernels import crf_triton
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
-    kernel, constants = getattr(crf_triton, name), {"maximise": False, "tile": 16, "width": 16}
-    types = {"batch": "i32", "length": "i32", "size": "i32", "lengths": "*i64", "labels": "*i64"}
+    kernel, constants = getattr(crf_triton, name), {"tile": 16, "width": 16}
+    types = {"batch": "i32", "length": "i32", "num_labels": "i32", "lengths": "*i64", "labels": "*i64"}
     signature = {arg: "constexpr" if arg in constants else types.get(arg, "*fp32") for arg in kernel.arg_names}
     source = triton.compiler.ASTSource(kernel, signature, {arg: constants[arg] for arg in signature.keys() & constants})
     assert triton.compile(source, triton.backends.compiler.GPUTarget("cuda", 90, 32)).asm["cubin"]

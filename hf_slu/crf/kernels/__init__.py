@@ -1,1 +1,1 @@
-"""Compiled kernels. Each has a plain torch version that defines it, and runs where it cannot."""
+"""Compiled kernels. Each has a plain torch version that defines it, and that runs where the kernel cannot."""

@@ -1,21 +1,27 @@
 """A float32 vector type for numba, so that the CPU kernels keep their sums in registers.
 
-LLVM lowers these operations to whatever the CPU has: AVX-512, AVX2 or NEON.
+A vector holds `LANES` floats. It has the four arithmetic operators and the functions of this module, which can be
+called only from a `kernel` or a `helper`. LLVM lowers them to whatever the CPU has: AVX-512, AVX2 or NEON.
 """
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import torch
+from numpy.typing import NDArray
 
 try:  # inside `try`, or transformers would require numba of everyone who loads a saved model
     from llvmlite import ir
     from numba import config, njit, types
     from numba.core import cgutils
+    from numba.core.base import BaseContext
+    from numba.core.datamodel import DataModelManager
+    from numba.core.dispatcher import Dispatcher
     from numba.core.registry import cpu_target
+    from numba.core.typing import Context, Signature
     from numba.extending import intrinsic, models, overload, register_model
 except ImportError as error:
     raise ImportError("The CPU kernels need numba.") from error
@@ -23,147 +29,198 @@ if config.DISABLE_JIT:
     raise ImportError("The CPU kernels cannot run with NUMBA_DISABLE_JIT.")
 
 # The kernels hold eight vectors at once: 16 of AVX-512's 32 registers, or 8 of AVX2's 16.
-LANES = 32 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
+_CPU_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+LANES = 32 if "+avx512f" in _CPU_FEATURES else 8
 
-Array = Any  # a numpy array, as numba sees it
-Vector = Any  # LANES floats
-helper = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
+Array = NDArray[Any]
+Vector = Any  # it exists only in compiled code, so it has no Python class
+_Operation = Callable[..., Vector]  # a function that compiled code can call
+_Emitter = Callable[..., ir.Value]  # from a builder and the operands, it emits LLVM instructions and gives their result
+_Definition = tuple[Signature, Callable[..., ir.Value | None]]  # what numba wants of an intrinsic
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+_FLOAT_ALIGNMENT = 4  # in bytes, since a vector may begin at any element of a row
+_EXPONENT_BIAS = 127  # of a float32
+_MANTISSA_BITS = 23
+_LOG_2_HIGH_BITS = 0.693359375  # it has so few bits that its product with a float32's exponent is exact
+
+# The decorator of a function that is inlined in a kernel, and that Python never calls.
+helper = njit(error_model="numpy", forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 
 
-def kernel(function: Callable[..., None]) -> Any:
-    """Kernels allocate nothing, so they need no reference counting, and they release the GIL."""
+def kernel(function: Callable[..., None]) -> Dispatcher:
+    """Compile a function that Python calls. It allocates nothing, so it counts no references and releases the GIL."""
     compiled = njit(nogil=True, error_model="numpy", _nrt=False)(function)
-    with suppress(RuntimeError):  # there is no folder to write a cache in, so each process compiles its own
+    with suppress(RuntimeError):  # there is no folder to write a cache in, so each process compiles for itself
         compiled.enable_caching()
     return compiled
 
 
-class _Vector(types.Type):
+def empty(*shape: int) -> Array:
+    """Allocate a float32 array. Unlike numpy's arrays, torch's are aligned to cache lines."""
+    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
+
+
+# The type
+
+
+class _VectorType(types.Type):
     def __init__(self) -> None:
         super().__init__(name=f"{__name__}.Vector")
 
 
-_vector = _Vector()
+_VECTOR = _VectorType()
 
 
-@register_model(_Vector)
+@register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
+    def __init__(self, manager: DataModelManager, numba_type: _VectorType) -> None:
         super().__init__(manager, numba_type, _FLOATS)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
-    return builder.bitcast(builder.gep(data, [args[1]]), _FLOATS.as_pointer())
+# Reading and writing memory
 
 
 @intrinsic
-def load(_: Any, row: Any, at: Any) -> Any:
-    """`row[at : at + LANES]` of a contiguous row. Bounds are not checked."""
+def load(_: Context, row: types.Array, offset: types.Integer) -> _Definition:
+    """Read `row[offset : offset + LANES]` of a contiguous row. Bounds are not checked."""
 
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args), align=4, typ=_FLOATS)
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> ir.Value:
+        return builder.load(_emit_address(context, builder, signature, args), align=_FLOAT_ALIGNMENT, typ=_FLOATS)
 
-    return _vector(row, types.intp), build
+    return _VECTOR(row, types.intp), emit
 
 
 @intrinsic
-def store(_: Any, row: Any, at: Any, vector: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, signature, args), align=4)
+def store(_: Context, row: types.Array, offset: types.Integer, vector: _VectorType) -> _Definition:
+    """Write `row[offset : offset + LANES]` of a contiguous row. Bounds are not checked."""
 
-    return types.void(row, types.intp, _vector), build
+    def emit(context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]) -> None:
+        builder.store(args[2], _emit_address(context, builder, signature, args), align=_FLOAT_ALIGNMENT)
 
-
-def _unary(result: Any, argument: Any, build: Callable[..., Any]) -> Any:
-    return intrinsic(lambda _, a: (result(argument), lambda _c, builder, _s, args: build(builder, *args)))
+    return types.void(row, types.intp, _VECTOR), emit
 
 
-def _binary(result: Any, build: Callable[..., Any]) -> Any:
-    return intrinsic(lambda _, a, b: (result(_vector, _vector), lambda _c, builder, _s, args: build(builder, *args)))
+def _emit_address(
+    context: BaseContext, builder: ir.IRBuilder, signature: Signature, args: Sequence[ir.Value]
+) -> ir.Value:
+    row, offset = args[:2]
+    first_element = context.make_array(signature.args[0])(context, builder, row).data
+    return builder.bitcast(builder.gep(first_element, [offset]), _FLOATS.as_pointer())
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, _INTS([0] * LANES))
+# Turning an emitter into a function that compiled code can call
 
 
-def _add(builder: Any, a: Any, b: Any) -> Any:
-    return builder.fadd(a, b, flags=["contract"])  # fuses with a product, and reorders nothing
+def _definition(signature: Signature, emit: _Emitter) -> _Definition:
+    return signature, lambda _context, builder, _signature, args: emit(builder, *args)
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+def _unary(result_type: types.Type, operand_type: types.Type, emit: _Emitter) -> _Operation:
+    return intrinsic(lambda _context, _operand: _definition(result_type(operand_type), emit))
 
 
-def _smaller(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered("<", a, b), a, b)
+def _binary(result_type: types.Type, emit: _Emitter) -> _Operation:
+    return intrinsic(lambda _context, _left, _right: _definition(result_type(_VECTOR, _VECTOR), emit))
 
 
-def _fold(combine: Callable[..., Any]) -> Any:
-    def build(builder: Any, vector: Any) -> Any:
-        while (half := vector.type.count // 2) > 0:
+def _reduction(combine: _Emitter) -> _Operation:
+    """The lanes are reduced to one float by combining the vector's two halves, again and again."""
+
+    def emit(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+        while vector.type.count > 1:
+            half = vector.type.count // 2
             indices = ir.VectorType(ir.IntType(32), half)
-            low, high = (builder.shuffle_vector(vector, vector, indices([*range(at, at + half)])) for at in (0, half))
-            vector = combine(builder, low, high)
+            first_half = builder.shuffle_vector(vector, vector, indices(list(range(half))))
+            second_half = builder.shuffle_vector(vector, vector, indices(list(range(half, 2 * half))))
+            vector = combine(builder, first_half, second_half)
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return _unary(types.float32, _vector, build)
+    return _unary(types.float32, _VECTOR, emit)
 
 
-def _rounded(builder: Any, vector: Any) -> Any:
+def _define_operator(python_operator: Callable[..., object], emit: _Emitter) -> None:
+    operation = _binary(_VECTOR, emit)
+
+    @overload(python_operator, strict=False)  # a strict check would compare the annotations too
+    def implementation_for(left: types.Type, right: types.Type) -> _Operation | None:
+        if left == right == _VECTOR:
+            return lambda left, right: operation(left, right)
+        return None
+
+
+# The emitters
+
+
+def _emit_splat(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    in_first_lane = builder.insert_element(_FLOATS(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(in_first_lane, in_first_lane, _INTS([0] * LANES))
+
+
+def _emit_add(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    return builder.fadd(left, right, flags=["contract"])  # it may fuse with a product, and it reorders nothing
+
+
+def _emit_larger(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+def _emit_smaller(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    return builder.select(builder.fcmp_ordered("<", left, right), left, right)
+
+
+def _emit_round(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
     rint = cgutils.get_or_insert_function(builder.module, ir.FunctionType(_FLOATS, [_FLOATS]), f"llvm.rint.v{LANES}f32")
     return builder.call(rint, [vector])
 
 
-def _power_of_two(builder: Any, exponents: Any) -> Any:
-    biased = builder.add(builder.fptosi(exponents, _INTS), _INTS([127] * LANES))
-    return builder.bitcast(builder.shl(biased, _INTS([23] * LANES)), _FLOATS)
+def _emit_power_of_two(builder: ir.IRBuilder, exponents: ir.Value) -> ir.Value:
+    biased = builder.add(builder.fptosi(exponents, _INTS), _INTS([_EXPONENT_BIAS] * LANES))
+    return builder.bitcast(builder.shl(biased, _INTS([_MANTISSA_BITS] * LANES)), _FLOATS)
 
 
-def _where_positive(builder: Any, test: Any, values: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", test, _FLOATS(None)), values, _FLOATS(None))
+def _emit_where_positive(builder: ir.IRBuilder, test: ir.Value, values: ir.Value) -> ir.Value:
+    zeros = _FLOATS(None)
+    return builder.select(builder.fcmp_ordered(">", test, zeros), values, zeros)
 
 
-def _at_least(builder: Any, a: Any, b: Any) -> Any:
-    return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(LANES)), ir.IntType(64))
+def _emit_at_least(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    bits = builder.bitcast(builder.fcmp_ordered(">=", left, right), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
 
 
-splat = _unary(_vector, types.float32, _splat)
-_nearest_whole = _unary(_vector, _vector, _rounded)
-_two_to_the = _unary(_vector, _vector, _power_of_two)  # of whole numbers from -126 to 127
-larger, smaller = _binary(_vector, _larger), _binary(_vector, _smaller)
-where_positive = _binary(_vector, _where_positive)  # (test, values): zero in the other lanes
-at_least = _binary(types.int64, _at_least)  # a bit for each lane
-lowest_bit = _unary(types.int64, types.int64, lambda builder, bits: builder.cttz(bits, ir.IntType(1)(0)))
-total, largest, smallest = _fold(_add), _fold(_larger), _fold(_smaller)
+def _emit_lowest_bit(builder: ir.IRBuilder, bits: ir.Value) -> ir.Value:
+    return builder.cttz(bits, ir.IntType(1)(0))
 
 
-def _define(symbol: Callable[..., Any], build: Callable[..., Any]) -> None:
-    operation = _binary(_vector, build)
-    overload(symbol)(lambda a, b: (lambda a, b: operation(a, b)) if a == b == _vector else None)
+# The operations
 
+splat = _unary(_VECTOR, types.float32, _emit_splat)  # one float in every lane
+larger = _binary(_VECTOR, _emit_larger)  # lane by lane; where either is NaN, it gives the second
+smaller = _binary(_VECTOR, _emit_smaller)  # likewise
+where_positive = _binary(_VECTOR, _emit_where_positive)  # (test, values): the values where test > 0, and else zero
+at_least = _binary(types.int64, _emit_at_least)  # a bit for each lane in which left >= right
+lowest_bit = _unary(types.int64, types.int64, _emit_lowest_bit)  # the index of an integer's lowest set bit
+total = _reduction(_emit_add)
+largest = _reduction(_emit_larger)
+smallest = _reduction(_emit_smaller)
+_round = _unary(_VECTOR, _VECTOR, _emit_round)
+_power_of_two = _unary(_VECTOR, _VECTOR, _emit_power_of_two)  # of whole numbers from -126 to 127
 
-for _symbol in (operator.add, operator.iadd):
-    _define(_symbol, _add)
-_define(operator.sub, lambda builder, a, b: builder.fsub(a, b, flags=["contract"]))
-_define(operator.mul, lambda builder, a, b: builder.fmul(a, b, flags=["contract"]))
-_define(operator.truediv, lambda builder, a, b: builder.fdiv(a, b))
+_define_operator(operator.add, _emit_add)
+_define_operator(operator.iadd, _emit_add)
+_define_operator(operator.sub, lambda builder, left, right: builder.fsub(left, right, flags=["contract"]))
+_define_operator(operator.mul, lambda builder, left, right: builder.fmul(left, right, flags=["contract"]))
+_define_operator(operator.truediv, lambda builder, left, right: builder.fdiv(left, right))
 
 
 @helper
 def exp(x: Vector) -> Vector:
-    """For x from -87 to 87: a power of two, times a Taylor series of the remainder."""
-    n = _nearest_whole(x * splat(1 / math.log(2)))
-    rest = x - n * splat(0.693359375) - n * splat(math.log(2) - 0.693359375)
-    series = splat(1 / 5040)
+    """Compute exp(x) for x from -87 to 87, as a power of two times a Taylor series of the remainder."""
+    exponent = _round(x * splat(1 / math.log(2)))
+    remainder = x - exponent * splat(_LOG_2_HIGH_BITS) - exponent * splat(math.log(2) - _LOG_2_HIGH_BITS)
+    series = splat(1 / 5040)  # 1 / 7!, then Horner's rule down to 1 / 0!
     for coefficient in (1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
-        series = series * rest + splat(coefficient)
-    return series * _two_to_the(n)
-
-
-def empty(*shape: int) -> Array:
-    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()  # unlike numpy's, aligned to cache lines
+        series = series * remainder + splat(coefficient)
+    return series * _power_of_two(exponent)
