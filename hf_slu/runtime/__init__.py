@@ -1,1 +1,1 @@
-"""Running an exported model: the network in ONNX Runtime, and the decoding in numpy."""
+"""The runtime of an exported model. The network runs in ONNX Runtime, and the decoding in numpy."""

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_slu.runtime.chain_decoding import ChainDecoder
+from hf_slu.runtime.crf_decoding import CrfDecoder
 from hf_slu.text.labels import LabelScheme, spans_of
 
 SCHEME = LabelScheme(["O", "B-a", "I-a"])
@@ -31,8 +31,8 @@ def test_paths_and_span_probabilities_are_those_of_enumeration(seed, lengths, sc
     emissions, transitions = scale * dice.normal(size=(len(lengths), max(1, *lengths), 3)), dice.normal(size=(4, 4))
     transitions *= scale
     transitions[[0, 3], 2], transitions[3, 3] = -np.inf, 0
-    chain = ChainDecoder(transitions, 4.0, None).decode(emissions, np.array(lengths), None).at_temperature(0.25)
-    (top, log_probabilities), best = chain.top_k(4), chain.best()
+    distribution = CrfDecoder(transitions, 4.0, None).decode(emissions, np.array(lengths), None).at_temperature(0.25)
+    (top, log_probabilities), best = distribution.top_k(4), distribution.best()
     for row, length in enumerate(lengths):
         paths, expected = every_path(emissions[row, :length], transitions)
         assert best[row].tolist() == [*paths[expected.argmax()], *[-100] * (best.shape[1] - length)]
@@ -40,7 +40,7 @@ def test_paths_and_span_probabilities_are_those_of_enumeration(seed, lengths, sc
         assert log_probabilities[row, : len(paths)] == pytest.approx(np.sort(expected)[::-1][:4], abs=1e-5)
         for start, end in itertools.combinations(range(length + 1), 2):
             holds = [(start, end, "a") in spans_of([SCHEME.labels[at] for at in path]) for path in paths]
-            found = chain.span_probabilities(np.array([[row, start, end, 1, 2]]))
+            found = distribution.span_probabilities(np.array([[row, start, end, 1, 2]]))
             assert found[0] == pytest.approx(np.exp(expected) @ holds, abs=1e-5)
 
 
@@ -48,10 +48,10 @@ def test_the_best_path_may_be_made_of_labels_that_are_each_unlikely():
     transitions = np.zeros((5, 5))
     transitions[0, 1:4] = transitions[1:4, 0] = -np.inf
     emissions = np.tile([0.1, 0, 0, 0], (1, 8, 1))  # one path of zeros, against 3 ** 8 that are a little worse
-    assert ChainDecoder(transitions, 1.0, None).decode(emissions, np.array([8]), None).best().tolist() == [[0] * 8]
+    assert CrfDecoder(transitions, 1.0, None).decode(emissions, np.array([8]), None).best().tolist() == [[0] * 8]
 
 
 def test_a_long_sentence_neither_overflows_nor_underflows():
-    chain = ChainDecoder(np.zeros((4, 4)), 1.0, None).decode(np.full((1, 2000, 3), -3.0), np.array([2000]), None)
-    assert chain.top_k(1)[1][0, 0] == pytest.approx(-2000 * np.log(3))
-    assert chain.span_probabilities(np.array([[0, 1000, 1001, 1, -1]]))[0] == pytest.approx(1 / 3)
+    distribution = CrfDecoder(np.zeros((4, 4)), 1.0, None).decode(np.full((1, 2000, 3), -3.0), np.array([2000]), None)
+    assert distribution.top_k(1)[1][0, 0] == pytest.approx(-2000 * np.log(3))
+    assert distribution.span_probabilities(np.array([[0, 1000, 1001, 1, -1]]))[0] == pytest.approx(1 / 3)
