@@ -1,42 +1,54 @@
-"""Files of texts that need no labels."""
+"""Reading files of texts that need no labels."""
 
 import codecs
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
 from hf_slu.data.files import read_path
-from hf_slu.data.source import ENCODING_ADVICE, USUAL_ENCODINGS, ReadOptions
+from hf_slu.data.read_options import ENCODING_ADVICE, USUAL_ENCODINGS, ReadOptions
 from hf_slu.data.utterance import Utterance
 from hf_slu.text.words import MAX_CHARACTERS
 
-_LINE_FILES = ("", ".txt", ".log")
+_PLAIN_TEXT_SUFFIXES = ("", ".txt", ".log")
 
 
 def read_messages(path: str, options: ReadOptions) -> Iterator[str]:
-    """A `.txt` or `.log` file, or one with no suffix, is streamed, a text on each line. Any other is a corpus."""
-    return (one if isinstance(one, str) else one.text for one in read_texts_or_rows(path, options))
+    """Yield a file's texts.
+
+    A `.txt` or `.log` file, or one with no suffix, has a text on each line and is streamed. Anything else is read as a
+    corpus.
+    """
+    for item in read_texts_or_rows(path, options):
+        yield item if isinstance(item, str) else item.text
 
 
 def read_texts_or_rows(path: str, options: ReadOptions) -> Iterator[str | Utterance]:
-    """As `read_messages`, with a corpus's rows whole."""
+    """As `read_messages`, but a corpus yields its whole utterances."""
     file = Path(path).expanduser()
-    options = ReadOptions(encoding=options.encoding, language=options.language, skip_invalid=options.skip_invalid)
     if not file.exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    if file.is_dir() or file.suffix.lower() not in _LINE_FILES:
-        corpus = read_path(file, options).accepted(options.skip_invalid)
-        yield from (one for split in corpus.values() for one in split)
+    if file.is_dir() or file.suffix.lower() not in _PLAIN_TEXT_SUFFIXES:
+        # The format and the columns among the options describe the command's labelled file, and not this one.
+        options = ReadOptions(encoding=options.encoding, language=options.language, skip_invalid=options.skip_invalid)
+        for utterances in read_path(file, options).accepted(options.skip_invalid).values():
+            yield from utterances
         return
-    with file.open(encoding=checked_encoding(options.encoding)) as lines:
-        texts = filter(None, map(str.strip, lines_of(lines, path)))
-        if (first := next(texts, None)) is None:
-            raise ValueError(f"{path} holds no texts.")
-        yield first
-        yield from texts
+
+    has_texts = False
+    with file.open(encoding=checked_encoding(options.encoding)) as stream:
+        for line in lines_of(stream, path):
+            text = line.strip()
+            if text:
+                has_texts = True
+                yield text
+    if not has_texts:
+        raise ValueError(f"{path} holds no texts.")
 
 
 def checked_encoding(name: str) -> str:
+    """Return the name of an encoding, or raise a `ValueError` if Python does not know it."""
     try:
         codecs.lookup(name)
     except LookupError as error:
@@ -45,8 +57,10 @@ def checked_encoding(name: str) -> str:
 
 
 def lines_of(file: TextIO, name: str) -> Iterator[str]:
+    """Yield a stream's lines without their line breaks. An overlong line is refused before it fills the memory."""
+    read_line = partial(file.readline, MAX_CHARACTERS + 2)
     try:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_CHARACTERS + 2), ""), 1):
+        for number, line in enumerate(iter(read_line, ""), 1):
             text = line.removesuffix("\n")
             if len(text) > MAX_CHARACTERS:
                 raise ValueError(f"{name}:{number}: the line is over the limit of {MAX_CHARACTERS:,} characters.")

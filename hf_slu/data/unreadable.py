@@ -9,13 +9,22 @@ from hf_slu.values.schema import Schema
 
 
 def unreadable_values(utterances: Iterable[Utterance], schema: Schema) -> list[Problem]:
-    found, typed, today = [], set(schema.typed), datetime.now()
-    for one in utterances if typed else ():
-        spans = [span for span in one.character_spans() or () if span.label in typed]
-        now = datetime.fromisoformat(one.now) if one.now else today
-        for (start, end, label), read in zip(spans, schema.values(one.text, spans, now, one.language), strict=True):
-            if read.value is None:
-                kind, language = schema.entries[label].type, one.language or schema.language
-                said = f"{one.text[start:end]!r:.80} is no {kind} that can be read in {language}, so {label!r} is None"
-                found.append(Problem(one.file, one.line, said))
-    return list(dict.fromkeys(found))
+    """List a problem for each slot that has a type, and whose text is no value of that type."""
+    typed_labels = set(schema.typed)
+    if not typed_labels:
+        return []
+    today = datetime.now()
+    problems = []
+    for utterance in utterances:
+        spans = [span for span in utterance.character_spans() or () if span.label in typed_labels]
+        now = datetime.fromisoformat(utterance.now) if utterance.now else today
+        readings = schema.values(utterance.text, spans, now, utterance.language)
+        for span, reading in zip(spans, readings, strict=True):
+            if reading.value is not None:
+                continue
+            text = utterance.text[span.start : span.end]
+            type_name = schema.entries[span.label].type
+            language = utterance.language or schema.language
+            message = f"{text!r:.80} is no {type_name} that can be read in {language}, so {span.label!r} is None"
+            problems.append(Problem(utterance.file, utterance.line, message))
+    return list(dict.fromkeys(problems))

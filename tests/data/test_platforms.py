@@ -9,8 +9,8 @@ from tiny import SHARED, needs_shared
 
 from hf_slu.data.files import read_path
 from hf_slu.data.inspection import inspect_contents
+from hf_slu.data.placeholders import pattern_examples, placeholder_values
 from hf_slu.data.source import ReadOptions
-from hf_slu.data.system_types import pattern_examples, stand_ins
 from hf_slu.data.templates import with_fillings
 
 LIGHTS = """language: en
@@ -203,18 +203,22 @@ def test_a_list_on_a_built_in_type_extends_it(load):
         ("AMAZON.Confirmation", lambda text: text.startswith(("y", "no", "sure", "maybe", "I don't"))),
     ],
 )
-def test_stand_ins_fit_their_type(kind, fits):
-    assert all(map(fits, stand_ins(kind, "en")))
+def test_placeholder_values_fit_their_type(kind, fits):
+    assert all(map(fits, placeholder_values(kind, "en")))
 
 
-def test_stand_ins_are_in_the_language_of_the_sentences():
-    assert {"halb zehn", "18:30"} <= set(stand_ins("AMAZON.TIME", "de-DE")) and "noon" not in stand_ins("time", "de")
-    assert "próxima semana" in stand_ins("period", "es") and "Montag" in stand_ins("AMAZON.DayOfWeek", "de")
-    assert not any(map(str.isalpha, "".join(stand_ins("AMAZON.DATE", "ru"))))
-    assert "Küche" in stand_ins("area", "de-AT") and "音乐" in stand_ins("query", "zh")
+def test_placeholder_values_are_in_the_language_of_the_sentences():
+    assert {"halb zehn", "18:30"} <= set(
+        placeholder_values("AMAZON.TIME", "de-DE")
+    ) and "noon" not in placeholder_values("time", "de")
+    assert "próxima semana" in placeholder_values("period", "es") and "Montag" in placeholder_values(
+        "AMAZON.DayOfWeek", "de"
+    )
+    assert not any(map(str.isalpha, "".join(placeholder_values("AMAZON.DATE", "ru"))))
+    assert "Küche" in placeholder_values("area", "de-AT") and "音乐" in placeholder_values("query", "zh")
     for language in ("de", "es", "fr", "it", "nl", "pt", "zh"):
         for kind in ("AMAZON.Confirmation", "area", "floor", "device name", "color", "dish", "drink", "pet", "query"):
-            assert len(set(stand_ins(kind, language)) & set(stand_ins(kind, "en"))) <= 1
+            assert len(set(placeholder_values(kind, language)) & set(placeholder_values(kind, "en"))) <= 1
 
 
 def test_a_lex_composite_slot_is_its_subslots(load):
@@ -282,8 +286,10 @@ def test_mentions_in_rasas_files_are_text(load):
 
 
 @pytest.mark.parametrize("name", ["timer_command", "statement", "song_name"])
-def test_a_part_of_a_word_gives_no_stand_ins(name):
-    assert stand_ins(name, "en") == stand_ins("thing", "en") != stand_ins("contactName", "en")
+def test_a_part_of_a_word_gives_no_placeholder_values(name):
+    assert (
+        placeholder_values(name, "en") == placeholder_values("thing", "en") != placeholder_values("contactName", "en")
+    )
 
 
 @pytest.mark.parametrize("pattern", ["[А-Я]{2}[0-9]{3}", "[一-龥]{2}", r"\$\d+"])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class Origin(NamedTuple):
     url: str  # of the folder that holds the files
-    files: dict[str, str | None]
+    files: dict[str, str | None]  # each file's name, with its SHA-256 if that is known
 
 
 _JOINT_BERT = "https://raw.githubusercontent.com/monologg/JointBERT/00324f60dda4a491b2913bc3065ae93966caea3f/data"

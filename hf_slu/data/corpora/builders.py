@@ -1,41 +1,44 @@
-"""`datasets` builders for the public corpora, from a folder, a zip or their pinned sources."""
+"""The `datasets` builders of the public corpora."""
 
 import hashlib
 import re
-import zipfile
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import datasets
 
-from hf_slu.data.corpora.addresses import ORIGINS, SEMTAG_ARCHIVE
+from hf_slu.data.corpora.addresses import ORIGINS
+from hf_slu.data.corpora.fetching import SEMTAG_DOCUMENT, Files, download_files, local_files
 from hf_slu.data.files import Contents
 from hf_slu.data.formats.columns import read_word_rows
 from hf_slu.data.formats.lines import read_seq_files
-from hf_slu.data.source import InvalidUtteranceError, ReadOptions, Source, SplitRow
+from hf_slu.data.read_options import ReadOptions
+from hf_slu.data.source import InvalidUtteranceError, Source, SplitRow
 from hf_slu.data.utterance import SPLITS, Corpus, Utterance, columns_of, features_of
 
-Files = dict[str, bytes]
-_FOLDERS = {"train": "train", "validation": "dev", "test": "test"}
-_DOCUMENT = re.compile(r"(?:^|/)(gold|silver)/p\d+_d\d*(\d)\.[^/]*$")
+_SPLIT_FILE_NAMES = {"train": "train", "validation": "dev", "test": "test"}
+_SEMTAG_SPLIT_BY_LAST_DIGIT = {"0": "test", "1": "validation"}  # the other digits are `train`
 
 
 @dataclass
 class CorpusConfig(datasets.BuilderConfig):
-    """`data_dir` is a folder or a zip. Without it the files are downloaded, from `mirror` if that is given."""
+    """`data_dir` is a folder or a zip. Without it the files are downloaded, from `mirror` if that is set."""
 
     mirror: str | None = None
 
-    def create_config_id(self, config_kwargs: dict[str, Any], custom_features: Any = None) -> str:
+    def create_config_id(
+        self, config_kwargs: Mapping[str, object], custom_features: datasets.Features | None = None
+    ) -> str:
         """Local files are known by their content, so that an edit is never answered from the cache."""
+        if not self.data_dir:
+            return f"{self.name}-download"
         digest = hashlib.sha256()
-        for name, content in _local_files(self.name, Path(self.data_dir)).items() if self.data_dir else ():
+        for name, content in local_files(self.name, Path(self.data_dir)).items():
             digest.update(f"{name}:{len(content)}:".encode() + content)
-        return f"{self.name}-{digest.hexdigest()[:16] if self.data_dir else 'download'}"
+        return f"{self.name}-{digest.hexdigest()[:16]}"
 
 
 def _configs(*names: str) -> list[CorpusConfig]:
@@ -43,6 +46,8 @@ def _configs(*names: str) -> list[CorpusConfig]:
 
 
 class _Builder(datasets.GeneratorBasedBuilder):
+    """Fetches a corpus's files. A subclass names its corpora in `BUILDER_CONFIGS`, and reads their files in `_read`."""
+
     BUILDER_CONFIG_CLASS = CorpusConfig
 
     def _read(self, files: Files) -> Corpus:
@@ -52,40 +57,22 @@ class _Builder(datasets.GeneratorBasedBuilder):
         return datasets.DatasetInfo(description=self.__doc__, homepage=ORIGINS[self.config.name].url)
 
     def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
-        name, data_dir = self.config.name, self.config.data_dir
-        corpus = self._read(_local_files(name, Path(data_dir)) if data_dir else self._download(dl_manager))
+        if self.config.data_dir:
+            files = local_files(self.config.name, Path(self.config.data_dir))
+        else:
+            files = download_files(self.config.name, self.config.mirror, dl_manager)
+        corpus = self._read(files)
         self.info.features = features_of(corpus)  # the tags are known only now
         return [datasets.SplitGenerator(split, {"utterances": corpus[split]}) for split in SPLITS if split in corpus]
 
-    def _generate_examples(self, utterances: Any) -> Iterator[tuple[int, dict[str, Any]]]:
+    def _generate_examples(self, utterances: list[Utterance]) -> Iterator[tuple[int, dict[str, object]]]:
         columns = columns_of(utterances, self.info.features)
-        return enumerate(dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
+        for index, cells in enumerate(zip(*columns.values(), strict=True)):
+            yield index, dict(zip(columns, cells, strict=True))
 
-    def _download(self, manager: datasets.DownloadManager) -> Files:
-        origin = ORIGINS[self.config.name]
-        base = (self.config.mirror or origin.url).rstrip("/")
-        files: Files = {}
-        for name, expected in origin.files.items():
-            try:
-                path = Path(manager.download(f"{base}/{name}"))
-            except Exception as error:  # each HTTP library under `datasets` has errors of its own
-                raise ConnectionError(
-                    f"Cannot download {self.config.name} ({type(error).__name__}). Fetch {', '.join(origin.files)} "
-                    f"from {base}/ into a folder, under those names, and pass the folder as --data_dir."
-                ) from error
-            content = path.read_bytes()
-            if expected not in (None, hashlib.sha256(content).hexdigest()) or (
-                name == SEMTAG_ARCHIVE and not zipfile.is_zipfile(path)
-            ):
-                path.unlink()  # or the next try would be given the same file
-                raise ValueError(
-                    f"{base}/{name} is not the pinned file: it fails its checksum. Try again, or use --data_dir."
-                )
-            files.update(_unzipped(path) if name == SEMTAG_ARCHIVE else {name: content})
-        return files
-
-    def _source(self, files: Files, name: str, **options: Any) -> Source:
-        return Source(Path(self.config.data_dir or self.config.name, name), ReadOptions(**options), files[name])
+    def _source(self, files: Files, name: str, options: ReadOptions | None = None) -> Source:
+        path_in_messages = Path(self.config.data_dir or self.config.name, name)
+        return Source(path_in_messages, options or ReadOptions(), files[name])
 
 
 class SlotCorpus(_Builder):
@@ -95,8 +82,10 @@ class SlotCorpus(_Builder):
 
     def _read(self, files: Files) -> Corpus:
         contents = Contents()
-        for split, folder in _FOLDERS.items():
-            words, tags, intents = (self._source(files, f"{folder}/{name}") for name in ("seq.in", "seq.out", "label"))
+        for split, folder in _SPLIT_FILE_NAMES.items():
+            words = self._source(files, f"{folder}/seq.in")
+            tags = self._source(files, f"{folder}/seq.out")
+            intents = self._source(files, f"{folder}/label")
             read_seq_files(words, tags, intents)
             contents.add(words, "seq", split)
         return contents.accepted(skip_invalid=False)
@@ -109,23 +98,32 @@ class MeaningBank(_Builder):
 
     def _read(self, files: Files) -> Corpus:
         contents = Contents()
-        for split, stem in _FOLDERS.items():
-            source = self._source(files, f"{stem}.conll", tokens_column="1", tags_column="4")
+        for split, stem in _SPLIT_FILE_NAMES.items():
+            source = self._source(files, f"{stem}.conll", ReadOptions(tokens_column="1", tags_column="4"))
             read_word_rows(source)
-            source.notes.clear()
-            openings = [number for number, line in source.lines() if line.startswith("# newdoc")]
-            documents = groupby(source.entries, lambda entry: bisect(openings, line := entry.utterance.line) or -line)  # noqa: B023
-            source.entries = [_joined(list(sentences)) for _, sentences in documents]
+            source.notes.clear()  # they only name the other layers of annotation
+            source.entries = [SplitRow(document, None) for document in _documents(source)]
             contents.add(source, "conll", split)
         return contents.accepted(skip_invalid=False)
 
 
-def _joined(sentences: list[SplitRow]) -> SplitRow:
-    """A document is one utterance, as in `semtag`. `~` stands for the spaces inside a token."""
-    parts = [entry.utterance for entry in sentences]
-    tokens = [re.sub(r"(?<=.)~(?=.)", " ", token) for part in parts for token in part.tokens]
-    tags = [tag for part in parts for tag in part.tags]
-    return sentences[0]._replace(utterance=Utterance(" ".join(part.text for part in parts), tokens, tags))
+def _documents(source: Source) -> Iterator[Utterance]:
+    """Join the sentences of each `# newdoc` into one utterance, as the corpus `semtag` has them."""
+    first_lines = [number for number, line in source.lines() if line.startswith("# newdoc")]
+    sentences = (entry.utterance for entry in source.entries)
+    for documents_begun, group in groupby(sentences, key=lambda sentence: bisect(first_lines, sentence.line)):
+        if documents_begun:
+            yield _joined(list(group))
+        else:  # a sentence outside any document stands alone
+            yield from (_joined([sentence]) for sentence in group)
+
+
+def _joined(sentences: list[Utterance]) -> Utterance:
+    text = " ".join(sentence.text for sentence in sentences)
+    # A `~` stands for a space inside a token, as in `New~York`.
+    tokens = [re.sub(r"(?<=.)~(?=.)", " ", token) for sentence in sentences for token in sentence.tokens]
+    tags = [tag for sentence in sentences for tag in sentence.tags]
+    return Utterance(text, tokens, tags)
 
 
 class SemanticTags(_Builder):
@@ -134,73 +132,47 @@ class SemanticTags(_Builder):
     BUILDER_CONFIGS = _configs("semtag", "semtag-silver")
 
     def _read(self, files: Files) -> Corpus:
-        gold, silver = Contents(), Contents()
+        trains_on_silver = self.config.name == "semtag-silver"
+        gold = Contents()
+        silver = Contents()
         for name in sorted(files):
-            match = _DOCUMENT.search(name)
-            if match and match[1] == "gold":
-                gold.add(self._document(files, name), "semtag", {"0": "test", "1": "validation"}.get(match[2], "train"))
-            elif match and self.config.name == "semtag-silver":
-                silver.add(self._document(files, name), "semtag")
+            match = SEMTAG_DOCUMENT.search(name)
+            if match is None:
+                continue
+            if match["quality"] == "gold":
+                split = _SEMTAG_SPLIT_BY_LAST_DIGIT.get(match["last_digit"], "train")
+                gold.add(self._read_document(files, name), "semtag", split)
+            elif trains_on_silver:
+                silver.add(self._read_document(files, name), "semtag", "train")
+
         corpus = gold.accepted(skip_invalid=False)
-        if self.config.name == "semtag-silver":
-            seen = {utterance.text for split in corpus.values() for utterance in split}
-            corpus["train"] = [
-                one for one in silver.accepted(skip_invalid=False).get("train", []) if one.text not in seen
-            ]
+        if trains_on_silver:
+            gold_texts = {utterance.text for utterance in gold.utterances}
+            silver_rows = silver.accepted(skip_invalid=False).get("train", [])
+            corpus["train"] = [utterance for utterance in silver_rows if utterance.text not in gold_texts]
         if not corpus.get("train"):
             raise ValueError(f"{self.config.data_dir} holds no training documents of {self.config.name}.")
         return corpus
 
-    def _document(self, files: Files, name: str) -> Source:
+    def _read_document(self, files: Files, name: str) -> Source:
+        """A document is one utterance, with a tag, a tab and a word on each line."""
         source = self._source(files, name)
-        rows = {number: line.split("\t", 1) for number, line in source.lines() if line}
-        torn = [number for number, cells in rows.items() if len(cells) != 2]
-        with source.at(torn[0] if torn else 1):
-            if torn:
-                raise InvalidUtteranceError("expected a tag, a tab and a word")
-            source.add_words([word for _, word in rows.values()], [tag for tag, _ in rows.values()])
+        words = []
+        tags = []
+        with source.at(1):
+            for number, line in source.lines():
+                if not line:
+                    continue
+                tag, tab, word = line.partition("\t")
+                if not tab:
+                    source.at(number)
+                    raise InvalidUtteranceError("expected a tag, a tab and a word")
+                words.append(word)
+                tags.append(tag)
+            source.add_words(words, tags)
         return source
 
 
 BUILDERS = {
     config.name: builder for builder in (SlotCorpus, SemanticTags, MeaningBank) for config in builder.BUILDER_CONFIGS
 }
-
-
-def _local_files(corpus: str, root: Path) -> Files:
-    """The corpus's files under their pinned names, wherever they lie in the folder or zip."""
-    origin = ORIGINS[corpus]
-    advice = f"{corpus} needs {', '.join(origin.files)}, from {origin.url}/."
-    if not root.exists():
-        raise FileNotFoundError(f"{root} does not exist. {advice}")
-    if SEMTAG_ARCHIVE in origin.files:
-        archive = root / SEMTAG_ARCHIVE if root.is_dir() else root
-        found = (
-            _unzipped(archive)
-            if archive.is_file()
-            else {path.as_posix(): path.read_bytes() for path in sorted(root.rglob("p*_d*")) if path.is_file()}
-        )
-        return {match[0].lstrip("/"): content for name, content in found.items() if (match := _DOCUMENT.search(name))}
-    unzipped = None if root.is_dir() else _unzipped(root)
-    files = {}
-    for name in origin.files:
-        paths = [path.relative_to(root).as_posix() for path in root.rglob(name)] if unzipped is None else list(unzipped)
-        paths = [path for path in paths if f"/{path}".endswith(f"/{name}")]
-        # Of several, as in a whole repository, the one in this corpus's own folder.
-        own = [
-            path
-            for path in paths
-            if path == name or re.search(rf"(?:^|/){corpus.removeprefix('pmb-')}/(?:gold/)?{name}$", path)
-        ]
-        if len(own or paths) != 1:
-            raise FileNotFoundError(f"{root} has {'several' if paths else 'no'} {name}. {advice}")
-        files[name] = (root / (own or paths)[0]).read_bytes() if unzipped is None else unzipped[(own or paths)[0]]
-    return files
-
-
-def _unzipped(path: Path) -> Files:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return {entry.filename: archive.read(entry) for entry in archive.infolist() if not entry.is_dir()}
-    except zipfile.BadZipFile as error:
-        raise ValueError(f"{path} is not a folder or a whole zip file: {error}.") from error

@@ -8,10 +8,15 @@ import re
 from pathlib import Path
 
 from hf_slu.data.formats.markup import parse_brackets
-from hf_slu.data.source import ReadOptions, Source
+from hf_slu.data.read_options import ReadOptions
+from hf_slu.data.source import Source
 from hf_slu.data.utterance import Corpus
 
 _SIZES = {"train": 640, "validation": 100, "test": 200}
+_SHARE_HELD_BACK = 0.4  # of the test split's wordings and values, so that a model cannot score by memory alone
+# An option that is listed several times is drawn more often.
+_OPENINGS = ["", "", "", "please ", "hey, "]
+_ENDINGS = ["", "", ".", "?", "!", " please"]
 _CITIES = (
     "Oslo, Boston, Paris, Denver, Lima, Cairo, Tokyo, Lagos, Rome, Dublin, Madrid, Seoul, Berlin, London, Chicago, "
     "New York, San Remo, St. Louis, Cape Town, Hong Kong, Buenos Aires, Los Angeles | Zürich, Nairobi, San Diego, Quito"
@@ -50,25 +55,35 @@ _PHRASINGS = {
 
 
 def demo_corpus() -> Corpus:
+    """Generate the corpus, which is the same on every call."""
     corpus = {}
     for split, size in _SIZES.items():
-        source, dice = Source(Path("demo"), ReadOptions()), random.Random(f"hf-slu demo {split}")
+        source = Source(Path("demo"), ReadOptions())
+        rng = random.Random(f"hf-slu demo {split}")
         for _ in range(size):
-            intent = dice.choice(list(_PHRASINGS))
-            source.add_spans(*parse_brackets(_sentence(intent, dice, split == "test")), intent)
+            intent = rng.choice(list(_PHRASINGS))
+            text, slots = parse_brackets(_marked_sentence(intent, rng, for_test=split == "test"))
+            source.add_spans(text, slots, intent)
         corpus[split] = [entry.utterance for entry in source.entries]
     return corpus
 
 
-def _sentence(intent: str, dice: random.Random, for_test: bool) -> str:
+def _marked_sentence(intent: str, rng: random.Random, for_test: bool) -> str:
+    """Draw a sentence, with its slots marked as `[label : value]`."""
+
     def choose(options: str) -> str:
         common, _, held_back = options.partition(" | ")
-        return dice.choice((held_back if for_test and dice.random() < 0.4 else common).split(", "))
+        use_held_back = for_test and rng.random() < _SHARE_HELD_BACK
+        listed = held_back if use_held_back else common
+        return rng.choice(listed.split(", "))
 
-    phrasing = (
-        dice.choice(["", "", "", "please ", "hey, "])
-        + choose(_PHRASINGS[intent])
-        + dice.choice(["", "", ".", "?", "!", " please"])
-    )
-    sentence = re.sub(r"\{(\w+)\}", lambda slot: f"[{slot[1]} : {choose(_VALUES[slot[1]])}]", phrasing)
-    return dice.choice([sentence, sentence[0].upper() + sentence[1:], sentence.lower()])
+    def fill(blank: re.Match[str]) -> str:
+        label = blank[1]
+        return f"[{label} : {choose(_VALUES[label])}]"
+
+    opening = rng.choice(_OPENINGS)
+    phrasing = choose(_PHRASINGS[intent])
+    ending = rng.choice(_ENDINGS)
+    sentence = opening + re.sub(r"\{(\w+)\}", fill, phrasing) + ending
+    capitalised = sentence[0].upper() + sentence[1:]
+    return rng.choice([sentence, capitalised, sentence.lower()])

@@ -1,16 +1,21 @@
 """Parquet files, saved `datasets` folders, and datasets in memory or from the Hub."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hf_slu.data.formats.records import SPLIT_NAMES, read_record
 from hf_slu.data.parsing.archives import starts_with
 from hf_slu.data.source import Source
 from hf_slu.data.utterance import named_columns
 
+if TYPE_CHECKING:
+    from datasets import Dataset, DatasetDict
+
+_PARQUET_MAGIC = b"PAR1"
+
 
 def is_parquet(source: Source) -> bool:
-    return starts_with(source.path, b"PAR1")
+    return starts_with(source.path, _PARQUET_MAGIC)
 
 
 def read_parquet(source: Source) -> None:
@@ -25,6 +30,7 @@ def read_parquet(source: Source) -> None:
 
 
 def is_saved_dataset(source: Source) -> bool:
+    """Whether `save_to_disk` wrote this folder."""
     return any((source.path / name).is_file() for name in ("dataset_dict.json", "state.json"))
 
 
@@ -36,15 +42,18 @@ def read_saved_dataset(source: Source) -> None:
     read_datasets(source, load_from_disk(str(source.path)))
 
 
-def read_datasets(source: Source, datasets: Any) -> None:
-    """A `Dataset` or `DatasetDict`. Problems carry the number of the row within its split."""
-    parts = datasets if isinstance(datasets, dict) else {None: datasets}
-    for name, dataset in parts.items():
+def read_datasets(source: Source, datasets: "Dataset | DatasetDict") -> None:
+    """Read each row as a record. In the place of a line, a problem has the number of the row within its split."""
+    by_name = datasets if isinstance(datasets, dict) else {None: datasets}
+    for name, dataset in by_name.items():
         split = SPLIT_NAMES.get(str(name).lower())
-        if split is None and len(parts) > 1:
+        if split is None and len(by_name) > 1:
             source.note(f"the split {name!r} is not used")
             continue
         columns = named_columns(dataset)
-        for number, row in enumerate(zip(*columns.values(), strict=True), 1):
+        for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
+            record = dict(zip(columns, cells, strict=True))
+            if split:
+                record["partition"] = split
             with source.at(number):
-                read_record(source, {**dict(zip(columns, row, strict=True)), **({"partition": split} if split else {})})
+                read_record(source, record)

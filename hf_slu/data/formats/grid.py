@@ -2,9 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from hf_slu.data.formats.records import (
@@ -19,19 +19,39 @@ from hf_slu.data.formats.records import (
 from hf_slu.data.source import Source, words_of
 
 _KNOWN_NAMES = {*TOKEN_NAMES, *TEXT_NAMES, *MARKUP_NAMES, *TAG_NAMES, *INTENT_NAMES, *CATEGORY_NAMES}
+_WORD_COLUMN_NAMES = TOKEN_NAMES + TEXT_NAMES + MARKUP_NAMES
+_LABEL_COLUMN_NAMES = TAG_NAMES + INTENT_NAMES + MARKUP_NAMES + ("pos", "upos")
+
+# A file's layout is guessed from its start, so that a large file is parsed in full only once.
 _SAMPLE_ROWS = 2000
-_HEADER_ROWS = 10  # a title may take up this many
-_QUOTED = re.compile(r'"(?:[^"]|"")*"')
-_COMMENT = re.compile(r"#+ +\S+(?: +\S+)* *[=:]|#+ *[\w.-]+ *=|##+ ")
+_DELIMITER_SAMPLE_LINES = 200
+_INTENT_COMMENT_SEARCH_CHARACTERS = 100_000
+_COMMENT_KEY_CHARACTERS = 200
+_HEADER_SEARCH_ROWS = 10  # a title may stand above the header
+# With no header, the share of lines that must hold a delimiter. Commas and semicolons also occur in plain text.
+_MIN_SHARE_OF_LINES = {"\t": 0.5, ";": 0.8, ",": 0.8}
+_MIN_SHARE_OF_PHRASES = 1 / 3  # a word in a CoNLL file may hold a space, but few do
+
+_QUOTED_CELL = re.compile(r'"(?:[^"]|"")*"')
+_KEYED_COMMENT = re.compile(r"#+ +\S+(?: +\S+)* *[=:]|#+ *[\w.-]+ *=|##+ ")
+_INTENT_COMMENT = re.compile(r"^# *intent *[=:]", re.MULTILINE)
 
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]  # without the empty ones at its end, so none for a blank row
+    cells: list[str]  # without the empty cells at its end, so a blank row has none
     raw: str
 
 
 class Grid:
+    """A delimited file. Get it with `source.once(Grid)`, so that its layout is guessed only once.
+
+    Attributes:
+        delimiter: A tab, a semicolon, a comma, a bar, or a space, which stands for any run of spaces and tabs.
+        header: The row that names the columns, if there is one.
+        names: The header's cells, normalised by `column_name`.
+    """
+
     def __init__(self, source: Source) -> None:
         self.source = source
         self.delimiter = self._find_delimiter()
@@ -39,138 +59,196 @@ class Grid:
         self.names = [column_name(cell) for cell in self.header.cells] if self.header else []
 
     def rows(self) -> Iterator[Row]:
-        """The rows below the header. Where files were joined, their headers become blank rows."""
+        """Yield the rows below the header. Where files were concatenated, their headers become blank rows."""
         if self.header is None:
             return self._all_rows()
-        known = {at: name for at, name in enumerate(self.names) if name in _KNOWN_NAMES}
-        known = known if len(known) > 1 else dict(enumerate(self.names))
-        last, first = max(known), self.header.line
-        names = set(known.values())
-        return (
-            self._unless_header(row, known) if last < len(row.cells) and column_name(row.cells[last]) in names else row
-            for row in self._all_rows()
-            if row.line > first
-        )
-
-    def _unless_header(self, row: Row, known: dict[int, str]) -> Row:
-        found = {at: column_name(row.cells[at].removeprefix("\ufeff").strip('"')) for at in known}
-        if sorted(found.values()) != sorted(known.values()):
-            return row
-        if found != known:
-            raise ValueError(
-                f"{self.source.path}:{row.line}: the header is repeated with its columns in another order."
-            )
-        self.source.at(row.line).note_first("repeats of the header are not used")
-        return Row(row.line, [], "")
-
-    def is_guess(self) -> bool:
-        """Whether nothing shows that these rows are labelled data: no header, flag, span tag or intent comment."""
-        options = self.source.options
-        flags = (options.format, options.tokens_column, options.tags_column, options.text_column)
-        if self.header or any(flags) or re.search(r"^# *intent *[=:]", self.source.text[:100_000], re.M):
-            return False
-        return not self.has_span_tags()
-
-    def has_span_tags(self) -> bool:
-        return any(cell == "O" or cell[:2] in ("B-", "I-") for row in self.sample for cell in row.cells)
+        return self._rows_below(self.header)
 
     @cached_property
     def sample(self) -> list[Row]:
         """The first rows that are surely data."""
-        rows = (row for row in self.rows() if row.cells and not row.raw.lstrip().startswith(("#", "-DOCSTART-")))
-        return list(islice(rows, _SAMPLE_ROWS)) or [
-            row for row in islice(self.rows(), _SAMPLE_ROWS) if len(row.cells) > 1 and not is_keyed_comment(row.raw)
-        ]
+        data = (row for row in self.rows() if row.cells and not row.raw.lstrip().startswith(("#", "-DOCSTART-")))
+        sample = list(islice(data, _SAMPLE_ROWS))
+        if sample:
+            return sample
+        # Every row starts with a #, as hashtags do.
+        first_rows = islice(self.rows(), _SAMPLE_ROWS)
+        return [row for row in first_rows if len(row.cells) > 1 and not is_keyed_comment(row.raw)]
 
-    def find(self, chosen: str | None, names: tuple[str, ...]) -> int | None:
-        """The column that a flag chooses, by name or number, or else the first whose header is one of `names`."""
+    @property
+    def max_width(self) -> int:
+        """The number of cells in the sample's widest row."""
+        return max((len(row.cells) for row in self.sample), default=0)
+
+    def has_span_tags(self) -> bool:
+        return any(cell == "O" or cell.startswith(("B-", "I-")) for row in self.sample for cell in row.cells)
+
+    def find(self, chosen: str | None, usual_names: tuple[str, ...]) -> int | None:
+        """Find the column that an option has `chosen` by name or number, or else the first with a usual name."""
         if chosen is None:
-            return next((self.names.index(name) for name in names if name in self.names), None)
+            return next((self.names.index(name) for name in usual_names if name in self.names), None)
         if column_name(chosen) in self.names:
             return self.names.index(column_name(chosen))
-        if str(chosen).isdecimal() and 1 <= int(chosen) <= max((len(row.cells) for row in self.sample), default=0):
+        if str(chosen).isdecimal() and 1 <= int(chosen) <= self.max_width:
             return int(chosen) - 1
-        known = f"There are: {', '.join(self.names)}." if self.names else "It has no header, and columns count from 1."
-        raise ValueError(f"{self.source.path} has no column {chosen!r}. {known}")
+        hint = f"There are: {', '.join(self.names)}." if self.names else "It has no header, and columns count from 1."
+        raise ValueError(f"{self.source.path} has no column {chosen!r}. {hint}")
 
     def note_title(self) -> None:
-        if self.header and any(row.cells for row in self._all_rows(self.header.line - 1)):
+        """Add a note if anything stands above the header."""
+        if self.header and any(row.cells for row in self._all_rows(last_line=self.header.line - 1)):
             self.source.note(f"what stands above the header on line {self.header.line} is not used")
+
+    def _rows_below(self, header: Row) -> Iterator[Row]:
+        # A repeated header is recognised by its known names, since the others, such as an index, may differ.
+        key_columns = {column: name for column, name in enumerate(self.names) if name in _KNOWN_NAMES}
+        if len(key_columns) <= 1:
+            key_columns = dict(enumerate(self.names))
+        key_names = set(key_columns.values())
+        last_column = max(key_columns)
+        for row in self._all_rows():
+            if row.line <= header.line:
+                continue
+            # Looking at one cell first keeps this quick.
+            could_be_header = last_column < len(row.cells) and column_name(row.cells[last_column]) in key_names
+            if could_be_header and self._repeats_header(row, key_columns):
+                self.source.at(row.line).note_first("repeats of the header are not used")
+                yield Row(row.line, [], "")
+            else:
+                yield row
+
+    def _repeats_header(self, row: Row, key_columns: dict[int, str]) -> bool:
+        found = {column: column_name(row.cells[column].removeprefix("\ufeff").strip('"')) for column in key_columns}
+        if sorted(found.values()) != sorted(key_columns.values()):
+            return False
+        if found != key_columns:
+            raise ValueError(
+                f"{self.source.path}:{row.line}: the header is repeated with its columns in another order."
+            )
+        return True
 
     def _all_rows(self, last_line: int | None = None) -> Iterator[Row]:
         lines = islice(self.source.lines(), last_line)
-        if self.delimiter in (" ", "\t"):
-            return (Row(number, self._cells(line), line) for number, line in lines)
-        return self._quoted_rows(lines)
-
-    def _cells(self, line: str) -> list[str]:
         if self.delimiter == " ":
-            return words_of(line)
-        cells = line.split("\t")
-        if '"' in line:  # a lone quote is a word; only what a spreadsheet would have quoted is unquoted
-            quoted = [len(cell) > 2 and _QUOTED.fullmatch(cell) is not None for cell in cells]
-            for at, cell in enumerate(cells):
-                if (sum(quoted) > 1 and cell == '""') or (quoted[at] and (sum(quoted) > 1 or '""' in cell[1:-1])):
-                    cells[at] = cell[1:-1].replace('""', '"')
-        return _tidy(cells)
+            return (Row(number, words_of(line), line) for number, line in lines)
+        if self.delimiter == "\t":
+            return (Row(number, _tab_separated_cells(line), line) for number, line in lines)
+        return self._csv_rows(lines)
 
-    def _quoted_rows(self, lines: Iterator[tuple[int, str]]) -> Iterator[Row]:
+    def _csv_rows(self, lines: Iterator[tuple[int, str]]) -> Iterator[Row]:
         for number, line in lines:
             if '"' not in line or is_keyed_comment(line):
-                yield Row(number, _tidy(line.split(self.delimiter)), line)
+                yield Row(number, _trimmed(line.split(self.delimiter)), line)
                 continue
-            rest = (f"{more}\n" for part in ([(number, line)], lines) for _, more in part)  # a cell may span lines
+            # A quoted cell may hold line breaks, so the CSV reader takes as many of the next lines as it needs.
+            from_here = (f"{text}\n" for _, text in chain([(number, line)], lines))
             try:
-                cells = next(csv.reader(rest, delimiter=self.delimiter, skipinitialspace=True, strict=True))
+                cells = next(csv.reader(from_here, delimiter=self.delimiter, skipinitialspace=True, strict=True))
             except csv.Error as error:
                 raise ValueError(
                     f"{self.source.path}:{number}: a quoted cell is not closed properly: {error}."
                 ) from error
-            yield Row(number, _tidy(cells), line)
+            yield Row(number, _trimmed(cells), line)
 
     def _find_delimiter(self) -> str:
+        """Prefer a delimiter that yields a header, and then one that most lines have."""
         data = (line for _, line in self.source.filled_lines() if not is_keyed_comment(line))
-        lines = [line.strip(" ") for line in islice(data, 200)]
+        lines = [line.strip(" ") for line in islice(data, _DELIMITER_SAMPLE_LINES)]
+        possible_headers = [line.replace('"', "") for line in lines[:_HEADER_SEARCH_ROWS]]
         for delimiter in "\t;,|":
-            if any(self._is_header(line.replace('"', "").split(delimiter)) for line in lines[:_HEADER_ROWS]):
+            if any(self._is_header(line.split(delimiter)) for line in possible_headers):
                 return delimiter
-        rows = [line for line in lines if not line.startswith("#")] or lines
-        for delimiter, share in (("\t", 0.5), (";", 0.8), (",", 0.8)):
-            if sum(delimiter in line.rstrip("\t") for line in rows) >= share * len(rows):
+        lines = [line for line in lines if not line.startswith("#")] or lines
+        for delimiter, min_share in _MIN_SHARE_OF_LINES.items():
+            lines_with_delimiter = sum(delimiter in line.rstrip("\t") for line in lines)
+            if lines_with_delimiter >= min_share * len(lines):
                 return delimiter
         return " "
 
     def _find_header(self) -> Row | None:
-        filled = (row for row in self._all_rows() if row.cells)
-        for row in islice(filled, _HEADER_ROWS):
-            if row.raw.startswith("# global.columns"):
-                return row._replace(cells=words_of(row.raw.partition("=")[2]))
-            if not is_keyed_comment(row.raw) and self._is_header(row.cells):
-                return row._replace(cells=row.cells[1:]) if row.cells[0] == "#" and self.delimiter == " " else row
+        filled_rows = (row for row in self._all_rows() if row.cells)
+        for row in islice(filled_rows, _HEADER_SEARCH_ROWS):
+            if row.raw.startswith("# global.columns"):  # CoNLL-U Plus
+                return Row(row.line, words_of(row.raw.partition("=")[2]), row.raw)
+            if is_keyed_comment(row.raw) or not self._is_header(row.cells):
+                continue
+            if row.cells[0] == "#" and self.delimiter == " ":  # the header is written as a comment
+                return Row(row.line, row.cells[1:], row.raw)
+            return row
         return None
 
     def _is_header(self, cells: list[str]) -> bool:
-        options, names = self.source.options, {column_name(cell) for cell in cells}
+        """A header names a column of words or texts, and a column of labels."""
+        options = self.source.options
+        names = {column_name(cell) for cell in cells}
+        if len(names) <= 1:
+            return False
+        if not _has_name(names, _WORD_COLUMN_NAMES, options.tokens_column, options.text_column):
+            return False
+        if _has_name(names, _LABEL_COLUMN_NAMES, options.tags_column, options.intent_column):
+            return True
+        return _has_name(names, TEXT_NAMES, options.text_column) and _has_name(names, CATEGORY_NAMES)
 
-        def has(defaults: tuple[str, ...], *chosen: str | None) -> bool:
-            return not names.isdisjoint(
-                {*defaults, *(column_name(name) for name in chosen if name and not str(name).isdecimal())}
-            )
 
-        words = has(TOKEN_NAMES + TEXT_NAMES + MARKUP_NAMES, options.tokens_column, options.text_column)
-        labels = has(
-            TAG_NAMES + INTENT_NAMES + MARKUP_NAMES + ("pos", "upos"), options.tags_column, options.intent_column
-        )
-        labels = labels or (has(TEXT_NAMES, options.text_column) and has(CATEGORY_NAMES))
-        return words and labels and len(names) > 1
+def is_guess(source: Source) -> bool:
+    """Whether nothing shows that a file's rows are labelled data: no header, option, intent comment or span tag."""
+    grid = source.once(Grid)
+    options = source.options
+    if grid.header or any((options.format, options.tokens_column, options.tags_column, options.text_column)):
+        return False
+    if _INTENT_COMMENT.search(source.text[:_INTENT_COMMENT_SEARCH_CHARACTERS]):
+        return False
+    return not grid.has_span_tags()
 
 
 def is_keyed_comment(line: str) -> bool:
-    """Such as `# sent_id = 4`, as against `#12<tab>B-gate` or `# O`."""
-    return line.startswith("#") and _COMMENT.match(line[:200].partition("\t")[0]) is not None
+    """Whether a line is a comment such as `# sent_id = 4`, and not a row such as `#12<tab>B-gate` or `# O`."""
+    if not line.startswith("#"):
+        return False
+    first_cell = line[:_COMMENT_KEY_CHARACTERS].partition("\t")[0]
+    return _KEYED_COMMENT.match(first_cell) is not None
 
 
-def _tidy(cells: list[str]) -> list[str]:
+def has_space(cell: str) -> bool:
+    return " " in cell
+
+
+def holds_phrases(cells: Sequence[str], is_phrase: Callable[[str], bool] = has_space) -> bool:
+    """Whether so many of a column's cells have several words that it holds whole texts, rather than single words."""
+    return bool(cells) and sum(map(is_phrase, cells)) / len(cells) > _MIN_SHARE_OF_PHRASES
+
+
+def _has_name(names: set[str], usual_names: Iterable[str], *chosen: str | None) -> bool:
+    """Whether a row has one of the usual names, or a name that an option has chosen."""
+    chosen_names = [column_name(name) for name in chosen if name and not str(name).isdecimal()]
+    return not names.isdisjoint([*usual_names, *chosen_names])
+
+
+def _tab_separated_cells(line: str) -> list[str]:
+    cells = line.split("\t")
+    if '"' in line:
+        cells = _unquoted(cells)
+    return _trimmed(cells)
+
+
+def _unquoted(cells: list[str]) -> list[str]:
+    """A quotation mark may be a word, so only the cells that a spreadsheet would have quoted are unquoted."""
+    are_quoted = [len(cell) > 2 and _QUOTED_CELL.fullmatch(cell) is not None for cell in cells]
+    quotes_every_cell = sum(are_quoted) > 1
+    unquoted = []
+    for cell, is_quoted in zip(cells, are_quoted, strict=True):
+        inside = cell[1:-1]
+        if quotes_every_cell and cell == '""':
+            unquoted.append("")
+        elif is_quoted and (quotes_every_cell or '""' in inside):
+            unquoted.append(inside.replace('""', '"'))
+        else:
+            unquoted.append(cell)
+    return unquoted
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    """Strip the spaces around each cell, and drop the empty cells at the end."""
     cells = [cell.strip(" ") for cell in cells]
     while cells and not cells[-1]:
         cells.pop()

@@ -5,9 +5,14 @@ from itertools import islice, zip_longest
 
 from hf_slu.data.source import InvalidUtteranceError, Source, words_of
 
-_JOINTSLU = re.compile(r"\s*BOS[ \t](.*?)[ \t]EOS[ \t]+(.*)")
+_JOINTSLU_LINE = re.compile(r"\s*BOS[ \t](?P<words>.*?)[ \t]EOS[ \t]+(?P<tags>.*)")
+# A line of nothing but `word:TAG` items, or one that starts with such an item and has an intent mark.
+_INLINE_LINE = re.compile(r"\s*+(?:(?=\S+:\S)\S++ *+)++$|\s*+(?=\S+:\S).* <=>")
 _INTENT_MARK = "<=>"
-_INLINE = re.compile(r"\s*+(?:(?=\S+:\S)\S++ *+)++$|\s*+(?=\S+:\S).* <=>")
+_NO_INTENT = "<NULL>"
+# Recognising a format looks only at the start of the file, so that it stays quick.
+_LINES_TRIED = 50
+_CHARACTERS_TRIED = 2000
 
 
 def is_seq_folder(source: Source) -> bool:
@@ -15,70 +20,86 @@ def is_seq_folder(source: Source) -> bool:
 
 
 def read_seq_folder(source: Source) -> None:
+    """Read the words in `seq.in`, their tags in `seq.out`, and the intents in `label` if there is such a file."""
     folder = source.path if source.path.is_dir() else source.path.parent
     source.path = folder / "seq.in"
     if not (folder / "seq.out").is_file():
         raise ValueError(f"{folder} has seq.in but no seq.out.")
+    tags = Source(folder / "seq.out", source.options)
     intents = Source(folder / "label", source.options) if (folder / "label").is_file() else None
-    read_seq_files(source, Source(folder / "seq.out", source.options), intents)
+    read_seq_files(source, tags, intents)
 
 
 def read_seq_files(words: Source, tags: Source, intents: Source | None) -> None:
-    files = [file for file in (words, tags, intents) if file is not None]
-    columns = [list(file.filled_lines()) for file in files]
-    if len(set(map(len, columns))) > 1:
+    """Read parallel files line by line. The utterances and problems are added to `words`."""
+    files = [words, tags] if intents is None else [words, tags, intents]
+    lines_by_file = [list(file.filled_lines()) for file in files]
+    if len({len(lines) for lines in lines_by_file}) > 1:
         # Blank lines then stand for something missing, and only the line numbers say what belongs together.
-        counts = [file.text.rstrip("\n").count("\n") + 1 for file in files]
-        if (
-            counts[0] != counts[1]
-            or counts[-1] > counts[0]
-            or (counts[-1] < counts[0] and not _padded(files[-1], counts[0]))
-        ):
-            sizes = ", ".join(f"{file.path.name} has {count}" for file, count in zip(files, counts, strict=True))
-            raise ValueError(f"{words.path.parent}: the files differ in their number of lines: {sizes}.")
-        columns = [list(file.lines()) for file in files]
-    for (number, sentence), (_, labels), *rest in zip_longest(*columns, fillvalue=(0, "")):
-        if sentence.strip() or labels.strip():
+        _check_line_counts(files)
+        lines_by_file = [list(file.lines()) for file in files]
+    for parallel_lines in zip_longest(*lines_by_file, fillvalue=(0, "")):
+        number, word_line = parallel_lines[0]
+        _, tag_line = parallel_lines[1]
+        intent = None if intents is None else parallel_lines[2][1]
+        if word_line.strip() or tag_line.strip():
             with words.at(number):
-                words.add_words(words_of(sentence), words_of(labels), rest[0][1] if rest else None)
+                words.add_words(words_of(word_line), words_of(tag_line), intent)
 
 
-def _padded(file: Source, count: int) -> bool:
-    return file.text.count("\n") >= count
+def _check_line_counts(files: list[Source]) -> None:
+    """The files must have equally many lines. Only the file of intents may reach that number with blank last lines."""
+    counts = [file.text.rstrip("\n").count("\n") + 1 for file in files]
+    word_lines, tag_lines = counts[:2]
+    last_is_padded = counts[-1] < word_lines <= files[-1].text.count("\n")
+    if word_lines == tag_lines and (counts[-1] == word_lines or last_is_padded):
+        return
+    sizes = ", ".join(f"{file.path.name} has {count}" for file, count in zip(files, counts, strict=True))
+    raise ValueError(f"{files[0].path.parent}: the files differ in their number of lines: {sizes}.")
 
 
 def is_jointslu(source: Source) -> bool:
-    return _most_lines(source, _JOINTSLU)
+    return _most_lines_match(source, _JOINTSLU_LINE)
 
 
 def read_jointslu(source: Source) -> None:
-    """`BOS words EOS`, then a tag for BOS, one for each word, and the intent in the place of EOS's."""
+    """A line has `BOS words EOS`, then a tag for BOS, a tag for each word, and the intent in the place of EOS's tag."""
     for number, line in source.filled_lines():
         with source.at(number):
-            if not (match := _JOINTSLU.match(line)):
+            match = _JOINTSLU_LINE.match(line)
+            if not match:
                 raise InvalidUtteranceError("expected `BOS words EOS`, and then the tags")
-            tags = words_of(match[2]) or [""]
-            source.add_words(words_of(match[1]), tags[1:-1], None if tags[-1] == "O" else tags[-1])
+            labels = words_of(match["tags"]) or [""]
+            intent = None if labels[-1] == "O" else labels[-1]
+            source.add_words(words_of(match["words"]), labels[1:-1], intent)
 
 
 def is_inline(source: Source) -> bool:
-    return _most_lines(source, _INLINE)
+    return _most_lines_match(source, _INLINE_LINE)
 
 
 def read_inline(source: Source) -> None:
     for number, line in source.filled_lines():
         with source.at(number):
-            items = words_of(line)
-            mark = items.index(_INTENT_MARK) if _INTENT_MARK in items else len(items)
-            pairs = [item.rpartition(":") for item in items[:mark]]
-            if bare := [item for item, (word, _, _) in zip(items, pairs, strict=False) if not word]:
-                raise InvalidUtteranceError(f"expected word:TAG; got {bare[0]!r}")
-            intent = " ".join(items[mark + 1 :])
-            source.add_words(
-                [pair[0] for pair in pairs], [pair[2] for pair in pairs], None if intent == "<NULL>" else intent
-            )
+            _read_inline_line(source, line)
 
 
-def _most_lines(source: Source, pattern: re.Pattern[str]) -> bool:
-    matches = [pattern.match(line[:2000]) is not None for _, line in islice(source.filled_lines(), 50)]
-    return 2 * sum(matches) >= len(matches) > 0
+def _read_inline_line(source: Source, line: str) -> None:
+    items = words_of(line)
+    mark = items.index(_INTENT_MARK) if _INTENT_MARK in items else len(items)
+    words = []
+    tags = []
+    for item in items[:mark]:
+        word, _, tag = item.rpartition(":")
+        if not word:
+            raise InvalidUtteranceError(f"expected word:TAG; got {item!r}")
+        words.append(word)
+        tags.append(tag)
+    intent = " ".join(items[mark + 1 :])
+    source.add_words(words, tags, None if intent == _NO_INTENT else intent)
+
+
+def _most_lines_match(source: Source, pattern: re.Pattern[str]) -> bool:
+    lines = [line for _, line in islice(source.filled_lines(), _LINES_TRIED)]
+    matching = [line for line in lines if pattern.match(line[:_CHARACTERS_TRIED])]
+    return bool(lines) and len(matching) >= len(lines) / 2

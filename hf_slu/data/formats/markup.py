@@ -3,111 +3,120 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
-from hf_slu.data.source import InvalidUtteranceError, Problem, Source
-from hf_slu.data.utterance import Part, Piece, Slot, Utterance, joined, pieces_of
+from hf_slu.data.source import InvalidUtteranceError, Source
+from hf_slu.data.utterance import Part, Piece, Slot, joined
 
-RASA = re.compile(r"\[([^\[\]]*)\](?:\(([^()]*)\)|(\{[^{}]*\}|\[\s*\{[^\[\]]*\}\s*\]))")
-BRACKETS = re.compile(r"\[([^\[\]:]*): ([^\[\]]*)\]")
-_BROKEN_RASA = re.compile(r"\][({]|\]\[\{")
-_MISTYPED_RASA = re.compile(r"\]\s+[({]|\)\[")
-_QUOTED = re.compile(r"""\s*(["'“‘])(.+)["'”’]\s*""")
-# A choice, a placeholder, or a rule. `@name` counts only inside a text, since a post opens with its addressee.
-_UNREAD = re.compile(
-    r"[(\[][^()\[\]|]*+\|[^()\[\]]*+[)\]]|\{\{? ?[@$]?[^\W\d][\w.:= -]*+\}|(?<=\w )@(?!user\b)[a-z][a-z_.-]*+(?![\w@])"
-    r"|%[a-z_]++%|<(?!(?:unk|url|user|br|num)>)[a-z_]++>(?!.*</)"
+# `[text](label)`, `[text](label:value)`, `[text]{"entity": ...}` or `[text][{"entity": ...}, ...]`.
+RASA_ANNOTATION = re.compile(
+    r"\[(?P<text>[^\[\]]*)\](?:\((?P<label>[^()]*)\)|(?P<json>\{[^{}]*\}|\[\s*\{[^\[\]]*\}\s*\]))"
 )
-_FULL_OF_MARKUP = 0.4  # of a file's rows
-_Found = TypeVar("_Found")
 SEVERAL_ENTITIES = "where one span has several entities, the first is kept"
-
-
-def rasa_label(source: Source, entity: Mapping[str, Any]) -> str:
-    """The entity's name, with its role after a dot."""
-    if not isinstance(entity.get("entity"), str):
-        raise InvalidUtteranceError('an annotation has no "entity"')
-    if entity.get("group") is not None:
-        source.note("entity groups are not used")
-    label: str = f"{entity['entity']}.{entity['role']}" if entity.get("role") else entity["entity"]
-    if "." in entity["entity"]:
-        source.declarations.dotted[label] = entity["entity"]
-    return label
-
-
-def parse_rasa(source: Source, marked: str, is_rasas_own: bool = False) -> tuple[str, list[Slot]]:
-    """In Rasa's own files `[x](a.b)` names an entity with a dot. In others, `b` is a role."""
-
-    def slot(match: re.Match[str]) -> Piece:
-        if match[2] is not None:
-            label, _, value = match[2].partition(":")
-            if quoted := _QUOTED.fullmatch(label):
-                label, value = quoted[2], _QUOTED.sub(r"\2", value)
-                source.note_first("the quotes around labels are left out of them")
-            return Piece(match[1], rasa_label(source, {"entity": label}) if is_rasas_own else label, value or None)
-        try:
-            entities = json.loads(match[3] if match[3][0] == "[" else f"[{match[3]}]")
-        except (ValueError, RecursionError) as error:
-            raise InvalidUtteranceError(f"the annotation {match[3]} is not valid JSON") from error
-        if any(not isinstance(entity, dict) for entity in entities):
-            raise InvalidUtteranceError(f"the annotation {match[3]} is not a list of objects")
-        if len(entities) > 1:
-            source.note_first(SEVERAL_ENTITIES)
-        return Piece(match[1], rasa_label(source, entities[0]), entities[0].get("value"))
-
-    text, spans = joined(_split(marked, RASA, slot))
-    if _BROKEN_RASA.search(text):
-        raise InvalidUtteranceError("an annotation is unclosed, or nested in another")
-    if _MISTYPED_RASA.search(text):
-        source.note(f"the brackets on line {source.line} are read as text; a slot is written [value](label)")
-    return text, spans
-
-
-def parse_brackets(marked: str) -> tuple[str, list[Slot]]:
-    text, spans = joined(_split(marked, BRACKETS, lambda match: Piece(match[2].strip(), match[1])))
-    if re.search(r"\[[^\[\]:]* : ", text):
-        raise InvalidUtteranceError("an annotation is unclosed, or nested in another")
-    return text, spans
+_TRACE_OF_RASA_ANNOTATION = re.compile(r"\][({]|\]\[\{")
+_MISTYPED_RASA_ANNOTATION = re.compile(r"\]\s+[({]|\)\[")  # `[text] (label)` or `(text)[label]`
+_MASSIVE_ANNOTATION = re.compile(r"\[(?P<label>[^\[\]:]*): (?P<text>[^\[\]]*)\]")
+_TRACE_OF_MASSIVE_ANNOTATION = re.compile(r"\[[^\[\]:]* : ")
+_IN_QUOTES = re.compile(r"""\s*["'“‘](?P<inside>.+)["'”’]\s*""")
+_UNCLOSED = "an annotation is unclosed, or nested in another"
+_Slot = TypeVar("_Slot")
 
 
 def parse_markup(source: Source, marked: str) -> tuple[str, list[Slot]]:
-    return parse_rasa(source, marked) if _BROKEN_RASA.search(marked) else parse_brackets(marked)
+    """Split a text in Rasa's or MASSIVE's markup into its plain text and its slots."""
+    if _TRACE_OF_RASA_ANNOTATION.search(marked):
+        return parse_rasa(source, marked)
+    return parse_brackets(marked)
 
 
-def check_markup(source: Source, format_name: str) -> None:
-    """Where a file is full of some template syntax that no reader took up, each such row is a problem."""
-    rows = (entry.utterance for entry in source.entries)
-    raw = (one for one in rows if one.slots is not None and one.calls is None)
-    found = {id(one): (one, match[0]) for one in raw if (match := _UNREAD.search(_outside_slots(one)))}
-    if len(found) < max(2, _FULL_OF_MARKUP * len(source.entries)):
-        return
-    are_mentions = format_name.startswith("rasa") and all(mark[0] == "@" for _, mark in found.values())
-    if source.options.format is not None or are_mentions:
-        source.note(f"marks such as {next(iter(found.values()))[1]} are read as plain text")
-        return
-    advice = "looks like a template's markup, and would be learned as text. If it is text, name the file's --format"
-    source.problems += [Problem(one.file, one.line, f"{mark[:60]} {advice}") for one, mark in found.values()]
-    source.entries = [entry for entry in source.entries if id(entry.utterance) not in found]
+def parse_rasa(source: Source, marked: str, is_rasas_own: bool = False) -> tuple[str, list[Slot]]:
+    """Split a text in Rasa's markup into its plain text and its slots.
+
+    In Rasa's own files, `[x](a.b)` names an entity with a dot. In other files, `b` is a role of the entity `a`.
+    """
+
+    def slot(match: re.Match[str]) -> Piece:
+        if match["label"] is None:
+            return _json_annotation(source, match["text"], match["json"])
+        label, value = _label_and_value(source, match["label"])
+        if is_rasas_own:
+            label = rasa_label(source, {"entity": label})
+        return Piece(match["text"], label, value or None)
+
+    text, slots = joined(_split(marked, RASA_ANNOTATION, slot))
+    if _TRACE_OF_RASA_ANNOTATION.search(text):
+        raise InvalidUtteranceError(_UNCLOSED)
+    if _MISTYPED_RASA_ANNOTATION.search(text):
+        source.note(f"the brackets on line {source.line} are read as text; a slot is written [value](label)")
+    return text, slots
 
 
-def _outside_slots(utterance: Utterance) -> str:
-    pieces = pieces_of(utterance.text, utterance.slots or ())
-    return "".join("x" if label else text for text, label, _ in pieces)[:2000]
+def _label_and_value(source: Source, written: str) -> tuple[str, str]:
+    label, _, value = written.partition(":")
+    quoted = _IN_QUOTES.fullmatch(label)
+    if not quoted:
+        return label, value
+    source.note_first("the quotes around labels are left out of them")
+    return quoted["inside"], _IN_QUOTES.sub(r"\g<inside>", value)
+
+
+def _json_annotation(source: Source, text: str, written: str) -> Piece:
+    try:
+        entities = json.loads(written if written.startswith("[") else f"[{written}]")
+    except (ValueError, RecursionError) as error:
+        raise InvalidUtteranceError(f"the annotation {written} is not valid JSON") from error
+    if any(not isinstance(entity, dict) for entity in entities):
+        raise InvalidUtteranceError(f"the annotation {written} is not a list of objects")
+    if len(entities) > 1:
+        source.note_first(SEVERAL_ENTITIES)
+    return Piece(text, rasa_label(source, entities[0]), entities[0].get("value"))
+
+
+def rasa_label(source: Source, annotation: Mapping[str, object]) -> str:
+    """Return the label of one of Rasa's annotations: the entity's name, with its role after a dot."""
+    entity = annotation.get("entity")
+    if not isinstance(entity, str):
+        raise InvalidUtteranceError('an annotation has no "entity"')
+    if annotation.get("group") is not None:
+        source.note("entity groups are not used")
+    role = annotation.get("role")
+    label = f"{entity}.{role}" if role else entity
+    if "." in entity:
+        source.declarations.dotted[label] = entity
+    return label
+
+
+def parse_brackets(marked: str) -> tuple[str, list[Slot]]:
+    """Split a text in MASSIVE's markup into its plain text and its slots."""
+    pieces = _split(marked, _MASSIVE_ANNOTATION, lambda match: Piece(match["text"].strip(), match["label"]))
+    text, slots = joined(pieces)
+    if _TRACE_OF_MASSIVE_ANNOTATION.search(text):
+        raise InvalidUtteranceError(_UNCLOSED)
+    return text, slots
 
 
 def template_parts(
     marked: str, pattern: re.Pattern[str], slot: Callable[[re.Match[str]], Part], brackets: str = ""
 ) -> list[Part]:
-    """The text between a pattern's matches, and what `slot` makes of each. `brackets` may stand only in a match."""
-    if brackets and (stray := set(brackets).intersection(pattern.sub("", marked))):
-        raise InvalidUtteranceError(f"a slot is unclosed, or nested in another: there is a stray {min(stray)}")
+    """Split a template into plain text and slots.
+
+    Args:
+        marked: The template.
+        pattern: Matches one slot.
+        slot: Makes a part from a match.
+        brackets: The characters that may stand only inside a match.
+    """
+    if brackets:
+        stray = set(brackets).intersection(pattern.sub("", marked))
+        if stray:
+            raise InvalidUtteranceError(f"a slot is unclosed, or nested in another: there is a stray {min(stray)}")
     return list(_split(marked, pattern, slot))
 
 
-def _split(marked: str, pattern: re.Pattern[str], slot: Callable[[re.Match[str]], _Found]) -> Iterator[Piece | _Found]:
-    done = 0
+def _split(marked: str, pattern: re.Pattern[str], slot: Callable[[re.Match[str]], _Slot]) -> Iterator[Piece | _Slot]:
+    previous_end = 0
     for match in pattern.finditer(marked):
-        yield Piece(marked[done : match.start()])
+        yield Piece(marked[previous_end : match.start()])
         yield slot(match)
-        done = match.end()
-    yield Piece(marked[done:])
+        previous_end = match.end()
+    yield Piece(marked[previous_end:])

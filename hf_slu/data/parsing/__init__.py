@@ -1,1 +1,1 @@
-"""What several readers share below the level of a format: trees, archives, offsets and tag schemes."""
+"""The parsers that several formats share: JSON and YAML trees, zip files, offsets, tag schemes and templates."""

@@ -8,20 +8,27 @@ import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import TypeAlias, cast
 
 MAX_FILE_BYTES = 2_000_000_000
-_MOST_LEVELS = 50
-_DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+_MAX_FOLDER_DEPTH = 50  # folders are walked by recursion
+_DAMAGED_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+_ENCRYPTED_FLAG = 0x1
+_HIDDEN_PREFIXES = (".", "__MACOSX")
+
+_ZipFolder: TypeAlias = "dict[str, _ZipFolder | zipfile.ZipInfo]"
 
 
 @dataclass(frozen=True)
 class ZipPath:
-    """What the readers use of `Path`. Unlike `zipfile.Path`, it takes the names that Windows tools write."""
+    """A path inside a zip file, with the methods of `Path` that the readers use.
+
+    Unlike `zipfile.Path`, it accepts the names with backslashes that Windows tools write.
+    """
 
     archive: zipfile.ZipFile
     parts: tuple[str, ...]
-    tree: dict[str, Any] = field(compare=False)  # of the whole zip: a folder is a dict, and a file a `ZipInfo`
+    root: _ZipFolder = field(compare=False)  # the listing of the whole zip
 
     def __str__(self) -> str:
         return "/".join((str(self.archive.filename), *self.parts))
@@ -52,22 +59,24 @@ class ZipPath:
         return isinstance(self._entry(), zipfile.ZipInfo)
 
     def iterdir(self) -> Iterator["ZipPath"]:
-        return (self / name for name in self._entry())
+        folder = cast(_ZipFolder, self._entry())
+        return (self / name for name in folder)
 
     def read_bytes(self) -> bytes:
         return self.open("rb").getvalue()
 
     def open(self, mode: str) -> io.BytesIO:
-        entry = self._entry()
+        entry = cast(zipfile.ZipInfo, self._entry())
         try:
             with self.archive.open(entry) as file:
-                return io.BytesIO(file.read(entry.file_size + 1))  # no more than it declared, whatever it holds
-        except _DAMAGE as error:
-            cause = "it has a password" if entry.flag_bits & 1 else error
+                # The size limit was checked against the declared sizes, so no more than that is unpacked.
+                return io.BytesIO(file.read(entry.file_size + 1))
+        except _DAMAGED_ZIP_ERRORS as error:
+            cause = "it has a password" if entry.flag_bits & _ENCRYPTED_FLAG else error
             raise ValueError(f"{self} cannot be unpacked: {cause}.") from error
 
-    def _entry(self) -> Any:
-        entry: Any = self.tree
+    def _entry(self) -> "_ZipFolder | zipfile.ZipInfo | None":
+        entry: _ZipFolder | zipfile.ZipInfo | None = self.root
         for part in self.parts:
             entry = entry.get(part) if isinstance(entry, dict) else None
         return entry
@@ -77,6 +86,7 @@ AnyPath = Path | ZipPath
 
 
 def starts_with(path: AnyPath, magic: bytes) -> bool:
+    """Whether the path is a file that begins with these bytes."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -84,29 +94,41 @@ def starts_with(path: AnyPath, magic: bytes) -> bool:
 
 
 def children(folder: AnyPath) -> list[AnyPath]:
-    """In order, and without hidden ones. A missing folder has none."""
-    found: list[AnyPath] = list(folder.iterdir()) if folder.is_dir() else []
-    return sorted((one for one in found if not one.name.startswith((".", "__MACOSX"))), key=lambda one: one.name)
+    """List a folder's files and subfolders by name, without the hidden ones. A missing folder has none."""
+    if not folder.is_dir():
+        return []
+    visible: list[AnyPath] = [path for path in folder.iterdir() if not path.name.startswith(_HIDDEN_PREFIXES)]
+    return sorted(visible, key=lambda path: path.name)
 
 
 def open_zip(path: Path) -> ZipPath:
-    """The zip's top folder. The caller closes its `archive`."""
+    """Open a zip file and return its top folder. The caller closes the folder's `archive`."""
     try:
         archive = zipfile.ZipFile(path)
-    except _DAMAGE as error:
+    except _DAMAGED_ZIP_ERRORS as error:
         raise ValueError(f"{path} is not a whole zip file: {error}.") from error
-    if (size := sum(entry.file_size for entry in archive.infolist())) > MAX_FILE_BYTES:
+    size = sum(entry.file_size for entry in archive.infolist())
+    if size > MAX_FILE_BYTES:
         raise ValueError(f"{path} unpacks to {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}.")
-    tree: dict[str, Any] = {}
+    root: _ZipFolder = {}
     for entry in archive.infolist():
-        *folders, name = re.split(r"[/\\]", entry.filename)
-        if len(folders) > _MOST_LEVELS:
-            raise ValueError(f"{path} has folders nested past {_MOST_LEVELS} levels, which is the limit.")
-        level = tree
-        for folder in (one for one in folders if one.strip(".")):
-            level = level.setdefault(folder, {})
-            if not isinstance(level, dict):
-                raise ValueError(f"{path} has both a file and a folder named {folder!r}.")
-        if name and level.setdefault(name, entry) is not entry:
-            raise ValueError(f"{path} holds {entry.filename!r} twice.")
-    return ZipPath(archive, (), tree)
+        _add_entry(root, entry, path)
+    return ZipPath(archive, (), root)
+
+
+def _add_entry(root: _ZipFolder, entry: zipfile.ZipInfo, zip_path: Path) -> None:
+    *folder_names, file_name = re.split(r"[/\\]", entry.filename)
+    if len(folder_names) > _MAX_FOLDER_DEPTH:
+        raise ValueError(f"{zip_path} has folders nested past {_MAX_FOLDER_DEPTH} levels, which is the limit.")
+    folder = root
+    for name in folder_names:
+        if not name.strip("."):  # an empty name, `.` or `..`
+            continue
+        subfolder = folder.setdefault(name, {})
+        if not isinstance(subfolder, dict):
+            raise ValueError(f"{zip_path} has both a file and a folder named {name!r}.")
+        folder = subfolder
+    if file_name in folder:
+        raise ValueError(f"{zip_path} holds {entry.filename!r} twice.")
+    if file_name:  # a folder's own entry ends in a slash
+        folder[file_name] = entry

@@ -10,36 +10,52 @@ from typing import Any
 
 from hf_slu.languages.language_conventions import check_language
 
-_STRING = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+_STRING_LITERAL = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
+# A list of strings, containers or whole numbers. Marked text such as `[Paris](city)` does not match.
+_LIST_START = re.compile(r"""\s*\[(?:["'\[\]{(]|[\d\s,]+\]\s*$)""")
+_LIST_WITHOUT_COMMAS = re.compile(r"\s*\[[\d\s]*\]\s*")
 
 
-def as_list(value: Any) -> Any:
-    """A table's cell may hold a list, written as JSON or as Python or NumPy print it."""
-    if not isinstance(value, str) or not re.match(r"""\s*\[(?:["'\[\]{(]|[\d\s,]+\]\s*$)""", value):
-        return value
-    bare = _STRING.sub("", value)
-    if re.fullmatch(r"\s*\[[\d\s]*\]\s*", bare):  # NumPy writes no commas
-        value = f"[{', '.join(_STRING.findall(value) or bare.strip()[1:-1].split())}]"
+def as_list(cell: object) -> Any:
+    """Parse a cell that holds a list, written as JSON or as Python or NumPy print it. Other cells come back as is."""
+    if not isinstance(cell, str) or not _LIST_START.match(cell):
+        return cell
+    text = _with_commas(cell)
     for parse in (json.loads, ast.literal_eval):
         with suppress(ValueError, SyntaxError, RecursionError, MemoryError):
-            return parse(value.strip())
-    return value
+            return parse(text.strip())
+    return text
 
 
-def moment_of(value: Any) -> str | None:
-    text = value.isoformat() if isinstance(value, date) else str(value).strip()
-    with suppress(ValueError):
+def _with_commas(printed_list: str) -> str:
+    """NumPy prints a list with no commas, as in `['a' 'b']`."""
+    without_strings = _STRING_LITERAL.sub("", printed_list)
+    if not _LIST_WITHOUT_COMMAS.fullmatch(without_strings):
+        return printed_list
+    strings = _STRING_LITERAL.findall(printed_list)
+    numbers = without_strings.strip()[1:-1].split()
+    return f"[{', '.join(strings or numbers)}]"
+
+
+def moment_of(cell: object) -> str | None:
+    """Return the cell's date or time in ISO 8601, or None if it holds none."""
+    text = cell.isoformat() if isinstance(cell, date) else str(cell).strip()
+    try:
         datetime.fromisoformat(text)
-        return text if text[4] == "-" else None
-    return None
+    except ValueError:
+        return None
+    # ISO 8601 also allows `20260309`, but in a table that may be any number.
+    return text if text[4] == "-" else None
 
 
-def language_of(value: Any) -> str | None:
-    return _code(value) if isinstance(value, str) else None
+def language_of(cell: object) -> str | None:
+    """Return the cell's language code, or None if it holds no known one."""
+    return _language_code(cell) if isinstance(cell, str) else None
 
 
 @lru_cache(maxsize=256)
-def _code(text: str) -> str | None:
-    with suppress(ValueError):
+def _language_code(text: str) -> str | None:
+    try:
         return check_language(text)
-    return None
+    except ValueError:
+        return None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from hf_slu.data.system_types import stand_ins
+from hf_slu.data.placeholders import placeholder_values
 from hf_slu.data.utterance import Slot, Utterance
 from hf_slu.tagging.preprocessor import Preprocessor
 from hf_slu.text.alignment import character_spans
@@ -32,7 +32,7 @@ _FORMAT_2_TEXTS = {
 
 def typed_texts(schema: Schema, is_format_2: bool) -> dict[str, list[str]]:
     """Other ways to write each typed label's values, since a small file may have `July 4` and never `4 July`."""
-    texts, entries = _format_2_texts if is_format_2 else stand_ins, schema.entries.items()
+    texts, entries = _format_2_texts if is_format_2 else placeholder_values, schema.entries.items()
     return {label: texts(entry.type, schema.language) for label, entry in entries if entry.type and not entry.closed}
 
 
