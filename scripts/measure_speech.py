@@ -113,6 +113,8 @@ def main() -> None:
     parser = command_line(__doc__, "speech")
     parser.add_argument("--speech_models", nargs="+", default=SPEECH_MODELS)
     parser.add_argument("--split", default="test", choices=["tuning", "test"], help="The first 40 clips, or the rest.")
+    every_condition = [*CONDITIONS, "noise"]
+    parser.add_argument("--conditions", nargs="+", default=every_condition, choices=every_condition)
     parser.add_argument("--time", action="store_true", help="Also time them. Let nothing else run.")
     options = parser.parse_args()
     if options.data_root is None:
@@ -122,7 +124,7 @@ def main() -> None:
     runs = (
         Run(system, condition, "fast", {"speech_model": name})
         for system, name in zip(systems, options.speech_models, strict=True)
-        for condition in (*CONDITIONS, "noise")
+        for condition in options.conditions
     )
     experiments.run_all(runs, partial(measure, orders, taggers))
 
