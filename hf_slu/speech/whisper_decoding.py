@@ -146,7 +146,7 @@ class WhisperRecogniser:
         names = ["<|notimestamps|>"] if language is None else ["<|transcribe|>", "<|notimestamps|>"]
         start += [self._ids[name] for name in names if name in self._ids]
         bias = torch.zeros(self._model.config.vocab_size)
-        if is_led and "<|startofprev|>" in self._ids and (prompt := self._prompt(respeller.telling_values())):
+        if is_led and "<|startofprev|>" in self._ids and (prompt := self._prompt(respeller.prompt_values())):
             start = [self._ids["<|startofprev|>"], *prompt, *start]
         if is_led and 0 < len(respeller.known_words) <= _MOST_LED_WORDS:
             bias += _UNKNOWN_TOKEN

@@ -1,184 +1,221 @@
-"""Choosing among a speech recogniser's guesses, by its scores together with the Tagger's."""
+"""Choosing among a speech recogniser's hypotheses, by its scores together with the Tagger's."""
 
 import math
 import sys
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, pairwise
 from numbers import Real
-from typing import Any
+from typing import NamedTuple
 
-from hf_slu.tagging.respelling import Edit, Respeller
+from hf_slu.tagging.respelled_text import Edit, Guess, RespelledText
+from hf_slu.tagging.respelling import Respeller
 from hf_slu.tagging.tagged_text import Result
 from hf_slu.text.alignment import cut_at, word_tags, words_touched
 from hf_slu.text.labels import Span
 from hf_slu.text.word_encoder import WordEncoder
-from hf_slu.text.words import check_length
+from hf_slu.text.words import Offsets, check_length
 
-MAX_HYPOTHESES, MAX_SPOKEN_CHARACTERS = 1000, 10_000
-# In the units of log-probability.
-_KNOWN_VALUE, _NO_VALUE, _UNKNOWN_WORD, _GUESS = 1.0, -2.0, -0.5, -0.7
-_LEAST_SCORE = 1e-3
-_LEAST_INTENT_SCORE = 1 / 3  # people do speak off topic, and that must not make a command of a worse guess
+MAX_HYPOTHESES = 1000
+MAX_SPOKEN_CHARACTERS = 10_000
+_SCORE_FOR_EACH_RANK = -0.5  # where the recogniser gives no scores
 
-Tag = Callable[[list[str]], list[Result]]
+# What a hypothesis gains for each of these, as a log-probability. They were tuned on spoken coffee orders in noise.
+_KNOWN_VALUE = 1.0
+_UNREADABLE_VALUE = -2.0
+_UNKNOWN_WORD = -0.5
+_SOUND_ALIKE = -0.7
+_LEAST_SLOT_SCORE = 1e-3  # so that one hopeless slot cannot outweigh all else
+_LEAST_INTENT_SCORE = 1 / 3  # people do speak off topic, and that must not make a command of a worse hypothesis
+
+# Tags some texts. In each, a slot's score is lowered by any guess that it overlaps, before calls are made of it.
+Tag = Callable[[list[str], Sequence[Guess]], list[Result]]
 
 
-def read_hypotheses(given: Mapping[str, Any]) -> list[tuple[str, float]]:
-    """Texts with their scores. Where there are none, each counts as a little less likely than the one before."""
-    guesses, read = given["hypotheses"], []
-    if "text" in given:
+class Hypothesis(NamedTuple):
+    text: str
+    score: float  # a log-probability
+
+
+def read_hypotheses(spoken: Mapping[str, object]) -> list[Hypothesis]:
+    """Those of one input. Where they have no scores, each counts as a little less likely than the one before."""
+    listed = spoken["hypotheses"]
+    if "text" in spoken:
         raise TypeError("An input has text or hypotheses, not both.")
-    if isinstance(guesses, str) or not isinstance(guesses, Sequence):
+    if isinstance(listed, str) or not isinstance(listed, Sequence):
         raise TypeError('hypotheses must be a list of {"text": ..., "score": log-probability}.')
-    if len(guesses) > MAX_HYPOTHESES:
-        raise ValueError(f"An input has {len(guesses):,} hypotheses, over the limit of {MAX_HYPOTHESES:,}.")
-    for rank, guess in enumerate(guesses):
-        parts = guess if isinstance(guess, Mapping) else {"text": guess}
-        text, score = parts.get("text"), parts.get("score", -rank / 2)
-        if not isinstance(text, str):
-            raise TypeError(f'Hypothesis {rank + 1} must have a text, as in {{"text": "..."}}.')
-        if isinstance(score, bool) or not isinstance(score, Real) or not _is_score(score):
-            raise ValueError(f"The score of hypothesis {rank + 1} must be a log-probability; got {score!r:.40}.")
-        check_length(len(text), MAX_SPOKEN_CHARACTERS, "characters")
-        read.append((text, float(score)))
-    return read
+    if len(listed) > MAX_HYPOTHESES:
+        raise ValueError(f"An input has {len(listed):,} hypotheses, over the limit of {MAX_HYPOTHESES:,}.")
+    return [_read_hypothesis(item, rank) for rank, item in enumerate(listed)]
 
 
-def _is_score(score: Any) -> bool:
-    """A whole number can be too large for a float."""
-    return bool(abs(score) <= sys.float_info.max if isinstance(score, int) else score < math.inf)
+def _read_hypothesis(item: object, rank: int) -> Hypothesis:
+    fields = item if isinstance(item, Mapping) else {"text": item}
+    text = fields.get("text")
+    score = fields.get("score", _SCORE_FOR_EACH_RANK * rank)
+    if not isinstance(text, str):
+        raise TypeError(f'Hypothesis {rank + 1} must have a text, as in {{"text": "..."}}.')
+    if not _is_log_probability(score):
+        raise ValueError(f"The score of hypothesis {rank + 1} must be a log-probability; got {score!r:.40}.")
+    check_length(len(text), MAX_SPOKEN_CHARACTERS, "characters")
+    return Hypothesis(text, float(score))
+
+
+def _is_log_probability(score: object) -> bool:
+    if isinstance(score, int):  # it can be too large for a float
+        return not isinstance(score, bool) and abs(score) <= sys.float_info.max
+    return isinstance(score, Real) and bool(score < math.inf)
+
+
+class _Tagged(NamedTuple):
+    respelled: RespelledText
+    result: Result
 
 
 class Chooser:
-    """Each guess is tagged in the model's own spelling, and its slots are carried back to the text as it was given."""
+    """Tags each hypothesis in the model's own spelling, and carries the best one's result back to what was heard.
+
+    Args:
+        respeller: For the model and its schema.
+        words: The model's word splitter.
+        by_word: Whether each word is tagged for itself, as in semantic tagging. Nothing is respelled then.
+    """
 
     def __init__(self, respeller: Respeller, words: WordEncoder, by_word: bool) -> None:
-        self._respeller, self._words, self._schema, self._by_word = respeller, words, respeller.schema, by_word
+        self._respeller = respeller
+        self._schema = respeller.schema
+        self._words = words
+        self._by_word = by_word
 
-    def best(self, hypotheses: list[tuple[str, float]], tag: Tag, now: datetime) -> Result:
-        texts, scores = zip(*hypotheses or [("", 0.0)], strict=True)
-        versions = [_Version(text, [] if self._by_word else self._respeller.edits(text)) for text in texts]
-        results = tag([one.text for one in versions])
-        # A value that only sounds right stays if the model finds it there.
-        checked = [one.confirmed(result["slots"]) for one, result in zip(versions, results, strict=True)]
-        changed = [at for at, one in enumerate(checked) if one.edits != versions[at].edits]
-        for at, result in zip(changed, tag([checked[at].text for at in changed]), strict=True):
-            results[at] = result
-        at = max(range(len(texts)), key=lambda at: scores[at] + self._fit(checked[at], results[at]))
-        for path in (results[at], *results[at].get("alternatives", ())):
-            for slot in path["slots"]:
-                if slot["value"] is None and (listed := self._respeller.snapped(slot["label"], slot["text"])):
-                    slot.update(value=self._schema.value(slot["label"], listed, now), corrected=True)
-        result = self._carried_back(checked[at], results[at], now) if checked[at].edits else results[at]
+    def best(self, hypotheses: list[Hypothesis], tag: Tag, now: datetime) -> Result:
+        """The result of the likeliest hypothesis. With none, it is that of an empty text."""
+        hypotheses = hypotheses or [Hypothesis("", 0.0)]
+        candidates = self._tagged([hypothesis.text for hypothesis in hypotheses], tag)
+        totals = [heard.score + self._fit(tagged) for heard, tagged in zip(hypotheses, candidates, strict=True)]
+        chosen = self._with_guesses_scored(candidates[totals.index(max(totals))], tag)
+        result = self._carried_back(chosen, now) if chosen.respelled.edits else chosen.result
         if result["intent"] and not result["words"]:  # nothing was said
             result["intent"] = {"label": None, "score": 0.0}
-            result.update({"intent_ranking": []} if "intent_ranking" in result else {})
+            if "intent_ranking" in result:
+                result["intent_ranking"] = []
         return result
 
-    def _fit(self, version: "_Version", result: Result) -> float:
-        slots = result["slots"]
-        scores = [one["score"] for one in slots]
+    def _tagged(self, texts: list[str], tag: Tag) -> list[_Tagged]:
+        """A value that only sounds right stays if the model finds a slot there. If not, the text is tagged again."""
+        proposed = [RespelledText(text, [] if self._by_word else self._respeller.edits(text)) for text in texts]
+        results = tag([respelled.text for respelled in proposed], ())
+        confirmed = list(map(_confirmed, proposed, results))
+        changed = [index for index, respelled in enumerate(confirmed) if respelled.edits != proposed[index].edits]
+        for index, result in zip(changed, tag([confirmed[index].text for index in changed], ()), strict=True):
+            results[index] = result
+        return list(map(_Tagged, confirmed, results))
+
+    def _fit(self, tagged: _Tagged) -> float:
+        """How well a hypothesis suits the model, as a log-probability."""
+        respelled, result = tagged
+        scores = [max(slot["score"], _LEAST_SLOT_SCORE) for slot in result["slots"]]
         if result["intent"]:
             # The first command's, since the threshold decides which command the result's own intent comes from.
             first_command = (result.get("commands") or [result])[0]
             scores.append(max(first_command["intent"]["score"], _LEAST_INTENT_SCORE))
-        known = sum(one["value"] is not None and self._respeller.is_value(one["label"], one["text"]) for one in slots)
+        readable = [slot for slot in result["slots"] if slot["value"] is not None]
         return (
-            sum(math.log(max(score, _LEAST_SCORE)) for score in scores)
-            + _KNOWN_VALUE * known
-            + _NO_VALUE * sum(slot["value"] is None for slot in slots)
-            + _UNKNOWN_WORD * self._respeller.count_unknown(version.text)
-            + _GUESS * sum(edit.guessed is not None for edit in version.edits)
+            sum(map(math.log, scores))
+            + _KNOWN_VALUE * sum(self._respeller.is_value(slot["label"], slot["text"]) for slot in readable)
+            + _UNREADABLE_VALUE * (len(result["slots"]) - len(readable))
+            + _UNKNOWN_WORD * self._respeller.count_unknown(respelled.text)
+            + _SOUND_ALIKE * len(respelled.guesses)
         )
 
-    def _carried_back(self, version: "_Version", result: Result, now: datetime) -> Result:
-        text, _, offsets = self._words.split(version.given)
+    def _with_guesses_scored(self, tagged: _Tagged, tag: Tag) -> _Tagged:
+        """Tagged once more where it has guesses, so that its slots, calls and threshold all take them into account.
 
-        def moved(slot: Result) -> Result:
-            start, end = version.given_range(slot["start"], slot["end"])
-            label, heard, value = slot["label"], text[start:end], slot["value"]
-            if label in self._schema.typed:  # its reader knows written forms and spoken ones
-                value = value if (own := self._schema.value(label, heard, now)) is None else own
-            elif value == slot["text"] and not self._respeller.is_value(label, value):
-                value = heard if value == heard.lower() or self._respeller.breaks_patterns(label, value) else value
-            mark = {"corrected": True} if value != heard and version.is_guessed(slot["start"], slot["end"]) else {}
-            return {**slot, "text": heard, "start": start, "end": end, "value": value, **mark}
+        A slot that is not on its closed list becomes one more guess, if it sounds like a value and stays a slot.
+        """
+        if snapped := self._snapped_slots(tagged):
+            respelled = tagged.respelled.with_edits(snapped)
+            result = tag([respelled.text], respelled.guesses)[0]
+            if set(snapped) <= set(_confirmed(respelled, result).edits):
+                return _Tagged(respelled, result)
+        if guesses := tagged.respelled.guesses:
+            return _Tagged(tagged.respelled, tag([tagged.respelled.text], guesses)[0])
+        return tagged
 
-        free = (one for one in result["slots"] if one["value"] == one["text"] and one["text"].count(" ") > 1)
-        heard = {
-            one["text"]: moved(one)["text"] for one in free if not self._respeller.is_value(one["label"], one["text"])
-        }
-        for call in result.get("calls", ()):  # a free text is copied as it was heard
-            call["arguments"].update(
-                (name, heard[one]) for name, one in call["arguments"].items() if isinstance(one, str) and one in heard
-            )
+    def _snapped_slots(self, tagged: _Tagged) -> list[Edit]:
+        """For each slot with no value, an edit to the listed value that it may have been misheard for."""
+        edits: list[Edit] = []
+        for slot in () if self._by_word else tagged.result["slots"]:
+            if slot["value"] is None and (listed := self._respeller.snapped(slot["label"], slot["text"])):
+                start, end = tagged.respelled.heard_range(slot["start"], slot["end"])
+                if not edits or edits[-1].end <= start:  # two slots may come from one heard word
+                    edits.append(Edit(start, end, listed.value, listed.probability))
+        return edits
+
+    def _carried_back(self, tagged: _Tagged, now: datetime) -> Result:
+        """The result, with the text, words and offsets of what was heard."""
+        respelled, result = tagged
+        self._restore_free_text(tagged, now)
         paths = [result, *result.get("alternatives", ())]
         for path in paths:
-            path["slots"] = _apart(map(moved, path["slots"]))
-        spans = [[Span(one["start"], one["end"], one["label"]) for one in path["slots"]] for path in paths]
-        if any(first.end > second.start for own in spans for first, second in pairwise(words_touched(own, offsets))):
-            offsets = cut_at(offsets, chain(*spans))  # `3kg` holds two slots, and each needs a word for its tag
-        for path, own in zip(paths, spans, strict=True):
-            path["tags"] = word_tags(own, offsets)
+            path["slots"] = _without_overlaps(self._heard_slot(slot, respelled, now) for slot in path["slots"])
         for command in result.get("commands", ()):
-            command["start"], command["end"] = version.given_range(command["start"], command["end"])
-            command["slots"] = [one for one in map(moved, command["slots"]) if one in result["slots"]]
-        return {**result, "text": text, "words": [text[start:end] for start, end in offsets]}
+            command["start"], command["end"] = respelled.heard_range(command["start"], command["end"])
+            slots = (self._heard_slot(slot, respelled, now) for slot in command["slots"])
+            command["slots"] = [slot for slot in slots if slot in result["slots"]]
+        spans = [[Span(slot["start"], slot["end"], slot["label"]) for slot in path["slots"]] for path in paths]
+        offsets = self._words.split(respelled.heard).offsets
+        if any(_share_a_word(path_spans, offsets) for path_spans in spans):
+            offsets = cut_at(offsets, chain(*spans))  # `3kg` holds two slots, and each needs a word for its tag
+        for path, path_spans in zip(paths, spans, strict=True):
+            path["tags"] = word_tags(path_spans, offsets)
+        return {**result, "text": respelled.heard, "words": [respelled.heard[start:end] for start, end in offsets]}
+
+    def _restore_free_text(self, tagged: _Tagged, now: datetime) -> None:
+        """An argument of three words or more that is no known value is copied as it was heard."""
+        heard = {}
+        for slot in tagged.result["slots"]:
+            text = slot["text"]
+            if slot["value"] == text and text.count(" ") > 1 and not self._respeller.is_value(slot["label"], text):
+                heard[text] = self._heard_slot(slot, tagged.respelled, now)["text"]
+        for call in tagged.result.get("calls", ()):
+            for name, value in call["arguments"].items():
+                if isinstance(value, str) and value in heard:
+                    call["arguments"][name] = heard[value]
+
+    def _heard_slot(self, slot: Result, respelled: RespelledText, now: datetime) -> Result:
+        start, end = respelled.heard_range(slot["start"], slot["end"])
+        heard = respelled.heard[start:end]
+        moved = {**slot, "text": heard, "start": start, "end": end, "value": self._heard_value(slot, heard, now)}
+        if moved["value"] != heard and any(guess.overlaps(slot["start"], slot["end"]) for guess in respelled.guesses):
+            moved["corrected"] = True
+        return moved
+
+    def _heard_value(self, slot: Result, heard: str, now: datetime) -> object:
+        """The respelled slot's value, unless the words as they were heard give a better one."""
+        label, value = slot["label"], slot["value"]
+        if label in self._schema.typed:  # its reader knows written forms and spoken ones
+            heard_value = self._schema.value(label, heard, now)
+            return value if heard_value is None else heard_value
+        is_unknown_text = value == slot["text"] and not self._respeller.is_value(label, value)
+        if is_unknown_text and (value == heard.lower() or self._respeller.breaks_patterns(label, value)):
+            return heard
+        return value
 
 
-def _apart(slots: Iterable[Result]) -> list[Result]:
-    """Slots in `twenty` and in `five` both go back to `25`, and then the surer one stands."""
+def _confirmed(respelled: RespelledText, result: Result) -> RespelledText:
+    return respelled.with_guesses_in({(slot["start"], slot["end"]) for slot in result["slots"]})
+
+
+def _share_a_word(spans: list[Span], offsets: Offsets) -> bool:
+    return any(first.end > second.start for first, second in pairwise(words_touched(spans, offsets)))
+
+
+def _without_overlaps(slots: Iterable[Result]) -> list[Result]:
+    """Slots in `twenty` and in `five` both go back to `25`, and then the likelier one stands."""
     kept: list[Result] = []
     for slot in slots:
-        is_shared = kept and slot["start"] < kept[-1]["end"]
-        kept.append(max(kept.pop(), slot, key=lambda one: one["score"]) if is_shared else slot)
+        if not kept or kept[-1]["end"] <= slot["start"]:
+            kept.append(slot)
+        elif slot["score"] > kept[-1]["score"]:
+            kept[-1] = slot
     return kept
-
-
-class _Version:
-    """A text with edits made, which knows where each of its characters came from."""
-
-    def __init__(self, given: str, edits: list[Edit]) -> None:
-        self.given, self.edits, self.text = given, edits, ""
-        self._pieces: list[tuple[int, int, int, bool]] = []  # its place, its range in `given`, and whether it is alike
-        self._places: list[tuple[int, int]] = []  # of the edits
-        done = 0
-        for start, end, new, _ in edits:
-            self._add(given[done:start], done, start)
-            before, after = (" " * _is_spaced(beside) for beside in (self.text[-1:], given[end : end + 1]))
-            is_reworded = new.lower() != given[start:end].lower()
-            self._add(before * is_reworded, start, start)  # `12oz` is two words once it is spelt
-            self._places.append((len(self.text), len(self.text) + len(new)))
-            self._add(new, start, end)
-            self._add(after * is_reworded, end, end)
-            done = end
-        self._add(given[done:], done, len(given))
-
-    def confirmed(self, slots: list[Result]) -> "_Version":
-        found = {(slot["start"], slot["end"]) for slot in slots}
-        pairs = zip(self.edits, self._places, strict=True)
-        return _Version(self.given, [edit for edit, place in pairs if not edit.guessed or place in found])
-
-    def is_guessed(self, start: int, end: int) -> bool:
-        """Whether the range has a part of a value that only sounds like what was heard."""
-        pairs = zip(self.edits, self._places, strict=True)
-        return any(edit.guessed and first < end and start < last for edit, (first, last) in pairs)
-
-    def given_range(self, start: int, end: int) -> tuple[int, int]:
-        """A range that begins or ends inside reworded text takes all that it replaced."""
-        return self._origin(start)[0], self._origin(end - 1)[1]
-
-    def _origin(self, at: int) -> tuple[int, int]:
-        place, start, end, is_alike = self._pieces[bisect_right(self._pieces, at, key=lambda piece: piece[0]) - 1]
-        return (start + at - place, start + at - place + 1) if is_alike else (start, end)
-
-    def _add(self, text: str, start: int, end: int) -> None:
-        is_alike = len(text) == end - start and text.lower() == self.given[start:end].lower()
-        self._pieces += [(len(self.text), start, end, is_alike)] if text else []
-        self.text += text
-
-
-def _is_spaced(character: str) -> bool:
-    return character.isascii() and character.isalnum()

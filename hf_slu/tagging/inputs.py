@@ -8,6 +8,7 @@ import numpy as np
 
 from hf_slu.calls.dialogue import Previous, read_previous
 from hf_slu.tagging.options import Known, Options, checked
+from hf_slu.tagging.respelled_text import Guess
 from hf_slu.text.names import suggestion
 from hf_slu.text.word_encoder import WordEncoder
 from hf_slu.text.words import MAX_CHARACTERS, Sentence, check_length
@@ -25,6 +26,7 @@ class Item(NamedTuple):
     now: datetime | None
     language: str | None
     previous: tuple[Previous, ...] = ()
+    guesses: Sequence[Guess] = ()  # in speech: the values that only sound like what was heard
 
 
 def is_list(inputs: object) -> bool:
@@ -44,6 +46,8 @@ def is_spoken(given: Any) -> bool:
 
 
 def read_item(given: Any, options: Options, words: WordEncoder, known: Known) -> Item:
+    if isinstance(given, Item):
+        return given
     own: dict[str, Any] = {}
     if not isinstance(given, str) and isinstance(given, Mapping):
         for key in given.keys() - {"text", "previous", *OWN_OPTIONS}:

@@ -232,6 +232,9 @@ class TaggedBatch:
         spans = [Span(offsets[first][0], offsets[last - 1][1], label) for first, last, label in tagging.spans]
         values = self.schema.values(whole, spans, text.item.now or self.now, text.item.language, text.candidates.typed)
         for (start, end, label), score, (value, corrected) in zip(spans, tagging.scores, values, strict=True):
+            for guess in text.item.guesses:
+                if guess.overlaps(start, end):
+                    score *= guess.probability
             slot = {
                 "label": label,
                 "text": whole[start:end],

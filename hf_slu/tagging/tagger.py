@@ -16,6 +16,7 @@ from hf_slu.tagging.hypotheses import Chooser, read_hypotheses
 from hf_slu.tagging.inputs import is_list, is_one_input, is_spoken, length_batches, num_paths, read_item
 from hf_slu.tagging.options import Known, Options
 from hf_slu.tagging.preprocessor import Preprocessor
+from hf_slu.tagging.respelled_text import Guess
 from hf_slu.tagging.respelling import Respeller
 from hf_slu.tagging.tagged_batch import Parts, TaggedBatch, rule_labels
 from hf_slu.tagging.tagged_text import Result
@@ -93,7 +94,9 @@ class Tagger:
         words, options = self.preprocessor.words, replace(options, is_split_into_words=False)
         now = read_item({**own, "text": ""}, options, words, self._known).now or datetime.now()
         by_word = "semantic-tagging" in (self._task, self._natural_task)
-        chooser = Chooser(self.respeller(options.schema), words, by_word)
-        return chooser.best(
-            hypotheses, lambda texts: list(self._stream(({**own, "text": one} for one in texts), options)), now
-        )
+
+        def tag(texts: list[str], guesses: Sequence[Guess]) -> list[Result]:
+            items = (read_item({**own, "text": text}, options, words, self._known) for text in texts)
+            return list(self._stream((item._replace(guesses=guesses) for item in items), options))
+
+        return Chooser(self.respeller(options.schema), words, by_word).best(hypotheses, tag, now)
