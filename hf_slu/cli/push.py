@@ -29,11 +29,13 @@ def add_flags(parser: Parser) -> None:
 def run(flags: Namespace) -> None:
     require_token(flags.hub_token)
     access = {"token": flags.hub_token, "private": flags.hub_private_repo}
-    if (folder := find_export(flags.model)) is not None:
-        schema = open_export(folder)[1].schema
+    export_folder = find_export(flags.model)
+    if export_folder is not None:
+        _, preprocessor = open_export(export_folder)
         with uploading(flags.model, flags.hub_model_id):
-            print(push_export(folder, schema, flags.hub_model_id, **access))
-        return
-    model, tokenizer = open_model(flags.model)
-    with uploading(flags.model, flags.hub_model_id):
-        print(model.push_to_hub(flags.hub_model_id, tokenizer=tokenizer, **access))
+            commit_url = push_export(export_folder, preprocessor.schema, flags.hub_model_id, **access)
+    else:
+        model, tokenizer = open_model(flags.model)
+        with uploading(flags.model, flags.hub_model_id):
+            commit_url = model.push_to_hub(flags.hub_model_id, tokenizer=tokenizer, **access)
+    print(commit_url)

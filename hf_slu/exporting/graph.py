@@ -1,47 +1,65 @@
 """Writing an ONNX graph as expressions."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableSequence
 from itertools import count
 from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import ArrayLike
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
-OPSET, _IR_VERSION, RUNTIME_DOMAIN = 18, 9, "com.microsoft"
-FLOAT, INT32, INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT32, onnx.TensorProto.INT64
+OPSET = 18
+RUNTIME_DOMAIN = "com.microsoft"  # of ONNX Runtime's own operators
+FLOAT = onnx.TensorProto.FLOAT
+INT32 = onnx.TensorProto.INT32
+INT64 = onnx.TensorProto.INT64
+_IR_VERSION = 9
+
+Operand = str | Tensor | ArrayLike  # the name of a value in the graph, or a constant to store in it
 
 
 class Graph:
-    """`graph.Add(x, 1.0)` adds that operator, and names its result. Arguments other than names are stored."""
+    """A graph with a method for each ONNX operator, which adds a node and returns the name of its result.
+
+    Args:
+        outer: For the body of a branch or a loop, the graph around it, whose names it may use.
+
+    Example:
+        >>> graph = Graph()
+        >>> graph.output("y", graph.Add(graph.input("x", FLOAT, "batch"), 1.0), "batch")
+        >>> model = graph.model()
+    """
 
     def __init__(self, outer: "Graph | None" = None) -> None:
-        """The body of a branch or a loop has an `outer` graph, whose names it may use. The outermost stores all."""
         self._graph = onnx.GraphProto(name="hf-slu")
         self._numbers: Iterator[int] = outer._numbers if outer else count()
-        self._stored: Any = outer._stored if outer else self._graph.initializer
+        # The outermost graph stores the constants of all.
+        self._constants: MutableSequence[onnx.TensorProto] = outer._constants if outer else self._graph.initializer
 
     def __getattr__(self, operator: str) -> Callable[..., str]:
-        def add(*arguments: Any, **attributes: Any) -> str:
-            inputs, name = list(map(self.named, arguments)), self._new_name(operator)
-            self._graph.node.append(helper.make_node(operator, inputs, [name], **attributes))
-            return name
+        def add_node(*operands: Operand, **attributes: Any) -> str:
+            inputs = [self.name_of(operand) for operand in operands]
+            result = self._new_name(operator)
+            self._graph.node.append(helper.make_node(operator, inputs, [result], **attributes))
+            return result
 
-        return add
+        return add_node
 
-    def fused(self, operator: str, *arguments: Any, **attributes: Any) -> str:
+    def fused(self, operator: str, *operands: Operand, **attributes: int) -> str:
         """One of ONNX Runtime's own operators."""
-        return self.__getattr__(operator)(*arguments, domain=RUNTIME_DOMAIN, **attributes)
+        return self.__getattr__(operator)(*operands, domain=RUNTIME_DOMAIN, **attributes)
 
     def split(self, value: str, parts: int, axis: int) -> list[str]:
         names = [self._new_name("Split") for _ in range(parts)]
         self._graph.node.append(helper.make_node("Split", [value], names, axis=axis, num_outputs=parts))
         return names
 
-    def input(self, name: str, kind: int, *shape: int | str) -> str:
-        if all(one.name != name for one in self._graph.input):
-            self._graph.input.append(helper.make_tensor_value_info(name, kind, shape))
+    def input(self, name: str, element_type: int, *shape: int | str) -> str:
+        """Declares an input, unless it is declared already."""
+        if all(declared.name != name for declared in self._graph.input):
+            self._graph.input.append(helper.make_tensor_value_info(name, element_type, shape))
         return name
 
     def output(self, name: str, value: str, *shape: int | str) -> None:
@@ -52,41 +70,50 @@ class Graph:
         product = self.MatMul(inputs, layer.weight.T)
         return product if layer.bias is None else self.Add(product, layer.bias)
 
-    def either(self, condition: str, if_so: Callable[["Graph"], str], if_not: Callable[["Graph"], str]) -> str:
-        branches = {"then_branch": Graph(self), "else_branch": Graph(self)}
-        for body, write in zip(branches.values(), (if_so, if_not), strict=True):
-            body._results(write(body))
-        return self.If(condition, **{name: body._graph for name, body in branches.items()})
+    def branch(self, condition: str, if_true: Callable[["Graph"], str], if_false: Callable[["Graph"], str]) -> str:
+        """Each function writes its branch into the graph that it is given."""
+        then_body = Graph(self)
+        then_body._set_results(if_true(then_body))
+        else_body = Graph(self)
+        else_body._set_results(if_false(else_body))
+        return self.If(condition, then_branch=then_body._graph, else_branch=else_body._graph)
 
-    def recurrence(self, step: Callable[..., list[str]], start: list[str], ids: str, backwards: bool) -> str:
+    def recurrence(self, step: Callable[..., list[str]], initial_states: list[str], ids: str, backwards: bool) -> str:
         """`step(graph, *states, row)` gives the states after each row of `ids`. The result stacks the first of them."""
         body = Graph(self)
-        states = [body.input(self._new_name("state"), FLOAT, "batch", "size") for _ in start]
-        states = step(body, *states, body.input(self._new_name("row"), INT64, "batch"))
-        body._results(*states, body.Identity(states[0]))
-        names = [self._new_name("Scan") for _ in body._graph.output]
-        order: dict[str, Any] = {f"scan_{side}_directions": [int(backwards)] for side in ("input", "output")}
-        self._graph.node.append(
-            helper.make_node("Scan", [*start, ids], names, body=body._graph, num_scan_inputs=1, **order)
+        states = [body.input(self._new_name("state"), FLOAT, "batch", "size") for _ in initial_states]
+        row = body.input(self._new_name("row"), INT64, "batch")
+        next_states = step(body, *states, row)
+        body._set_results(*next_states, body.Identity(next_states[0]))
+        results = [self._new_name("Scan") for _ in body._graph.output]
+        scan = helper.make_node(
+            "Scan",
+            [*initial_states, ids],
+            results,
+            body=body._graph,
+            num_scan_inputs=1,
+            scan_input_directions=[int(backwards)],
+            scan_output_directions=[int(backwards)],
         )
-        return names[-1]
+        self._graph.node.append(scan)
+        return results[-1]
 
     def model(self) -> onnx.ModelProto:
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
         return helper.make_model(self._graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="hf-slu")
 
-    def named(self, value: Any) -> str:
-        if isinstance(value, str):
-            return value
-        array = np.asarray(value.numpy(force=True) if isinstance(value, Tensor) else value)
+    def name_of(self, operand: Operand) -> str:
+        """A constant is stored, as float32 or int64, and gets a name."""
+        if isinstance(operand, str):
+            return operand
+        array = np.asarray(operand.numpy(force=True) if isinstance(operand, Tensor) else operand)
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
         name = self._new_name("constant")
-        self._stored.append(
-            numpy_helper.from_array(array.astype(np.float32 if array.dtype.kind == "f" else np.int64), name)
-        )
+        self._constants.append(numpy_helper.from_array(array, name))
         return name
 
-    def _new_name(self, kind: str) -> str:
-        return f"{kind}_{next(self._numbers)}"
+    def _new_name(self, prefix: str) -> str:
+        return f"{prefix}_{next(self._numbers)}"
 
-    def _results(self, *names: str) -> None:
+    def _set_results(self, *names: str) -> None:
         self._graph.output.extend(helper.make_tensor_value_info(name, FLOAT, None) for name in names)

@@ -5,7 +5,6 @@ rows from the inputs that describe each distinct word.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import onnx
@@ -15,118 +14,153 @@ from hf_slu.exporting.graph import FLOAT, INT64, Graph
 from hf_slu.exporting.lstm import Words, lstm_states
 from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.layers import spelling
+from hf_slu.modeling.layers.features import CharacterFeatures, IntentHead
 from hf_slu.modeling.models import BertLstmCrfForTokenClassification, LabelFeedbackRnnForTokenClassification
 from hf_slu.text.word_encoder import PAD_ID, SPELLING_WIDTH
 from hf_slu.values.hints import HINTS_PER_WORD
 
-_WORDS = ("batch", "words")
-_LOWEST = -1e30
+_BY_WORD = ("batch", "words")
+_LOWEST = -1e30  # in place of minus infinity, which times zero is not a number
+_TO_THE_END = 2**62  # as the end of a slice
+_LAYER_NORM_EPSILON = 1e-5  # torch's default
 
 
 @torch.no_grad()
 def network_of(model: SluModel) -> onnx.ModelProto:
-    g = Graph()
-    lengths, (vectors, distinct) = g.input("lengths", INT64, "batch"), _word_features(g, model)
-    places = g.Range(0, g.Squeeze(g.Shape(vectors, start=1, end=2)), 1)
-    mask = g.Cast(g.Less(g.Unsqueeze(places, [1]), g.Unsqueeze(lengths, [1, 2])), to=FLOAT)  # (batch, words, 1)
+    """The graph from a batch's words to their label features, with the outputs for intents and commands."""
+    graph = Graph()
+    lengths = graph.input("lengths", INT64, "batch")
+    vectors, distinct_vectors = _word_features(graph, model)
+    positions = graph.Range(0, graph.Squeeze(graph.Shape(vectors, start=1, end=2)), 1)
+    is_word = graph.Less(graph.Unsqueeze(positions, [1]), graph.Unsqueeze(lengths, [1, 2]))
+    mask = graph.Cast(is_word, to=FLOAT)  # (batch, words, 1)
+
     if isinstance(model, LabelFeedbackRnnForTokenClassification):
-        windows = _context_windows(g, g.Mul(vectors, mask), model.config.context_window)
-        features = g.linear(windows, model.input_projection)
-        states = g.Sigmoid(features)
+        windows = _context_windows(graph, graph.Mul(vectors, mask), model.config.context_window)
+        features = graph.linear(windows, model.input_projection)
+        states = graph.Sigmoid(features)
     else:
         assert isinstance(model.decoder.emissions, torch.nn.Linear)
-        states = lstm_states(g, Words(vectors, lengths, mask, distinct), list(model.lstm.children()))
-        features = g.linear(states, model.decoder.emissions)
-    g.output("features", features, *_WORDS, "size")
+        states = lstm_states(graph, Words(vectors, lengths, mask, distinct_vectors), list(model.lstm.children()))
+        features = graph.linear(states, model.decoder.emissions)
+    graph.output("features", features, *_BY_WORD, "size")
+
     if getattr(model.config, "word_prior", 0):
-        every, ids = torch.arange(model.config.vocab_size), g.Gather("input_ids", "word_ids")
-        before = g.Pad(g.Slice(ids, [0], [-1], [1]), [0, 1, 0, 0], PAD_ID)
-        prior = g.Add(
-            g.Gather(model.word_prior.of_words(every), ids), g.Gather(model.word_prior.after_words(every), before)
-        )
-        g.output("word_prior", prior, *_WORDS, "labels")
-    head, summary = model.intent_head, lambda: g.Concat(vectors, states, axis=2)
+        graph.output("word_prior", _word_prior(graph, model), *_BY_WORD, "labels")
+    head = model.intent_head
     if head is not None and (model.intent_kernel is None or model.config.kernel_share < 1):
+        head_inputs = graph.Concat(vectors, states, axis=2)
         if model.config.commands:
-            by_word = g.Add(g.MatMul(summary(), (head.maximum.weight + head.mean.weight).T), head.maximum.bias)
-            g.output("head_logits", by_word, *_WORDS, "intents")
+            graph.output("head_logits", _intents_by_word(graph, head, head_inputs), *_BY_WORD, "intents")
         else:
-            g.output("head_logits", _intent_head(g, head, summary(), mask), "batch", "intents")
+            graph.output("head_logits", _intents_by_text(graph, head, head_inputs, mask), "batch", "intents")
     if model.command_chain is not None:
-        g.output("command_features", g.linear(summary(), model.command_chain.emissions), *_WORDS, "kinds")
-    return g.model()
+        command_features = graph.linear(graph.Concat(vectors, states, axis=2), model.command_chain.emissions)
+        graph.output("command_features", command_features, *_BY_WORD, "kinds")
+    return graph.model()
 
 
-def _word_features(g: Graph, model: SluModel) -> tuple[str, str | None]:
+def _word_features(graph: Graph, model: SluModel) -> tuple[str, str | None]:
     """The vectors of the batch's words, and those of its distinct words, which are computed once."""
 
-    def spread(distinct: str) -> str:
-        return g.Gather(distinct, g.input("word_ids", INT64, *_WORDS))
+    def by_word(distinct: str) -> str:
+        return graph.Gather(distinct, graph.input("word_ids", INT64, *_BY_WORD))
 
     if isinstance(model, BertLstmCrfForTokenClassification):
-        return _with_spellings_and_hints(g, model, _encoder_vectors(g, model), spread), None
-    embedded = g.Gather(model.words.embeddings.weight, g.input("input_ids", INT64, "distinct"))
-    distinct = _with_spellings_and_hints(g, model, embedded, lambda part: part)
-    return spread(distinct), distinct
+        return _with_spellings_and_hints(graph, model, _encoder_vectors(graph, model), by_word), None
+    embedded = graph.Gather(model.words.embeddings.weight, graph.input("input_ids", INT64, "distinct"))
+    distinct = _with_spellings_and_hints(graph, model, embedded, lambda rows: rows)
+    return by_word(distinct), distinct
 
 
-def _encoder_vectors(g: Graph, model: BertLstmCrfForTokenClassification) -> str:
-    vectors = g.input("word_states", FLOAT, *_WORDS, model._encoder_words.width)
-    if (projection := model.projection) is None:
+def _encoder_vectors(graph: Graph, model: BertLstmCrfForTokenClassification) -> str:
+    vectors = graph.input("word_states", FLOAT, *_BY_WORD, model._encoder_words.width)
+    projection = model.projection
+    if projection is None:
         return vectors
-    hidden = model.config.encoder_config.hidden_size
-    layers = g.LayerNormalization(g.Reshape(vectors, [0, 0, -1, hidden]), np.ones(hidden), epsilon=1e-5)
-    standard = g.Mul(g.Sub(g.Reshape(layers, [0, 0, -1]), projection.mean), projection.scale)
-    return g.linear(standard, projection.linear)
+    hidden_size = model.config.encoder_config.hidden_size
+    by_layer = graph.Reshape(vectors, [0, 0, -1, hidden_size])
+    normalized = graph.LayerNormalization(by_layer, np.ones(hidden_size), epsilon=_LAYER_NORM_EPSILON)
+    centred = graph.Sub(graph.Reshape(normalized, [0, 0, -1]), projection.mean)
+    return graph.linear(graph.Mul(centred, projection.scale), projection.linear)
 
 
-def _with_spellings_and_hints(g: Graph, model: SluModel, vectors: str, lined_up: Callable[[str], str]) -> str:
-    """`lined_up` takes a row for each distinct word to the shape of `vectors`."""
+def _with_spellings_and_hints(graph: Graph, model: SluModel, vectors: str, align: Callable[[str], str]) -> str:
+    """`align` takes a row for each distinct word to the shape of `vectors`."""
     if model.characters is not None or model.shapes is not None:
-        spellings = g.input("char_ids", INT64, "distinct", SPELLING_WIDTH)
+        spellings = graph.input("char_ids", INT64, "distinct", SPELLING_WIDTH)
         if model.characters is not None:
-            vectors = g.Concat(vectors, lined_up(_characters(g, spellings, model.characters)), axis=-1)
+            vectors = graph.Concat(vectors, align(_character_features(graph, spellings, model.characters)), axis=-1)
         if model.shapes is not None:
             table = model._added_vector_scale * model.shapes.embeddings.weight
-            vectors = g.Add(vectors, lined_up(g.Gather(table, _shape_ids(g, spellings))))
+            vectors = graph.Add(vectors, align(graph.Gather(table, _shape_ids(graph, spellings))))
     if model.hints is not None:
         table = model._added_vector_scale * model.hints.embeddings.weight
-        table[0] = 0
-        hints = g.Gather(table, g.input("hint_ids", INT64, "distinct", HINTS_PER_WORD))
-        vectors = g.Add(vectors, lined_up(g.ReduceSum(hints, [1], keepdims=0)))
+        table[0] = 0  # no hint
+        hints = graph.Gather(table, graph.input("hint_ids", INT64, "distinct", HINTS_PER_WORD))
+        vectors = graph.Add(vectors, align(graph.ReduceSum(hints, [1], keepdims=0)))
     return vectors
 
 
-def _characters(g: Graph, spellings: str, layer: Any) -> str:
+def _character_features(graph: Graph, spellings: str, layer: CharacterFeatures) -> str:
     """(distinct, size). Only as many columns are read as the longest word fills."""
-    is_letter = g.Cast(g.Greater(spellings, 0), to=INT64)
-    longest = g.Max(g.ReduceSum(g.ReduceMax(is_letter, [0], keepdims=0)), [1])
-    width, buckets = np.arange(SPELLING_WIDTH), layer.embeddings.num_embeddings
-    trigrams = g.Gather(g.Pad(spellings, [0, 1, 0, 1]), g.Slice(width[:, None] + np.arange(3), [0], longest), axis=1)
-    vectors = g.Reshape(g.Gather(layer.embeddings.weight, g.Mod(trigrams, buckets)), [0, 0, -1])
-    penalties = g.Gather([[_LOWEST], [0.0]], g.Slice(is_letter, [0], longest, [1]))
-    largest = g.ReduceMax(g.Add(g.MatMul(vectors, layer.filters.weight.T), penalties), [1], keepdims=0)
-    return g.Where(g.Greater(largest, _LOWEST / 2), g.Add(largest, layer.filters.bias), 0.0)
+    is_character = graph.Cast(graph.Greater(spellings, 0), to=INT64)
+    longest = graph.Max(graph.ReduceSum(graph.ReduceMax(is_character, [0], keepdims=0)), [1])
+    bordered = graph.Pad(spellings, [0, 1, 0, 1])
+    trigram_columns = graph.Slice(np.arange(SPELLING_WIDTH)[:, None] + np.arange(3), [0], longest)
+    trigrams = graph.Gather(bordered, trigram_columns, axis=1)  # (distinct, longest, 3)
+    buckets = graph.Mod(trigrams, layer.embeddings.num_embeddings)
+    vectors = graph.Reshape(graph.Gather(layer.embeddings.weight, buckets), [0, 0, -1])
+    padding_penalties = graph.Gather([[_LOWEST], [0.0]], graph.Slice(is_character, [0], longest, [1]))
+    responses = graph.Add(graph.MatMul(vectors, layer.filters.weight.T), padding_penalties)
+    largest = graph.ReduceMax(responses, [1], keepdims=0)
+    has_characters = graph.Greater(largest, _LOWEST / 2)
+    return graph.Where(has_characters, graph.Add(largest, layer.filters.bias), 0.0)
 
 
-def _shape_ids(g: Graph, spellings: str) -> str:
+def _shape_ids(graph: Graph, spellings: str) -> str:
+    """(distinct,). A word's shape is the kinds of its first and last characters, and a number's length."""
     kinds = spelling.character_kinds(torch.device("cpu"))
-    lengths = g.ReduceSum(g.Cast(g.Greater(spellings, 0), to=INT64), [1])
-    ends = (g.Slice(spellings, [0], [1], [1]), g.GatherElements(spellings, g.Max(g.Sub(lengths, 1), 0), axis=1))
-    first, last = (g.Gather(kinds, g.Min(end, len(kinds) - 1)) for end in ends)
-    digits = g.Where(g.Equal(first, spelling.DIGIT), g.Min(lengths, spelling.LONGEST_NUMBER), 0)
-    return g.Squeeze(g.Add(g.Mul(g.Add(g.Mul(digits, spelling.KINDS), first), spelling.KINDS), last), [1])
+    lengths = graph.ReduceSum(graph.Cast(graph.Greater(spellings, 0), to=INT64), [1])
+    first_character = graph.Slice(spellings, [0], [1], [1])
+    last_character = graph.GatherElements(spellings, graph.Max(graph.Sub(lengths, 1), 0), axis=1)
+    first_kind = graph.Gather(kinds, graph.Min(first_character, len(kinds) - 1))
+    last_kind = graph.Gather(kinds, graph.Min(last_character, len(kinds) - 1))
+    digits = graph.Where(graph.Equal(first_kind, spelling.DIGIT), graph.Min(lengths, spelling.LONGEST_NUMBER), 0)
+    ids = graph.Add(graph.Mul(digits, spelling.KINDS), first_kind)
+    ids = graph.Add(graph.Mul(ids, spelling.KINDS), last_kind)
+    return graph.Squeeze(ids, [1])
 
 
-def _context_windows(g: Graph, vectors: str, reach: int) -> str:
-    padded = g.Pad(vectors, [0, reach, 0, 0, reach, 0])
-    shifted = (g.Slice(padded, [shift], [shift - 2 * reach or 2**62], [1]) for shift in range(2 * reach + 1))
-    return g.Concat(*shifted, axis=2)
+def _context_windows(graph: Graph, vectors: str, reach: int) -> str:
+    """Each word's vector beside those of `reach` words on each side."""
+    padded = graph.Pad(vectors, [0, reach, 0, 0, reach, 0])
+    shifted = []
+    for start in range(2 * reach + 1):
+        end = start - 2 * reach  # counted from the end, where 0 would give an empty slice
+        shifted.append(graph.Slice(padded, [start], [end or _TO_THE_END], [1]))
+    return graph.Concat(*shifted, axis=2)
 
 
-def _intent_head(g: Graph, head: Any, features: str, mask: str) -> str:
-    counts = g.ReduceSum(mask, [1], keepdims=0)
-    largest = g.ReduceMax(g.Add(features, g.Mul(g.Sub(1.0, mask), _LOWEST)), [1], keepdims=0)
-    sums = g.Squeeze(g.MatMul(g.Transpose(mask, perm=[0, 2, 1]), features), [1])
-    pooled = g.Mul(largest, g.Min(counts, 1.0)), g.Div(sums, g.Max(counts, 1.0))
-    return g.Add(g.linear(pooled[0], head.maximum), g.linear(pooled[1], head.mean))
+def _word_prior(graph: Graph, model: SluModel) -> str:
+    vocabulary = torch.arange(model.config.vocab_size)
+    ids = graph.Gather("input_ids", "word_ids")
+    previous_ids = graph.Pad(graph.Slice(ids, [0], [-1], [1]), [0, 1, 0, 0], PAD_ID)
+    of_word = graph.Gather(model.word_prior.of_words(vocabulary), ids)
+    after_previous = graph.Gather(model.word_prior.after_words(vocabulary), previous_ids)
+    return graph.Add(of_word, after_previous)
+
+
+def _intents_by_word(graph: Graph, head: IntentHead, features: str) -> str:
+    weights = head.maximum.weight + head.mean.weight
+    return graph.Add(graph.MatMul(features, weights.T), head.maximum.bias)
+
+
+def _intents_by_text(graph: Graph, head: IntentHead, features: str, mask: str) -> str:
+    counts = graph.ReduceSum(mask, [1], keepdims=0)
+    padding_penalties = graph.Mul(graph.Sub(1.0, mask), _LOWEST)
+    largest = graph.ReduceMax(graph.Add(features, padding_penalties), [1], keepdims=0)
+    sums = graph.Squeeze(graph.MatMul(graph.Transpose(mask, perm=[0, 2, 1]), features), [1])
+    maximum = graph.Mul(largest, graph.Min(counts, 1.0))  # zero for a text with no words
+    mean = graph.Div(sums, graph.Max(counts, 1.0))
+    return graph.Add(graph.linear(maximum, head.maximum), graph.linear(mean, head.mean))

@@ -3,11 +3,11 @@
 import shutil
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Template
 
 import hf_slu
+from hf_slu.calls.tools import Json
 
 STANDALONE_FILES = ("README.md", "Dockerfile", "requirements.txt", "hf_slu/*.py", "hf_slu/*.html", "hf_slu/*.toml")
 _PACKAGE = Path(hf_slu.__file__).parent
@@ -24,7 +24,7 @@ _CODE = (
     "server/*",
     "data/**/*",
 )
-_KINDS = (".py", ".html", ".toml")
+_COPIED_SUFFIXES = (".py", ".html", ".toml")
 _COMMAND_LINE = ("__init__", "main", "flags", "display", "tagger_flags", "tag", "serve")
 # At the versions that the export was checked with.
 _REQUIREMENTS = """
@@ -33,12 +33,14 @@ _REQUIREMENTS = """
 """
 
 
-def write_standalone(folder: Path, config: dict[str, Any]) -> None:
-    patterns = (*_CODE, *(f"cli/{name}.py" for name in _COMMAND_LINE))
-    for path in (path for pattern in patterns for path in _PACKAGE.glob(pattern) if path.suffix in _KINDS):
-        copy = folder / _PACKAGE.name / path.relative_to(_PACKAGE)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(path, copy)
+def write_standalone(folder: Path, config: Json) -> None:
+    """`config` is the export's, from which the README and the Dockerfile are filled in."""
+    for pattern in (*_CODE, *(f"cli/{name}.py" for name in _COMMAND_LINE)):
+        for path in _PACKAGE.glob(pattern):
+            if path.suffix in _COPIED_SUFFIXES:
+                copy = folder / _PACKAGE.name / path.relative_to(_PACKAGE)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(path, copy)
     pins = "".join(f"{name}=={version(name)}\n" for name in _REQUIREMENTS.split())
     (folder / "requirements.txt").write_text(pins, encoding="utf-8")
     for path in Path(__file__).with_name("templates").glob("*.jinja"):

@@ -17,34 +17,46 @@ class Trimmed(NamedTuple):
 
 
 def needed_scripts(preprocessor: Preprocessor, texts: Iterable[str]) -> set[str]:
-    """Those of the model's languages, of its lists, and of these texts."""
-    schema, samples = preprocessor.schema, list(texts)
-    for language in schema.languages:
+    """The scripts of the model's languages, of its lists, and of these texts."""
+    samples = list(texts)
+    for language in preprocessor.schema.languages:
         try:
-            names = Locale.parse(language.replace("-", "_")).languages
+            locale = Locale.parse(language.replace("-", "_"))
         except (UnknownLocaleError, ValueError):
             continue  # its data has to speak for it
-        samples += names.values()
-    return scripts_of([*samples, *(text for entry in schema.entries.values() for text in entry.texts())])
+        samples += locale.languages.values()  # its names for other languages are a sample of its writing
+    for entry in preprocessor.schema.entries.values():
+        samples += entry.texts()
+    return scripts_of(samples)
 
 
 def trimmed(preprocessor: Preprocessor, scripts: set[str], special_ids: Iterable[int | None]) -> Trimmed:
     """A text in these scripts is cut into the same subwords as before. In any other, its words are unknown."""
     description = json.loads(preprocessor.words.backend.to_str())
-    model, added = description["model"], description["added_tokens"]
-    if model["type"] not in ("Unigram", "WordPiece"):
+    model = description["model"]
+    if model["type"] == "Unigram":
+        subwords = {old_id: subword for old_id, (subword, _score) in enumerate(model["vocab"])}
+    elif model["type"] == "WordPiece":
+        subwords = {old_id: subword for subword, old_id in model["vocab"].items()}
+    else:
         raise ValueError(
             f"--trim_vocabulary needs an encoder with a Unigram or WordPiece vocabulary; this one is {model['type']}."
         )
-    is_list = model["type"] == "Unigram"
-    pieces = dict(enumerate(one for one, _ in model["vocab"])) if is_list else {b: a for a, b in model["vocab"].items()}
-    before, after = preprocessor.words.special_ids
-    fixed = max(at or 0 for at in (*before, *after, *special_ids))  # other files and the encoder know these by number
-    named = {one["id"] for one in added}
-    rows = sorted({*range(fixed + 1), *named, *(at for at, one in pieces.items() if scripts_of([one]) <= scripts)})
-    ids = {old: new for new, old in enumerate(rows)}
-    kept = [at for at in rows if at in pieces]
-    model["vocab"] = [model["vocab"][at] for at in kept] if is_list else {pieces[at]: ids[at] for at in kept}
-    for one in added:
-        one["id"] = ids[one["id"]]
+
+    # Other files and the encoder know the special tokens by number, so no id up to the last of them may move.
+    prefix_ids, suffix_ids = preprocessor.words.special_ids
+    last_special_id = max(token_id or 0 for token_id in (*prefix_ids, *suffix_ids, *special_ids))
+    kept_ids = set(range(last_special_id + 1))
+    kept_ids.update(token["id"] for token in description["added_tokens"])
+    kept_ids.update(old_id for old_id, subword in subwords.items() if scripts_of([subword]) <= scripts)
+    rows = sorted(kept_ids)
+    new_ids = {old_id: new_id for new_id, old_id in enumerate(rows)}
+
+    kept_subword_ids = [old_id for old_id in rows if old_id in subwords]
+    if model["type"] == "Unigram":
+        model["vocab"] = [model["vocab"][old_id] for old_id in kept_subword_ids]
+    else:
+        model["vocab"] = {subwords[old_id]: new_ids[old_id] for old_id in kept_subword_ids}
+    for token in description["added_tokens"]:
+        token["id"] = new_ids[token["id"]]
     return Trimmed(Tokenizer.from_str(json.dumps(description)), rows)
