@@ -7,7 +7,7 @@ from pathlib import Path
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
 
-_WARM_UP = "2 words at 3 pm"
+_WARM_UP_TEXT = "2 words at 3 pm"  # a number and a time, which load the grammar
 
 
 def add_flags(parser: Parser) -> None:
@@ -43,9 +43,10 @@ def run(flags: Namespace) -> None:
     tagger = load_tagger(flags.model, flags, "serve")
     if flags.when_unsure == "error" and not tagger.backend.config.tools:
         raise ValueError("This model was trained without tools, so --when_unsure does not apply.")
-    tagger(_WARM_UP)  # so that the first request does not wait for imports
-    name = Path(flags.model).resolve().name if Path(flags.model).exists() else flags.model
-    run_server(create_app(tagger, name, token, flags.when_unsure), address, flags.port)
+    tagger(_WARM_UP_TEXT)  # so that the first request does not wait for imports
+    folder = Path(flags.model)
+    model_name = folder.resolve().name if folder.exists() else flags.model
+    run_server(create_app(tagger, model_name, token, flags.when_unsure), address, flags.port)
 
 
 def _read_token(flags: Namespace) -> str | None:

@@ -5,17 +5,20 @@ import hmac
 import json
 import math
 from datetime import datetime
-from typing import Annotated, Any, Literal, NotRequired, get_args, get_origin
+from typing import Annotated, Any, Literal, NotRequired, TypeVar, cast, get_args, get_origin
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
 from starlette.requests import ClientDisconnect, Request
 from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
+from hf_slu.calls.tools import Json
 from hf_slu.server.limits import LIMITS, RefusalError, check_limit
 from hf_slu.tagging.options import OPTIONS
 from hf_slu.values.schema import Schema
 
-_IN_JSON: dict[Any, Any] = {
+_Body = TypeVar("_Body")
+_DIGITS_QUOTED = 20  # of a number, in a message
+_JSON_TYPES: dict[object, Any] = {  # how a request writes an option of each of these types
     tuple: list[str] | str,
     float: float | Literal["auto"],
     datetime: str,
@@ -23,15 +26,17 @@ _IN_JSON: dict[Any, Any] = {
 }
 
 
-def _parameter(name: str) -> Any:
-    kind = (get_args(OPTIONS[name].type) or [OPTIONS[name].type])[0]
-    described = Field(description=OPTIONS[name].metadata["help"])
-    return Annotated[_IN_JSON.get(get_origin(kind) or kind, kind) | None, described]
+def _parameter_type(name: str) -> object:
+    """The annotation of one of the Tagger's options in a request."""
+    option = OPTIONS[name]
+    python_type = (get_args(option.type) or [option.type])[0]  # of a union, the first
+    json_type = _JSON_TYPES.get(get_origin(python_type) or python_type, python_type)
+    return Annotated[json_type | None, Field(description=option.metadata["help"])]
 
 
 # An unknown name is left for the Tagger, which knows the nearest one.
 Parameters = with_config(ConfigDict(extra="allow"))(
-    TypedDict("Parameters", {name: _parameter(name) for name in OPTIONS}, total=False)  # type: ignore[operator]
+    TypedDict("Parameters", {name: _parameter_type(name) for name in OPTIONS}, total=False)  # type: ignore[operator]
 )
 
 
@@ -64,39 +69,49 @@ class ChatBody(TypedDict):
     stream_options: NotRequired[dict[str, Any] | None]
 
 
-TAG_BODY, PARSE_BODY, CHAT_BODY = TypeAdapter(TagBody), TypeAdapter(ParseBody), TypeAdapter(ChatBody)
+TAG_BODY = TypeAdapter(TagBody)
+PARSE_BODY = TypeAdapter(ParseBody)
+CHAT_BODY = TypeAdapter(ChatBody)
 
 
-def check_token(token: str | None, request: Request, in_body: object = None) -> None:
+def check_token(token: str | None, request: Request, token_in_body: object = None) -> None:
+    """Refuses a request that does not have the server's token in a header, the query or the body."""
     if token is None:
         return
-    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-    bearer = bearer.strip(" \t") if scheme.lower() == "bearer" else ""
-    # A header is bytes, which Starlette reads as Latin-1. curl sends a token as UTF-8, and Python as Latin-1.
-    offered = [bearer, bearer.encode("latin-1").decode(errors="surrogateescape"), request.query_params.get("token")]
-    if not any(hmac.compare_digest(_bytes(one), _bytes(token)) for one in (*offered, in_body) if isinstance(one, str)):
+    candidates = [*_bearer_tokens(request), request.query_params.get("token"), token_in_body]
+    if not any(isinstance(candidate, str) and _is_same_secret(candidate, token) for candidate in candidates):
         raise RefusalError(401, "The token is missing or wrong.")
 
 
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
+def _bearer_tokens(request: Request) -> list[str]:
+    """A header is bytes, which Starlette reads as Latin-1. Python sends a token as that, and curl as UTF-8."""
+    scheme, _, credentials = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        return []
+    as_latin_1 = credentials.strip(" \t")
+    return [as_latin_1, as_latin_1.encode("latin-1").decode(errors="surrogateescape")]
+
+
+def _is_same_secret(first: str, second: str) -> bool:
+    return hmac.compare_digest(first.encode(errors="surrogatepass"), second.encode(errors="surrogatepass"))
 
 
 def _finite(number: str) -> str:
     """JSON sets no bound on a number, but one past the range of a float can be neither used nor sent back."""
     if math.isinf(float(number)):
-        raise RefusalError(400, f"The number {number[:20]}{'...' * (len(number) > 20)} is too large.")
+        quoted = number if len(number) <= _DIGITS_QUOTED else f"{number[:_DIGITS_QUOTED]}..."
+        raise RefusalError(400, f"The number {quoted} is too large.")
     return number
 
 
-FINITE_NUMBERS: dict[str, Any] = {  # for `json.loads`
+FINITE_NUMBERS: dict[str, Any] = {  # keywords for `json.loads`
     "parse_int": lambda number: int(_finite(number)),
     "parse_float": lambda number: float(_finite(number)),
 }
 
 
-async def read_json(request: Request) -> Any:
-    """Whatever the Content-Type says, since Rasa's own `curl` examples send none."""
+async def read_json(request: Request) -> object:
+    """The body as JSON, whatever the Content-Type says, since Rasa's own `curl` examples send none."""
     check_limit("body_bytes", int(request.headers.get("content-length", 0)))
     body = bytearray()
     try:
@@ -111,19 +126,22 @@ async def read_json(request: Request) -> Any:
         raise RefusalError(400, f"The body is not valid JSON: {error}.") from error
 
 
-def check_body(form: TypeAdapter[Any], body: Any) -> None:
+def check_body(body_type: TypeAdapter[_Body], body: object) -> _Body:
+    """The body itself, once it is known to have that type."""
     if not isinstance(body, dict):
         raise RefusalError(400, "The body must be a JSON object.")
     try:
-        form.validate_python(body, strict=True)
+        body_type.validate_python(body, strict=True)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise RefusalError(400, f"{'.'.join(map(str, first['loc'][:2]))}: {first['msg']}.") from error
+        first_error = error.errors()[0]
+        path = ".".join(map(str, first_error["loc"][:2]))  # deeper parts name the members of a union
+        raise RefusalError(400, f"{path}: {first_error['msg']}.") from error
+    return cast("_Body", body)
 
 
-def described(form: TypeAdapter[Any]) -> dict[str, Any]:
-    """For a route's `openapi_extra`, with what it refers to written in place."""
-    schema = form.json_schema()
+def openapi_body(body_type: TypeAdapter[_Body]) -> Json:
+    """For a route's `openapi_extra`, with the definitions that the schema refers to written in place."""
+    schema = body_type.json_schema()
     for name, definition in schema.pop("$defs", {}).items():
         schema["properties"][name.lower()]["anyOf"][0] = definition
     return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}

@@ -13,6 +13,7 @@ from hf_slu.calls.tools import Json, tools_of
 from hf_slu.data.formats.chats import Turn, chat_turns
 from hf_slu.intents.fitting import name_text
 from hf_slu.languages.language_files import language_data
+from hf_slu.server.bodies import ChatBody
 from hf_slu.server.limits import LIMITS, RefusalError
 from hf_slu.server.offers import Offer, model_tool_name
 from hf_slu.server.tool_results import ToolResult, final_results, pair_with_calls
@@ -54,7 +55,7 @@ class Chat:
         self._languages = tagger.preprocessor.schema.languages_of(tagger.options.language)
         self._phrases = {**language_data("en")["chat"], **language_data(self._languages[0]).get("chat", {})}
 
-    async def answer(self, body: Json, tag: Tag) -> Answer:
+    async def answer(self, body: ChatBody, tag: Tag) -> Answer:
         """The answer's calls are complete, and have the names that the request gave their tools."""
         offer = Offer(body)
         turns, tool_results = _read_messages(body["messages"])

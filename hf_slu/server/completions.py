@@ -8,30 +8,51 @@ from hf_slu.calls.tools import Json
 from hf_slu.server.chat import Answer
 
 _USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}  # nothing is generated, or billed
+_CALL_ID_LENGTH = 24  # as OpenAI's have, after `call_`
 
 
-def completion(answer: Answer, model: str) -> Json:
-    calls = [
-        {
-            "id": f"call_{uuid4().hex[:24]}",
-            "type": "function",
-            "function": {"name": one["name"], "arguments": json.dumps(one["arguments"], ensure_ascii=False)},
-        }
-        for one in answer.calls
-    ]
-    message = {"role": "assistant", "content": answer.words or None, **({"tool_calls": calls} if calls else {})}
-    choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "tool_calls" if calls else "stop"}
-    about = {"id": f"chatcmpl-{uuid4().hex}", "object": "chat.completion", "created": int(time.time()), "model": model}
-    return {**about, "choices": [choice], "usage": _USAGE}
+def completion(answer: Answer, model_name: str) -> Json:
+    """The body of a response that is not streamed."""
+    message: Json = {"role": "assistant", "content": answer.words or None}
+    if answer.calls:
+        message["tool_calls"] = [_tool_call(call) for call in answer.calls]
+    finish_reason = "tool_calls" if answer.calls else "stop"
+    return {
+        "id": f"chatcmpl-{uuid4().hex}",
+        "object": "chat.completion",
+        "created": int(time.time()),
+        "model": model_name,
+        "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": finish_reason}],
+        "usage": _USAGE,
+    }
 
 
-def events(whole: Json, with_usage: bool) -> str:
-    """Home Assistant reads only the first call of a chunk, and nothing of the chunk that gives the reason."""
+def event_stream(whole: Json, with_usage: bool) -> str:
+    """A completion as server-sent events.
+
+    Home Assistant reads only the first call of a chunk, and nothing of the chunk that gives the finish reason.
+    """
     [choice] = whole["choices"]
-    message, about = choice["message"], {**whole, "object": "chat.completion.chunk", "usage": None}
-    deltas: list[Json] = [{"role": "assistant"}, *[{"content": message["content"]}] * bool(message["content"])]
-    deltas += [{"tool_calls": [{"index": at, **call}]} for at, call in enumerate(message.get("tool_calls", ()))]
-    parts = [*((delta, None) for delta in deltas), ({}, choice["finish_reason"])]
-    chunks = [{**about, "choices": [{"index": 0, "delta": delta, "finish_reason": end}]} for delta, end in parts]
-    chunks += [{**about, "choices": [], "usage": whole["usage"]}] * with_usage
+    message = choice["message"]
+    shared_fields = {**whole, "object": "chat.completion.chunk", "usage": None}
+
+    def chunk(delta: Json, finish_reason: str | None = None) -> Json:
+        return {**shared_fields, "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
+
+    chunks = [chunk({"role": "assistant"})]
+    if message["content"]:
+        chunks.append(chunk({"content": message["content"]}))
+    for index, call in enumerate(message.get("tool_calls", ())):
+        chunks.append(chunk({"tool_calls": [{"index": index, **call}]}))
+    chunks.append(chunk({}, choice["finish_reason"]))
+    if with_usage:
+        chunks.append({**shared_fields, "choices": [], "usage": whole["usage"]})
     return "".join(f"data: {data}\n\n" for data in (*map(json.dumps, chunks), "[DONE]"))
+
+
+def _tool_call(call: Json) -> Json:
+    return {
+        "id": f"call_{uuid4().hex[:_CALL_ID_LENGTH]}",
+        "type": "function",
+        "function": {"name": call["name"], "arguments": json.dumps(call["arguments"], ensure_ascii=False)},
+    }

@@ -2,10 +2,11 @@
 
 import json
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection
 
+from hf_slu.calls.tools import Json
 from hf_slu.tagging.inputs import is_spoken
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.values.pattern_bounds import LargePatternError, check_pattern
 
 LIMITS = {
@@ -29,12 +30,16 @@ LIMITS = {
     "seconds_for_headers": 10,
     "idle_seconds": 75,  # longer than clients keep a connection (Rasa 15 s, most proxies 60), or some requests are lost
 }
-_CHEAP_CHARACTERS = 2000
-_RESPELLING = 10  # in characters tagged, for each one of a hypothesis; its rivals have most of their words in common
-_SLOT_BYTES = 100  # beside its text and its value
+_CHEAP_CHARACTERS = 2000  # a request that costs no more than tagging so many may share a batch
+# Respelling one character of a hypothesis costs as much as tagging so many. Only the longest hypothesis counts, since
+# the others have most of their words in common with it.
+_RESPELLING_COST = 10
+_SLOT_BYTES = 100  # in an answer, beside the slot's text and value
 
 
 class RefusalError(Exception):
+    """A request that gets this HTTP status and message in place of an answer."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
@@ -45,41 +50,61 @@ def check_limit(name: str, amount: float) -> None:
         raise RefusalError(413, f"The request is over the limit on {name.replace('_', ' ')}, {LIMITS[name]:,}.")
 
 
-def is_costly(inputs: list[Any], parameters: Mapping[str, Any]) -> bool:
-    """Whether a request could hold up a shared batch. One that is over a limit is refused."""
+def check_request(inputs: list[object], parameters: Json) -> None:
+    """Refuses a request to tag that is over a limit. Its form is for the Tagger to judge."""
     check_limit("texts", len(inputs))
-    sizes = [_characters(text) for given in inputs for text in _texts(given)]
-    check_limit("texts", len(sizes))
-    check_limit("characters_in_a_text", max(sizes, default=0))
-    paths = {name: parameters.get(name) or 1 for name in ("n_best", "num_beams")}
-    for name, count in paths.items():
-        if count > LIMITS[name]:
-            raise RefusalError(400, f"{name} must be from 1 to {LIMITS[name]} in a request; got {count}.")
-    check_limit("characters_times_paths", sum(sizes) * max(paths.values()))
+    lengths = _text_lengths(inputs)
+    check_limit("texts", len(lengths))
+    check_limit("characters_in_a_text", max(lengths, default=0))
+    for name in ("n_best", "num_beams"):
+        if (parameters.get(name) or 1) > LIMITS[name]:
+            raise RefusalError(400, f"{name} must be from 1 to {LIMITS[name]} in a request; got {parameters[name]}.")
+    check_limit("characters_times_paths", sum(lengths) * _path_count(parameters))
     if schema := parameters.get("schema"):
-        _check_schema([entry for entry in schema.values() if isinstance(entry, dict)])
-    cost = (sum(sizes) + len(sizes)) * max(paths.values())
-    cost += _RESPELLING * sum(max(map(_characters, _texts(one)), default=0) for one in filter(is_spoken, inputs))
-    rest = len(json.dumps([inputs, parameters], ensure_ascii=False)) - sum(sizes)  # whatever else it asks to have read
-    return bool(schema) or max(cost, rest) > _CHEAP_CHARACTERS
+        entries = [entry for entry in schema.values() if isinstance(entry, dict)]
+        check_limit("schema_values", sum(map(_value_count, entries)))
+        _check_patterns(entries)
 
 
-def check_answer(results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def is_costly(inputs: list[object], parameters: Json) -> bool:
+    """Whether a request could hold up a shared batch. Costs are in characters tagged."""
+    lengths = _text_lengths(inputs)
+    tagging_cost = (sum(lengths) + len(lengths)) * _path_count(parameters)  # an empty text costs something too
+    longest_hypotheses = [max(_text_lengths([item]), default=0) for item in inputs if is_spoken(item)]
+    respelling_cost = _RESPELLING_COST * sum(longest_hypotheses)
+    other_characters = len(json.dumps([inputs, parameters], ensure_ascii=False)) - sum(lengths)
+    return bool(parameters.get("schema")) or max(tagging_cost + respelling_cost, other_characters) > _CHEAP_CHARACTERS
+
+
+def check_answer(results: list[Result]) -> None:
     """A short synonym of a long value, found again and again, would make a small request's answer huge."""
-    slots = (slot for result in results for path in (result, *result.get("alternatives", ())) for slot in path["slots"])
-    check_limit("answer_bytes", sum(_SLOT_BYTES + len(slot["text"]) + len(str(slot["value"])) for slot in slots))
-    size = 0
-    for call in (call for result in results for call in result.get("calls", ())):  # each may repeat a previous one
-        check_limit("answer_bytes", size := size + len(str(call)))
-    return results
+    slot_bytes = 0
+    for result in results:
+        for tagging in (result, *result.get("alternatives", ())):
+            slot_bytes += sum(_SLOT_BYTES + len(slot["text"]) + len(str(slot["value"])) for slot in tagging["slots"])
+    check_limit("answer_bytes", slot_bytes)
+    call_bytes = 0
+    for result in results:
+        for call in result.get("calls", ()):  # each may repeat a large previous call
+            call_bytes += len(str(call))
+            check_limit("answer_bytes", call_bytes)
 
 
-def _check_schema(entries: list[dict[str, Any]]) -> None:
-    """Its form is for the Tagger to judge."""
-    lists = [entry.get("values") for entry in entries]
-    synonyms = [texts for values in lists if isinstance(values, dict) for texts in values.values()]
-    check_limit("schema_values", sum(len(_listed(texts)) for texts in (*lists, *synonyms)))
-    patterns = [one for entry in entries for one in _listed(entry.get("pattern")) if isinstance(one, str)]
+def _path_count(parameters: Json) -> int:
+    return max(parameters.get("n_best") or 1, parameters.get("num_beams") or 1)
+
+
+def _value_count(entry: Json) -> int:
+    """The values of a schema's entry, with their synonyms."""
+    values = entry.get("values")
+    synonym_lists = values.values() if isinstance(values, dict) else ()
+    return len(_as_collection(values)) + sum(len(_as_collection(synonyms)) for synonyms in synonym_lists)
+
+
+def _check_patterns(entries: list[Json]) -> None:
+    patterns = [
+        pattern for entry in entries for pattern in _as_collection(entry.get("pattern")) if isinstance(pattern, str)
+    ]
     check_limit("schema_patterns", len(patterns))
     for pattern in patterns:
         check_limit("pattern_size", len(pattern))
@@ -91,15 +116,19 @@ def _check_schema(entries: list[dict[str, Any]]) -> None:
             continue
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | dict) else [] if value is None else [value]
+def _as_collection(value: object) -> Collection[object]:
+    if value is None:
+        return []
+    return value if isinstance(value, list | dict) else [value]
 
 
-def _texts(given: Any) -> list[Any]:
-    guesses = given.get("hypotheses") if isinstance(given, dict) else None
-    parts = guesses if isinstance(guesses, list) else [given]
-    return [one.get("text") if isinstance(one, dict) else one for one in parts]
-
-
-def _characters(text: Any) -> int:
-    return sum(len(word) + 1 for word in (text if isinstance(text, list) else [text]) if isinstance(word, str)) - 1
+def _text_lengths(inputs: list[object]) -> list[int]:
+    """The length of each text and of each hypothesis."""
+    lengths = []
+    for item in inputs:
+        hypotheses = item.get("hypotheses") if isinstance(item, dict) else None
+        for part in hypotheses if isinstance(hypotheses, list) else [item]:
+            text = part.get("text") if isinstance(part, dict) else part
+            words = text if isinstance(text, list) else [text]
+            lengths.append(sum(len(word) + 1 for word in words if isinstance(word, str)) - 1)  # joined by spaces
+    return lengths

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import regex
 
 from hf_slu.calls.tools import Json, Tool
+from hf_slu.server.bodies import ChatBody
 from hf_slu.server.limits import LIMITS, RefusalError
 from hf_slu.values.pattern_bounds import check_pattern
 
@@ -23,7 +24,7 @@ _KeywordCheck = Callable[..., Iterable[Exception] | None]
 class Offer:
     """What a request's `tools`, `tool_choice` and `parallel_tool_calls` allow."""
 
-    def __init__(self, body: Json) -> None:
+    def __init__(self, body: ChatBody) -> None:
         declared = _functions_by_name(body.get("tools") or [])
         mode, self._functions = _read_tool_choice(body.get("tool_choice") or "auto", declared)
         self.has_tools = bool(self._functions)

@@ -5,9 +5,9 @@ import logging
 import signal
 import socket
 from ipaddress import IPv4Address, IPv6Address, ip_address
-from typing import Any
 
 import uvicorn
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from hf_slu.server.limits import LIMITS
@@ -22,7 +22,7 @@ class _Connection(HttpToolsProtocol):
     _timer: asyncio.TimerHandle | None = None
     _header_bytes: int | None = None  # None outside of headers
 
-    def connection_made(self, transport: Any) -> None:
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._expect_headers()
 
@@ -48,15 +48,17 @@ class _Connection(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def _expect_headers(self) -> None:
-        self._timer = self._timer or self.loop.call_later(LIMITS["seconds_for_headers"], self.transport.close)
+        if self._timer is None:
+            self._timer = self.loop.call_later(LIMITS["seconds_for_headers"], self.transport.close)
 
     def _stop_waiting(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = self._header_bytes = None
+        self._timer = None
+        self._header_bytes = None
 
 
-def configured_server(app: Any) -> uvicorn.Server:
+def configured_server(app: ASGIApp) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         http=_Connection,
@@ -77,7 +79,8 @@ def resolve_host(host: str) -> Address:
         raise ValueError(f"Cannot listen on {host!r}: it is neither an IP address nor a known host name.") from error
 
 
-def run_server(app: Any, address: Address, port: int) -> None:
+def run_server(app: ASGIApp, address: Address, port: int) -> None:
+    """Serve until SIGTERM or Ctrl+C. Port 0 is any free one."""
     family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
     try:
         listener = socket.create_server((str(address), port), family=family)
