@@ -70,7 +70,8 @@ def simulate(run: Run, data: Path, folder: Path, split: str, flags: Record) -> R
         return float(hf_slu.evaluate_model(folder / "model", rows)["intent_accuracy"])
 
     before, by_text, count = accuracy([]), {one["text"]: one for one in pool}, min(_LABELLED, len(pool))
-    chosen = [by_text[result["text"]] for result in suggest(hf_slu.load(folder / "model"), by_text, count)]
+    suggestions = suggest(hf_slu.load(folder / "model"), by_text, count)
+    chosen = [by_text[suggestion.result["text"]] for suggestion in suggestions]
     return {"before": before, "suggested": accuracy(chosen), "random": accuracy(dice.sample(pool, count))}
 
 

@@ -110,7 +110,7 @@ def as_calls(nlu: Any, rows: Any, tools: Path) -> Record:
     declared, texts = read_tools(tools), []
     for row, result in zip(to_utterances(rows), nlu(list(rows["text"]), threshold="auto"), strict=True):
         found = command_actions(replace(row, commands=None), result, Schema(), datetime.now(), 0)
-        for name, arguments, _ in (*found.wanted, *found.scored):
+        for name, arguments, _ in (*found.gold, *found.predicted):
             defaults = {key: [one["default"]] for key, one in declared[name].properties.items() if "default" in one}
             arguments.update({**defaults, **arguments})
         texts.append(found)

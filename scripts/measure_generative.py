@@ -31,8 +31,7 @@ from hf_slu.data.corpus import read_split
 from hf_slu.data.source import ReadOptions
 from hf_slu.data.tool_file import read_tools
 from hf_slu.data.utterance import Utterance
-from hf_slu.evaluation.actions import Action, Actions, action_scores, call_actions
-from hf_slu.evaluation.outcomes import NOTHING, listed
+from hf_slu.evaluation.actions import NOTHING, Action, Actions, action_scores, actions_text, call_actions
 
 SEQ2SEQ_RATE, CAUSAL_RATE = 5e-4, 1e-4
 EPOCHS, FEWEST_STEPS, BATCH_SIZE = 40, 600, 16
@@ -65,7 +64,7 @@ def judged(row: Utterance, answer: str, tools: dict[str, Tool]) -> Actions:
 
 
 def target(row: Utterance) -> str:
-    return listed(Action(*call) for call in row.calls or ())
+    return actions_text(Action(*call) for call in row.calls or ())
 
 
 class Writer:

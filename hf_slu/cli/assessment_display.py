@@ -1,27 +1,32 @@
 """Showing an assessment: in the terminal, as JSON, and as a page."""
 
 from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from hf_slu.cli.display import print_json, print_scores, print_table, printable
 from hf_slu.cli.flags import Parser
 from hf_slu.data.writing.replacing import replace_file
+from hf_slu.evaluation.actions import Actions, actions_text
 from hf_slu.evaluation.assessment import Assessment
 from hf_slu.evaluation.coverage import table_rows
-from hf_slu.evaluation.outcomes import listed
+from hf_slu.evaluation.intent_scores import IntentConfusion
 from hf_slu.evaluation.provenance import figures
 from hf_slu.evaluation.report import html_report
-from hf_slu.evaluation.scores import Scores
+from hf_slu.evaluation.scores import PrecisionRecall, Scores
+from hf_slu.evaluation.suspects import Suspect, SuspectSlot
 
-_COLUMNS = ("precision", "recall", "f1", "support")
 _THRESHOLD_COLUMNS = {
     "answered": "% answered",
     "right": "% of those right",
     "chat_answered": "% answered in chat",
     "chat_right": "% of those right",
 }
-_PAIRS_SHOWN, _TEXTS_OF_A_PAIR, _SUSPECTS_SHOWN, _WRONG_SHOWN = 5, 3, 10, 5
+# The terminal shows the first few of each list. --json and --report have them all.
+_CONFUSIONS_SHOWN = 5
+_TEXTS_PER_CONFUSION = 3
+_SUSPECTS_SHOWN = 10
+_WRONG_TEXTS_SHOWN = 5
 
 
 def add_scoring_flags(parser: Parser) -> None:
@@ -31,30 +36,15 @@ def add_scoring_flags(parser: Parser) -> None:
 
 
 def show_scores(assessment: Assessment, scores: Scores, flags: Namespace, title: str) -> None:
+    """Print the scores, and write the report, as the flags of `add_scoring_flags` ask."""
     if flags.report:
         Path(flags.report).parent.mkdir(parents=True, exist_ok=True)
         replace_file(flags.report, html_report(assessment, scores, title).encode(errors="replace"))
     if flags.json:
-        return print_json(scores)
-    shown = figures(scores)
-    if assessment.headline in shown:
-        _print_rows("label", sorted(scores["labels"].items(), key=lambda item: -item[1]["support"]))
-        _print_rows("values in training", list(scores.get("values", {}).items()))
-    _print_rows("intent", sorted(scores.get("intents", {}).items(), key=lambda item: -item[1]["f1"]))
-    _print_confusions(scores.get("intent_confusions", []))
-    by_name = scores.get(f"{assessment.action_name}s", {})
-    _print_rows(f"whole {assessment.action_name}", sorted(by_name.items(), key=lambda item: -item[1]["f1"]))
-    _print_wrong_actions(assessment)
-    _print_suspects(scores.get("suspects", []))
-    print_thresholds(scores)
-    folds = f" in {scores['folds']} folds" if "folds" in scores else ""
-    mode = f", scorer mode {scores['mode']}" if assessment.headline in shown else ""
-    print(f"{scores['utterances']:,} utterances{folds}{mode}" + (f": {scores['caveat']}" if "caveat" in scores else ""))
-    print_scores(scores, shown)
-    if "off_topic" in scores:
-        print(f"{scores['off_topic']['texts']:,} off-topic texts")
-        print_scores(scores["off_topic"], figures(scores["off_topic"]))
-    return None
+        print_json(scores)
+    else:
+        _print_details(assessment, scores)
+        _print_summary(assessment, scores)
 
 
 def print_thresholds(scores: Scores) -> None:
@@ -67,41 +57,96 @@ def print_thresholds(scores: Scores) -> None:
     print_table(["threshold", *columns.values()], cells)
 
 
-def _print_wrong_actions(assessment: Assessment) -> None:
-    wrong = [(one.utterance.text, one.actions) for one in assessment.outcomes if one.actions and not one.is_right]
-    wrong.sort(key=lambda item: -min((one.score for one in item[1].found), default=0))
-    if wrong:
-        print(f"Texts that are not wholly right ({len(wrong):,}; the surest first, and --report lists them all):")
-    for text, actions in wrong[:_WRONG_SHOWN]:
-        print(f"  {printable(text)}\n    wanted {printable(listed(actions.wanted))}")
-        print(f"    got    {printable(listed(actions.found))}")
-    print(end="\n" * bool(wrong))
+def _print_details(assessment: Assessment, scores: Scores) -> None:
+    if assessment.tagging_metric in figures(scores):
+        commonest_first = sorted(scores["labels"].items(), key=lambda item: -item[1]["support"])
+        _print_score_table("label", dict(commonest_first))
+        _print_score_table("values in training", scores.get("values", {}))
+    _print_score_table("intent", _best_first(scores.get("intents", {})))
+    _print_confusions(scores.get("intent_confusions", []))
+    kind = assessment.action_kind
+    _print_score_table(f"whole {kind}", _best_first(scores.get(f"{kind}s", {})))
+    _print_wrong_actions(assessment)
+    _print_suspects(scores.get("suspects", []))
+    print_thresholds(scores)
 
 
-def _print_rows(title: str, rows: list[tuple[str, Scores]]) -> None:
+def _print_summary(assessment: Assessment, scores: Scores) -> None:
+    headline = figures(scores)
+    heading = f"{scores['utterances']:,} utterances"
+    if "folds" in scores:
+        heading += f" in {scores['folds']} folds"
+    if assessment.tagging_metric in headline:
+        heading += f", scorer mode {scores['mode']}"
+    if "caveat" in scores:
+        heading += f": {scores['caveat']}"
+    print(heading)
+    print_scores(scores, headline)
+    if off_topic := scores.get("off_topic"):
+        print(f"{off_topic['texts']:,} off-topic texts")
+        print_scores(off_topic, figures(off_topic))
+
+
+def _best_first(rows: Mapping[str, PrecisionRecall]) -> dict[str, PrecisionRecall]:
+    return dict(sorted(rows.items(), key=lambda item: -item[1]["f1"]))
+
+
+def _print_score_table(title: str, rows: Mapping[str, PrecisionRecall]) -> None:
     if rows:
-        print_table((title, *_COLUMNS), ([name, *(row[column] for column in _COLUMNS)] for name, row in rows))
+        cells = [(name, row["precision"], row["recall"], row["f1"], row["support"]) for name, row in rows.items()]
+        print_table((title, "precision", "recall", "f1", "support"), cells)
 
 
-def _print_confusions(pairs: list[dict[str, Any]]) -> None:
-    for pair in pairs[:_PAIRS_SHOWN]:
-        print(f"{printable(pair['gold'])} taken for {printable(pair['predicted'])} ({pair['count']:,}):")
-        print("".join(f"  {printable(text)}\n" for text in pair["texts"][:_TEXTS_OF_A_PAIR]), end="")
-    print(end="\n" * bool(pairs))
+def _print_confusions(confusions: Sequence[IntentConfusion]) -> None:
+    if not confusions:
+        return
+    for confusion in confusions[:_CONFUSIONS_SHOWN]:
+        print(f"{printable(confusion['gold'])} taken for {printable(confusion['predicted'])} ({confusion['count']:,}):")
+        for text in confusion["texts"][:_TEXTS_PER_CONFUSION]:
+            print(f"  {printable(text)}")
+    print()
 
 
-def _print_suspects(suspects: list[dict[str, Any]]) -> None:
-    def marked(slots: list[dict[str, str]]) -> str:
-        return ", ".join(f"[{slot['text']}]({slot['label']})" for slot in slots)
+def _print_wrong_actions(assessment: Assessment) -> None:
+    wrong = [
+        (outcome.utterance.text, outcome.actions)
+        for outcome in assessment.outcomes
+        if outcome.actions and not outcome.is_right
+    ]
+    if not wrong:
+        return
+    wrong.sort(key=lambda item: -_lowest_score(item[1]))
+    print(f"Texts that are not wholly right ({len(wrong):,}; the surest first, and --report lists them all):")
+    for text, actions in wrong[:_WRONG_TEXTS_SHOWN]:
+        print(f"  {printable(text)}")
+        print(f"    wanted {printable(actions_text(actions.gold))}")
+        print(f"    got    {printable(actions_text(actions.accepted))}")
+    print()
 
-    if suspects:
-        print(f"Labels worth checking (the model disputes {len(suspects):,}; --json and --report list them all):")
-    for one in suspects[:_SUSPECTS_SHOWN]:
-        is_whole = one["kind"] != "slots"
-        given, own = (one[key + one["kind"]] if is_whole else marked(one[key + "slots"]) for key in ("", "predicted_"))
-        print(f"  {printable(one['file'])}:{one['line']}: {printable(one['text'])}")
-        if is_whole:
-            print(f"    labelled {printable(given)}; the model says {printable(own)}")
-        else:  # only the slots that differ are listed
-            print(f"    the model {printable(f'has {own} in place of {given}' if given else f'adds {own}')}")
-    print(end="\n" * bool(suspects))
+
+def _lowest_score(actions: Actions) -> float:
+    return min((action.score for action in actions.accepted), default=0.0)
+
+
+def _print_suspects(suspects: Sequence[Suspect]) -> None:
+    if not suspects:
+        return
+    print(f"Labels worth checking (the model disputes {len(suspects):,}; --json and --report list them all):")
+    for suspect in suspects[:_SUSPECTS_SHOWN]:
+        print(f"  {printable(suspect['file'])}:{suspect['line']}: {printable(suspect['text'])}")
+        print(f"    {printable(_dispute(suspect))}")
+    print()
+
+
+def _dispute(suspect: Suspect) -> str:
+    if suspect["kind"] == "intent":
+        return f"labelled {suspect['intent']}; the model says {suspect['predicted_intent']}"
+    if suspect["kind"] == "actions":
+        return f"labelled {suspect['actions']}; the model says {suspect['predicted_actions']}"
+    if suspect["slots"]:
+        return f"the model has {_marked(suspect['predicted_slots'])} in place of {_marked(suspect['slots'])}"
+    return f"the model adds {_marked(suspect['predicted_slots'])}"
+
+
+def _marked(slots: Sequence[SuspectSlot]) -> str:
+    return ", ".join(f"[{slot['text']}]({slot['label']})" for slot in slots)

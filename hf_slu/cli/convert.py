@@ -3,7 +3,7 @@
 import sys
 from argparse import Namespace
 
-from hf_slu.cli.display import printable
+from hf_slu.cli.display import printable_lines
 from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
 from hf_slu.data.corpus import read_contents
 from hf_slu.data.files import check_not_input
@@ -27,6 +27,6 @@ def run(flags: Namespace) -> None:
     if flags.output_file:
         replace_file(flags.output_file, text.encode())
     elif sys.stdout.isatty():  # CoNLL has no escapes, so a word may hold a terminal's control codes
-        sys.stdout.write("\n".join(map(printable, text.split("\n"))))
+        sys.stdout.write(printable_lines(text))
     else:
         sys.stdout.write(text)

@@ -10,6 +10,9 @@ from hf_slu.cli.train import add_training_flags, training_output
 from hf_slu.data.files import check_not_input
 from hf_slu.training.cross_validation import assess_folds
 
+_INPUT_FLAGS = ("train_file", "dataset", "data_dir", "validation_file", "schema", "off_topic_file")
+_OWN_FLAGS = ("cross_validate", "recipe", "strict", "json", "report")  # the others go to training or to the Tagger
+
 
 def add_flags(parser: Parser) -> None:
     parser.usage = "%(prog)s --cross_validate K --train_file FILE [--json] [--report FILE.html] [flags of train]"
@@ -23,13 +26,13 @@ def add_flags(parser: Parser) -> None:
 def run(flags: Namespace) -> None:
     if flags.model is not None:
         raise ValueError(f"Cross-validation trains its own models, so it takes none; got {flags.model!r}.")
-    given = {name: value for name, value in vars(flags).items() if name not in ("json", "report") and value is not None}
-    count, recipe, strict = given.pop("cross_validate"), given.pop("recipe", None), given.pop("strict")
-    data = given.get("train_file") or given.get("dataset")
+    settings = {name: value for name, value in vars(flags).items() if name not in _OWN_FLAGS and value is not None}
+    recipe = getattr(flags, "recipe", None)
+    data = settings.get("train_file") or settings.get("dataset")
     if data is None and recipe is None:
         raise ValueError("Name the data, with --train_file or --dataset.")
-    inputs = ("train_file", "dataset", "data_dir", "validation_file", "schema", "off_topic_file")
-    check_not_input(flags.report, recipe, *map(given.get, inputs))
+    check_not_input(flags.report, recipe, *map(settings.get, _INPUT_FLAGS))
     with training_output():
-        assessment, scores = assess_folds(count, recipe, strict, given)
-    show_scores(assessment, scores, flags, f"{count}-fold cross-validation on {Path(data or recipe).name}")
+        assessment, scores = assess_folds(flags.cross_validate, recipe, flags.strict, settings)
+    title = f"{flags.cross_validate}-fold cross-validation on {Path(str(data or recipe)).name}"
+    show_scores(assessment, scores, flags, title)

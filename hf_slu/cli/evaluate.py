@@ -2,8 +2,8 @@
 
 import logging
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import datasets
 
@@ -14,12 +14,13 @@ from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
 from hf_slu.data.corpus import choose_split, read_corpus, read_split
 from hf_slu.data.files import check_not_input
 from hf_slu.data.messages import read_messages
+from hf_slu.data.utterance import Utterance
 from hf_slu.evaluation.assessment import Assessment
-from hf_slu.evaluation.comparison import compare
+from hf_slu.evaluation.comparison import Change, Comparison, compare
 from hf_slu.evaluation.provenance import caveat, figures
 
 logger = logging.getLogger(__name__)
-_INPUTS = ("test_file", "dataset", "data_dir", "model", "compare", "schema", "off_topic_file")
+_INPUT_FLAGS = ("test_file", "dataset", "data_dir", "model", "compare", "schema", "off_topic_file")
 
 
 def add_flags(parser: Parser) -> None:
@@ -43,51 +44,74 @@ def run(flags: Namespace) -> int:
     if flags.fail_if_worse and flags.compare is None:
         raise ValueError("--fail_if_worse goes with --compare.")
     datasets.disable_progress_bars()
-    check_not_input(flags.report, *(getattr(flags, name) for name in _INPUTS))
-    taggers = [load_tagger(name, flags, "evaluate") for name in (flags.model, flags.compare) if name is not None]
-    if flags.test_file is not None:
-        utterances = read_split(flags.test_file, flags.split, read_options(flags))
-    else:
-        corpus = read_corpus(flags.dataset, flags.data_dir, flags.dataset_config, read_options(flags))
-        utterances = choose_split(corpus, flags.split, flags.dataset)
+    check_not_input(flags.report, *(getattr(flags, name) for name in _INPUT_FLAGS))
+    tagger = load_tagger(flags.model, flags, "evaluate")
+    other_tagger = None if flags.compare is None else load_tagger(flags.compare, flags, "evaluate")
+    utterances = _test_utterances(flags)
     off_topic = list(read_messages(flags.off_topic_file, read_options(flags))) if flags.off_topic_file else []
-    assessment, *others = (Assessment.of(tagger, utterances, flags.strict, off_topic) for tagger in taggers)
+
+    assessment = Assessment.of(tagger, utterances, flags.strict, off_topic)
     for kind, names in assessment.unknown.items():
         if names:
             logger.warning(f"The model lacks these {kind}, which count as errors: {printable(', '.join(names))}")
-    scores = assessment.scores() | caveat(taggers[0].backend.config, utterances)
-    if not (figures(scores) or off_topic):
+    scores = assessment.scores() | caveat(tagger.backend.config, utterances)
+    if not figures(scores) and not off_topic:
         raise ValueError(
             "Nothing can be scored: the data has no slots, and no intents, commands or calls that this model gives. "
             "`hf-slu inspect` shows how it was read."
         )
-    if others:
-        scores["comparison"] = compare(assessment, others[0])
+    if other_tagger is None:
+        show_scores(assessment, scores, flags, _title(flags))
+        return 0
+
+    comparison = compare(assessment, Assessment.of(other_tagger, utterances, flags.strict, off_topic))
+    show_scores(assessment, {**scores, "comparison": comparison}, flags, _title(flags))
+    if not flags.json:
+        _print_comparison(comparison, flags.model, flags.compare)
+    if comparison["worse"]:
+        logger.warning(f"{flags.model} is worse than {flags.compare} in: {', '.join(comparison['worse'])}.")
+    return 1 if comparison["worse"] and flags.fail_if_worse else 0
+
+
+def _test_utterances(flags: Namespace) -> list[Utterance]:
+    if flags.test_file is not None:
+        return read_split(flags.test_file, flags.split, read_options(flags))
+    corpus = read_corpus(flags.dataset, flags.data_dir, flags.dataset_config, read_options(flags))
+    return choose_split(corpus, flags.split, flags.dataset)
+
+
+def _title(flags: Namespace) -> str:
     data = Path(flags.test_file).name if flags.test_file else f"{Path(flags.dataset).name} {flags.split}"
-    show_scores(assessment, scores, flags, f"{Path(flags.model).resolve().name} on {data}")
-    if others and not flags.json:
-        _print_comparison(scores["comparison"], flags)
-    if worse := scores.get("comparison", {}).get("worse"):
-        logger.warning(f"{flags.model} is worse than {flags.compare} in: {', '.join(worse)}.")
-    return int(bool(worse and flags.fail_if_worse))
+    return f"{Path(flags.model).resolve().name} on {data}"
 
 
-def _print_comparison(comparison: dict[str, Any], flags: Namespace) -> None:
-    gap = f"{100 * comparison['score']:.2f} against {100 * comparison['other_score']:.2f}"
+def _print_comparison(comparison: Comparison, model: str, other_model: str) -> None:
+    def changes(right: bool, other_right: bool) -> list[Change]:
+        return [
+            change
+            for change in comparison["changed"]
+            if change["right"] == right and change["other_right"] == other_right
+        ]
+
+    both_scores = f"{100 * comparison['score']:.2f} against {100 * comparison['other_score']:.2f}"
     print(
-        f"\nCompared with {flags.compare}: {comparison['metric']} {gap}, "
+        f"\nCompared with {other_model}: {comparison['metric']} {both_scores}, "
         f"p = {comparison['p_value']:.4f} (paired randomisation)"
     )
-    groups = {
-        (False, False): "Changed, and wrong in both",
-        (True, True): "Changed, and right in both",
-        (True, False): f"Only {flags.model} is right on",
-        (False, True): f"Only {flags.compare} is right on",
-    }
-    for kind, title in groups.items():
-        changes = [one for one in comparison["changed"] if (one["right"], one["other_right"]) == kind]
-        if changes or kind[0] != kind[1]:
-            print(f"{title} {len(changes):,}:" if kind[0] != kind[1] else f"{title} ({len(changes):,}):")
-        for one in changes:
-            print(f"  {printable(one['text'])}" + " (off topic)" * one["off_topic"])
-            print(f"    was {printable(one['other_result'])}\n    now {printable(one['result'])}")
+    if both_wrong := changes(right=False, other_right=False):
+        _print_changes(f"Changed, and wrong in both ({len(both_wrong):,}):", both_wrong)
+    if both_right := changes(right=True, other_right=True):
+        _print_changes(f"Changed, and right in both ({len(both_right):,}):", both_right)
+    gained = changes(right=True, other_right=False)
+    _print_changes(f"Only {model} is right on {len(gained):,}:", gained)
+    lost = changes(right=False, other_right=True)
+    _print_changes(f"Only {other_model} is right on {len(lost):,}:", lost)
+
+
+def _print_changes(heading: str, changes: Sequence[Change]) -> None:
+    print(heading)
+    for change in changes:
+        note = " (off topic)" if change["off_topic"] else ""
+        print(f"  {printable(change['text'])}{note}")
+        print(f"    was {printable(change['other_result'])}")
+        print(f"    now {printable(change['result'])}")

@@ -8,7 +8,9 @@ from hf_slu.cli.flags import Parser
 from hf_slu.data.messages import read_messages
 from hf_slu.data.source import ReadOptions
 
+# Of the texts that quantizing changed, a few are enough to judge by.
 _TEXTS_SHOWN = 10
+_CHARACTERS_SHOWN = 200
 
 
 def add_flags(parser: Parser) -> None:
@@ -29,22 +31,26 @@ def run(flags: Namespace) -> None:
 
     texts = list(read_messages(flags.check_file, ReadOptions(encoding=flags.encoding))) if flags.check_file else []
     folder = flags.output_dir.expanduser()
-    found, size, unquantized_size, config = export(flags.model, folder, flags.quantize, texts, flags.trim_vocabulary)
+    report = export(flags.model, folder, flags.quantize, texts, flags.trim_vocabulary)
+    differences, size, unquantized_size, config = report
     if config["scripts"]:
         print(f"The vocabulary keeps these scripts: {', '.join(config['scripts'])}. Words in others are unknown to it.")
     if config.get("products") == "blocks":
         print("Integers would spoil this encoder, so its weights are in 8-bit blocks, which are slower.")
     print(f"Wrote {printable(flags.output_dir)}. Its networks take {size:.1f} MB", end="")
     if not flags.quantize:
-        print(f", and give the model's tags on {found.texts:,} texts, with scores within {found.largest_gap:.1g}.")
+        largest_gap = differences.largest_gap
+        print(f", and give the model's tags on {differences.texts:,} texts, with scores within {largest_gap:.1g}.")
         return
     print(f", down from {unquantized_size:.1f}.")
     print(
-        f"Quantizing changed the tags of {len(found.other_tags):,} and the intent or calls of "
-        f"{len(found.other_intents):,} of {found.texts:,} texts, and scores by up to {found.largest_gap:.2g}."
+        f"Quantizing changed the tags of {len(differences.other_tags):,} and the intent or calls of "
+        f"{len(differences.other_intents):,} of {differences.texts:,} texts, "
+        f"and scores by up to {differences.largest_gap:.2g}."
     )
     if not texts:
         print("Those are random words, which change more often than real sentences. Give your own with --check_file.")
         return
-    for text in list(dict.fromkeys([*found.other_tags, *found.other_intents]))[:_TEXTS_SHOWN]:
-        print(f"  {printable(text[:200])}")
+    changed_texts = list(dict.fromkeys([*differences.other_tags, *differences.other_intents]))
+    for text in changed_texts[:_TEXTS_SHOWN]:
+        print(f"  {printable(text[:_CHARACTERS_SHOWN])}")

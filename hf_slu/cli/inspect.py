@@ -1,7 +1,7 @@
 """`hf-slu inspect`."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hf_slu.cli.display import print_json, print_table, printable
@@ -14,7 +14,9 @@ from hf_slu.training.tools.previewing import preview
 from hf_slu.training.tools.teaching import unplaced_line
 from hf_slu.values.schema import ANY_LABEL
 
-_SHOWN = 20
+_MOST_LISTED = 20  # of a list that can be as long as the data
+
+Findings = Mapping[str, Any]  # the object that --json prints
 
 
 def add_flags(parser: Parser) -> None:
@@ -30,75 +32,102 @@ def run(flags: Namespace) -> None:
     if flags.now and not flags.tools:
         raise ValueError("--now goes with --tools.")
     contents = read_contents(flags.file, flags.data_dir, flags.dataset_config, read_options(flags))
-    lessons = preview(contents, flags.tools, flags.now, read_options(flags)) if flags.tools else {}
-    found = inspect_contents(contents, flags.schema, flags.language) | lessons
+    alignment = preview(contents, flags.tools, flags.now, read_options(flags)) if flags.tools else {}
+    findings = inspect_contents(contents, flags.schema, flags.language) | alignment
     if flags.json:
-        return print_json(found)
-    splits = ", ".join(f"{split} {count:,}" for split, count in found["splits"].items())
-    tags = counted(found["slots"], "slot") if found["scheme"] == "slots" else "plain tags"
-    utterances, intents = counted(found["utterances"], "utterance"), counted(found["intents"], "intent")
-    print(f"Format {found['format']}: {utterances} ({splits}), {tags}, {intents}")
-    if found["language"]:
-        print(f"Language: {printable(found['language'])}")
-    if "languages" in found:
-        print("Utterances by language: " + ", ".join(f"{code} {count:,}" for code, count in found["languages"].items()))
-    for name in filter(found.__contains__, ("commands", "calls")):
-        counts = "{count:,} in {utterances:,} utterances, of which {several:,} have several and {none:,} have none"
-        print(f"{name.title()}: {counts.format(**found[name])}")
-    if "with_now" in found:
-        print(f"Utterances with their own time: {found['with_now']:,}")
-    if found["templates"]:
-        print(f"Templates: {found['templates']:,}, counted once each; training fills them with more values")
-    print(
-        "Words: {words:,}; in an utterance {shortest} to {longest}, median {median:g}\n".format(
-            **found, **found["lengths"]
-        )
-    )
-    if found["labels"]:
-        print_table(
-            ("label", "count", "examples"),
-            ((name, row["count"], " | ".join(row["examples"])) for name, row in found["labels"].items()),
-        )
-    if found["intents"]:
-        print_table(("intent", "count"), found["intent_counts"].items())
-    if found["schema"]:
-        print_table(("schema", "values", "synonyms", "and"), map(_entry_row, found["schema"].items()))
-    if found.get("arguments"):
-        rows = ((name, row["examples"], row["learned"]) for name, row in found["arguments"].items())
-        print_table(("argument", "examples", "learned as"), rows)
-    print(f"Repeated utterances: {found['duplicates']:,}")
-    if found["without_intent"]:
-        print(f"Utterances with no intent: {found['without_intent']:,}")
-    conflicts = [
-        f"{conflict['text']}: "
-        + " / ".join(" ".join([*one["tags"], *filter(None, [one["intent"]])]) for one in conflict["versions"])
-        for conflict in found["conflicts"]
-    ]
-    _list("Repeated with other labels", conflicts, _SHOWN)
-    similar = dict.fromkeys(f"{rare} ~ {common}" for rare, common in found["similar_labels"])
-    _list("Labels that may be typos", list(similar), _SHOWN)
-    _list("Shared between splits", [f"{pair}: {count:,}" for pair, count in found["overlap"].items() if count])
-    _list("Values that cannot be read", [Problem(**one) for one in found["unreadable_values"]], _SHOWN)
-    _list("Values that teach nothing", list(map(unplaced_line, found.get("unplaced", ()))))
-    _list("Notes", found["notes"])
-    _list("Problems", contents.problems)
+        print_json(findings)
+        return
+    _print_overview(findings)
+    _print_tables(findings)
+    _print_warnings(findings)
+    _print_list("Problems", contents.problems)
     if not contents.problems:
         print("Problems: none")
-    return None
 
 
-def _entry_row(item: tuple[str, dict[str, Any]]) -> tuple[object, ...]:
-    name, entry = item
-    parts: list[Any] = [" | ".join(entry["examples"]), *(f"pattern {pattern}" for pattern in entry.get("pattern", ()))]
-    parts += [entry.get("type") and f"type {entry['type']}", entry.get("closed") and "closed"]
-    parts += [
-        entry.get("feature_only") and ("synonyms for any slot" if name == ANY_LABEL else "no label: a feature only")
-    ]
-    return name, entry["values"], entry["synonyms"], "; ".join(filter(None, parts))
+def _print_overview(findings: Findings) -> None:
+    splits = ", ".join(f"{split} {count:,}" for split, count in findings["splits"].items())
+    utterances = counted(findings["utterances"], "utterance")
+    tags = counted(findings["slots"], "slot") if findings["scheme"] == "slots" else "plain tags"
+    intents = counted(findings["intents"], "intent")
+    print(f"Format {findings['format']}: {utterances} ({splits}), {tags}, {intents}")
+    if findings["language"]:
+        print(f"Language: {printable(findings['language'])}")
+    if "languages" in findings:
+        languages = ", ".join(f"{code} {count:,}" for code, count in findings["languages"].items())
+        print(f"Utterances by language: {languages}")
+    for kind in ("commands", "calls"):
+        if counts := findings.get(kind):
+            print(
+                f"{kind.title()}: {counts['count']:,} in {counts['utterances']:,} utterances, "
+                f"of which {counts['several']:,} have several and {counts['none']:,} have none"
+            )
+    if "with_now" in findings:
+        print(f"Utterances with their own time: {findings['with_now']:,}")
+    if findings["templates"]:
+        print(f"Templates: {findings['templates']:,}, counted once each; training fills them with more values")
+    lengths = "{shortest} to {longest}, median {median:g}".format(**findings["lengths"])
+    print(f"Words: {findings['words']:,}; in an utterance {lengths}\n")
 
 
-def _list(title: str, items: Sequence[object], most: int | None = None) -> None:
-    if items:
-        print(f"{title} ({len(items):,}):" + "".join(f"\n  {printable(item)}" for item in items[:most]))
+def _print_tables(findings: Findings) -> None:
+    if findings["labels"]:
+        labels = [(name, row["count"], " | ".join(row["examples"])) for name, row in findings["labels"].items()]
+        print_table(("label", "count", "examples"), labels)
+    if findings["intents"]:
+        print_table(("intent", "count"), findings["intent_counts"].items())
+    if findings["schema"]:
+        entries = [
+            (name, entry["values"], entry["synonyms"], _entry_details(name, entry))
+            for name, entry in findings["schema"].items()
+        ]
+        print_table(("schema", "values", "synonyms", "and"), entries)
+    if findings.get("arguments"):
+        arguments = [(name, row["examples"], row["learned"]) for name, row in findings["arguments"].items()]
+        print_table(("argument", "examples", "learned as"), arguments)
+
+
+def _entry_details(name: str, entry: Findings) -> str:
+    details = [" | ".join(entry["examples"])]
+    details += [f"pattern {pattern}" for pattern in entry.get("pattern", ())]
+    if entry.get("type"):
+        details.append(f"type {entry['type']}")
+    if entry.get("closed"):
+        details.append("closed")
+    if entry.get("feature_only"):
+        details.append("synonyms for any slot" if name == ANY_LABEL else "no label: a feature only")
+    return "; ".join(filter(None, details))
+
+
+def _print_warnings(findings: Findings) -> None:
+    print(f"Repeated utterances: {findings['duplicates']:,}")
+    if findings["without_intent"]:
+        print(f"Utterances with no intent: {findings['without_intent']:,}")
+    conflicts = [_conflict_line(conflict) for conflict in findings["conflicts"]]
+    _print_list("Repeated with other labels", conflicts, _MOST_LISTED)
+    typos = dict.fromkeys(f"{rare} ~ {common}" for rare, common in findings["similar_labels"])
+    _print_list("Labels that may be typos", list(typos), _MOST_LISTED)
+    overlaps = [f"{splits}: {count:,}" for splits, count in findings["overlap"].items() if count]
+    _print_list("Shared between splits", overlaps)
+    unreadable = [Problem(**problem) for problem in findings["unreadable_values"]]
+    _print_list("Values that cannot be read", unreadable, _MOST_LISTED)
+    _print_list("Values that teach nothing", [unplaced_line(value) for value in findings.get("unplaced", ())])
+    _print_list("Notes", findings["notes"])
+
+
+def _conflict_line(conflict: Findings) -> str:
+    versions = []
+    for version in conflict["versions"]:
+        labels = [*version["tags"], version["intent"]] if version["intent"] else version["tags"]
+        versions.append(" ".join(labels))
+    return f"{conflict['text']}: {' / '.join(versions)}"
+
+
+def _print_list(title: str, items: Sequence[object], most: int | None = None) -> None:
+    if not items:
+        return
+    print(f"{title} ({len(items):,}):")
+    for item in items[:most]:
+        print(f"  {printable(item)}")
     if most is not None and len(items) > most:
         print("  --json lists the rest.")

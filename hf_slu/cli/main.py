@@ -5,12 +5,14 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 
 import hf_slu
-from hf_slu.cli.display import printable
+from hf_slu.cli.display import printable_lines
 from hf_slu.cli.flags import Parser
 
 # Each is a module here with `add_flags(parser)` and `run(flags)`, which may return the exit status. Only the one
@@ -28,44 +30,71 @@ COMMANDS = {
 }
 # torch raises a RuntimeError, worded by each device's allocator.
 _NO_MEMORY = re.compile("out of memory|allocate memory|not enough memory|bad[_ ]alloc|Invalid buffer size")
+_BAD_INPUT = 2  # the exit status that argparse gives for a bad flag
+_INTERRUPTED = 130  # the one that a shell gives after Ctrl-C
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run `hf-slu` with these arguments, by default those of the process, and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    name = _command_name(arguments)
+    command = _command_module(name, arguments)
+    parser = Parser(prog=f"hf-slu {name}", description=COMMANDS[name])
+    command.add_flags(parser)
+    flags = parser.parse_intermixed_args(arguments[1:])
+
+    _write_pipes_in_utf8()
+    try:
+        with _logging_to_stderr():
+            return int(command.run(flags) or 0)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except KeyboardInterrupt as interrupt:
+        print(str(interrupt) or "Interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    except Exception as error:
+        message = _message(error)
+        if message is None or os.environ.get("HF_SLU_DEBUG"):
+            raise
+        print(f"{parser.prog}: error: {printable_lines(message)}", file=sys.stderr)
+        return _BAD_INPUT
+
+
+def _command_name(arguments: Sequence[str]) -> str:
     parser = Parser(prog="hf-slu", description="Slot filling and semantic tagging for Hugging Face.")
     parser.add_argument("--version", action="version", version=f"hf-slu {hf_slu.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     for name, description in COMMANDS.items():
         if find_spec(f"hf_slu.cli.{name}"):  # an export's copy of the package has only some
             commands.add_parser(name, help=description)
-    name = parser.parse_args(arguments[:1] or ["--help"]).command
-    has_folds = name == "evaluate" and any(one.partition("=")[0] == "--cross_validate" for one in arguments)
-    command = import_module("hf_slu.cli.cross_validate" if has_folds else f"hf_slu.cli.{name}")  # it has train's flags
-    parser = Parser(prog=f"hf-slu {name}", description=COMMANDS[name])
-    command.add_flags(parser)
-    flags = parser.parse_intermixed_args(arguments[1:])
+    return str(parser.parse_args(arguments[:1] or ["--help"]).command)
 
-    logger, handler = logging.getLogger("hf_slu"), logging.StreamHandler()
+
+def _command_module(name: str, arguments: Sequence[str]) -> ModuleType:
+    """Cross-validation takes the flags of `train`, and so has a module of its own."""
+    if name == "evaluate" and any(argument.partition("=")[0] == "--cross_validate" for argument in arguments):
+        name = "cross_validate"
+    return import_module(f"hf_slu.cli.{name}")
+
+
+def _write_pipes_in_utf8() -> None:
+    """Windows would use a legacy code page for a pipe or a file."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty() and "PYTHONIOENCODING" not in os.environ:
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
+
+
+@contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    handler = logging.StreamHandler()
     handler.setFormatter(_PrintableLog())
+    logger = logging.getLogger("hf_slu")
     logger.setLevel(logging.INFO)
     logger.addHandler(handler)
-    if isinstance(sys.stdout, io.TextIOWrapper) and not (sys.stdout.isatty() or "PYTHONIOENCODING" in os.environ):
-        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)  # Windows would use a legacy code page
     try:
-        return int(command.run(flags) or 0)
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt as interrupt:
-        print(str(interrupt) or "Interrupted.", file=sys.stderr)
-        return 130
-    except Exception as error:
-        if os.environ.get("HF_SLU_DEBUG") or (message := _message(error)) is None:
-            raise
-        print(f"{parser.prog}: error: {_printable_lines(message)}", file=sys.stderr)
-        return 2
+        yield
     finally:
         logger.removeHandler(handler)
-    return 0
 
 
 def _message(error: Exception) -> str | None:
@@ -75,10 +104,6 @@ def _message(error: Exception) -> str | None:
     return str(error) if isinstance(error, ValueError | OSError | ImportError | FloatingPointError) else None
 
 
-def _printable_lines(text: str) -> str:
-    return "\n".join(map(printable, text.split("\n")))
-
-
 class _PrintableLog(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        return _printable_lines(super().format(record))
+        return printable_lines(super().format(record))

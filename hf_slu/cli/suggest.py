@@ -3,12 +3,12 @@
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from tqdm import tqdm
 
-from hf_slu.calls.tools import Tool, tools_of
+from hf_slu.calls.tools import Json, Tool, tools_of
 from hf_slu.cli.display import print_json
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger, positive
@@ -17,13 +17,14 @@ from hf_slu.data.messages import read_texts_or_rows
 from hf_slu.data.source import ReadOptions
 from hf_slu.data.utterance import Slot, Utterance
 from hf_slu.data.writing.writers import written
-from hf_slu.evaluation.suggestion import suggest
+from hf_slu.evaluation.suggestion import Suggestion, suggest
 from hf_slu.tagging.tagged_text import Result
 from hf_slu.training.tools.teaching import faults
 
 logger = logging.getLogger(__name__)
 _NOTICE = "These labels are the model's own guesses. Correct them, and add them to the training data."
-_OF_A_LOG = "`calls` are the log's, and `model_calls` its own. Check `calls`, and add the rows to the training data."
+_LOG_NOTICE = "`calls` are the log's, and `model_calls` its own. Check `calls`, and add the rows to the training data."
+_PROGRESS_DELAY = 2  # seconds; a shorter run shows no progress bar
 
 
 def add_flags(parser: Parser) -> None:
@@ -40,72 +41,91 @@ def add_flags(parser: Parser) -> None:
 
 def run(flags: Namespace) -> None:
     tagger = load_tagger(flags.model, flags, "suggest")
-    config, has_spans = tagger.backend.config, tagger.backend.scheme.has_spans
+    config = tagger.backend.config
     options = ReadOptions(encoding=flags.encoding, skip_invalid=flags.skip_invalid)
-    messages = _fitting(read_texts_or_rows(flags.input_file, options), tools_of(config.tools))
-    results = suggest(tagger, tqdm(messages, unit=" messages", delay=2, disable=None), flags.count)
-    least = config.intent_threshold or 0.0
+    messages = _without_faulty_rows(read_texts_or_rows(flags.input_file, options), tools_of(config.tools))
+    suggestions = suggest(tagger, tqdm(messages, unit=" messages", delay=_PROGRESS_DELAY, disable=None), flags.count)
+
+    threshold = config.intent_threshold or 0.0
+    has_spans = tagger.backend.scheme.has_spans
+    fits_rasa_format = has_spans and config.intents and not config.commands  # it has slots and one intent
     if config.tools:
-        for result in results:
-            print_json(_call_record(result, least, tagger.options.now))
-    elif flags.json or config.commands or not (has_spans and config.intents):  # Rasa's has slots and one intent
-        for result in results:
-            print_json(_record(result, has_spans, least))
-    elif results:
-        sys.stdout.write(f"# {_NOTICE}\n" + written(Contents({"train": list(map(_utterance, results))}), "rasa"))
-    notice = _NOTICE
-    if config.tools and any(one["row"] and one["row"].calls is not None for one in results):
-        notice = (
-            f"The model disagrees with the log on the first {sum(one['disagrees'] for one in results):,}. {_OF_A_LOG}"
-        )
-    logger.info(f"Picked {counted(len(results), 'message')}. {notice}")
+        for suggestion in suggestions:
+            print_json(_call_record(suggestion, threshold, tagger.options.now))
+    elif flags.json or not fits_rasa_format:
+        for suggestion in suggestions:
+            print_json(_record(suggestion, has_spans, threshold))
+    elif suggestions:
+        utterances = [_utterance(suggestion.result) for suggestion in suggestions]
+        sys.stdout.write(f"# {_NOTICE}\n" + written(Contents({"train": utterances}), "rasa"))
+    logger.info(f"Picked {counted(len(suggestions), 'message')}. {_notice(suggestions, bool(config.tools))}")
 
 
-def _fitting(messages: Iterable[str | Utterance], tools: dict[str, Tool]) -> Iterator[str | Utterance]:
+def _notice(suggestions: Sequence[Suggestion], has_tools: bool) -> str:
+    has_logged_calls = any(suggestion.row and suggestion.row.calls is not None for suggestion in suggestions)
+    if not (has_tools and has_logged_calls):
+        return _NOTICE
+    disagreements = sum(suggestion.disagrees for suggestion in suggestions)
+    return f"The model disagrees with the log on the first {disagreements:,}. {_LOG_NOTICE}"
+
+
+def _without_faulty_rows(messages: Iterable[str | Utterance], tools: dict[str, Tool]) -> Iterator[str | Utterance]:
     """A large model also calls other tools, and makes up arguments. `train` would refuse such rows."""
-    faulty = []
-    for one in messages:
-        if tools and not isinstance(one, str) and (fault := next(faults(one, tools), None)):
-            faulty.append(fault)
+    found_faults = []
+    for message in messages:
+        if tools and not isinstance(message, str) and (fault := next(faults(message, tools), None)):
+            found_faults.append(fault)
         else:
-            yield one
-    if faulty:
+            yield message
+    if found_faults:
         logger.warning(
-            f"Passed over {counted(len(faulty), 'row')} whose calls do not fit the model's tools. "
-            f"`hf-slu inspect FILE --tools TOOLS` lists them. The first is {faulty[0]}"
+            f"Passed over {counted(len(found_faults), 'row')} whose calls do not fit the model's tools. "
+            f"`hf-slu inspect FILE --tools TOOLS` lists them. The first is {found_faults[0]}"
         )
 
 
-def _call_record(result: Result, least: float, now: datetime | None) -> Result:
-    made = [{key: one[key] for key in ("name", "arguments")} for one in result["calls"] if one["score"] >= least]
-    given = result["row"].request() if result["row"] else {}
-    labels = {"calls": made, "labelled_by": "model"}
-    if "calls" in given:
-        labels = {"calls": given["calls"], "labelled_by": "log", "disagrees": result["disagrees"], "model_calls": made}
-    # The dates of the model's own calls count from the present, and so must the row's.
-    now = now or (None if "calls" in given else datetime.now().replace(microsecond=0))
-    when = {"now": given.get("now", now and now.isoformat()), "language": given.get("language")}
-    return {"text": result["text"], **labels, **{name: value for name, value in when.items() if value}}
+def _call_record(suggestion: Suggestion, threshold: float, now: datetime | None) -> Json:
+    """A training row for a model with tools. It keeps a log's calls, and otherwise has the model's."""
+    model_calls = [
+        {"name": call["name"], "arguments": call["arguments"]}
+        for call in suggestion.result["calls"]
+        if call["score"] >= threshold
+    ]
+    logged = suggestion.row.request() if suggestion.row else {}
+    record = {"text": suggestion.result["text"]}
+    if "calls" in logged:
+        record.update(calls=logged["calls"], labelled_by="log", disagrees=suggestion.disagrees, model_calls=model_calls)
+    else:
+        record.update(calls=model_calls, labelled_by="model")
+        now = now or datetime.now().replace(microsecond=0)  # the model's dates count from this, and so must the row's
+    if logged.get("now"):
+        record["now"] = logged["now"]
+    elif now:
+        record["now"] = now.isoformat()
+    if logged.get("language"):
+        record["language"] = logged["language"]
+    return record
 
 
-def _record(result: Result, has_spans: bool, least: float) -> Result:
-    slots = [{key: slot[key] for key in ("label", "text", "start", "end")} for slot in result["slots"]]
-    labels: Result = {"slots": slots} if has_spans else {"tokens": result["words"], "tags": result["tags"]}
-    intent = result["intent"] and result["intent"]["label"]
+def _record(suggestion: Suggestion, has_spans: bool, threshold: float) -> Json:
+    """A training row for a model without tools."""
+    result = suggestion.result
+    record = {"text": result["text"], "intent": result["intent"]["label"] if result["intent"] else None}
+    if has_spans:
+        record["slots"] = [{key: slot[key] for key in ("label", "text", "start", "end")} for slot in result["slots"]]
+    else:
+        record.update(tokens=result["words"], tags=result["tags"])
     if "commands" in result:
-        labels["commands"] = [
-            {"start": one["start"], "end": one["end"], "intent": own["label"] if own["score"] >= least else None}
-            for one in result["commands"]
-            if (own := one["intent"])
-        ]
-        intent = next(filter(None, (one["intent"] for one in labels["commands"])), None)
-    return {
-        "text": result["text"],
-        "intent": intent,
-        **labels,
-        "uncertainty": result["uncertainty"],
-        "labelled_by": "model",
-    }
+        commands = [_command_record(command, threshold) for command in result["commands"]]
+        record["commands"] = commands
+        record["intent"] = next((command["intent"] for command in commands if command["intent"]), None)
+    return {**record, "uncertainty": suggestion.uncertainty, "labelled_by": "model"}
+
+
+def _command_record(command: Result, threshold: float) -> Json:
+    intent = command["intent"]
+    label = intent["label"] if intent["score"] >= threshold else None
+    return {"start": command["start"], "end": command["end"], "intent": label}
 
 
 def _utterance(result: Result) -> Utterance:

@@ -4,12 +4,9 @@ import json
 import sys
 import zlib
 from argparse import Namespace
-from collections.abc import Iterable
-from contextlib import ExitStack
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 from rich.style import Style
 from tqdm import tqdm
@@ -18,8 +15,15 @@ from hf_slu.cli.display import console, print_json, printable
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
 from hf_slu.data.messages import checked_encoding, lines_of
+from hf_slu.tagging.tagged_text import Result
 from hf_slu.tagging.tagger import Tagger
 from hf_slu.text.names import call_text
+
+_PROGRESS_DELAY = 0.5  # seconds; a shorter run shows no progress bar
+# Seconds between updates of the bar. A log file keeps every update, so it gets few.
+_TERMINAL_REFRESH = 0.1
+_LOG_REFRESH = 10
+_COLOURS = range(1, 7)  # the terminal's own, less black and white
 
 
 def add_flags(parser: Parser) -> None:
@@ -44,30 +48,38 @@ def run(flags: Namespace) -> None:
         raise ValueError("--speech_model goes with --audio.")
     checked_encoding(flags.encoding)
     tagger = load_tagger(flags.model, flags, "tag")
-    show = print_json if flags.json else partial(_show, coloured=console().color_system is not None)
-    with ExitStack() as stack:
-        if flags.audio:
-            results: Iterable[dict[str, Any]] = _heard(tagger, flags)
-        elif flags.texts:
-            results = tagger(flags.texts)
-        elif flags.input_file:
-            results = tagger(
-                lines_of(stack.enter_context(Path(flags.input_file).open(encoding=flags.encoding)), flags.input_file)
-            )
+    coloured = console().color_system is not None
+    results = tqdm(
+        _results(tagger, flags),
+        unit=" texts",
+        delay=_PROGRESS_DELAY,
+        disable=bool(flags.texts or flags.audio) or sys.stdout.isatty(),
+        mininterval=_TERMINAL_REFRESH if sys.stderr.isatty() else _LOG_REFRESH,
+    )
+    for result in results:
+        if flags.json:
+            print_json(result)
         else:
-            sys.stdin.reconfigure(encoding=flags.encoding, errors="strict", newline=None)  # type: ignore[union-attr]
-            lines = lines_of(sys.stdin, "standard input")
-            results = (
-                map(tagger, lines) if sys.stdin.isatty() else tagger(lines)
-            )  # someone typing wants each answer at once
-        quiet = bool(flags.texts or flags.audio) or sys.stdout.isatty()
-        for result in tqdm(
-            results, unit=" texts", delay=0.5, disable=quiet, mininterval=0.1 if sys.stderr.isatty() else 10
-        ):
-            show(result)
+            _print_result(result, coloured)
 
 
-def _heard(tagger: Tagger, flags: Namespace) -> Any:
+def _results(tagger: Tagger, flags: Namespace) -> Iterator[Result]:
+    """A file or standard input is tagged lazily."""
+    if flags.audio:
+        yield from _audio_results(tagger, flags)
+    elif flags.texts:
+        yield from tagger(flags.texts)
+    elif flags.input_file:
+        with Path(flags.input_file).open(encoding=flags.encoding) as file:
+            yield from tagger(lines_of(file, flags.input_file))
+    else:
+        sys.stdin.reconfigure(encoding=flags.encoding, errors="strict", newline=None)  # type: ignore[union-attr]
+        lines = lines_of(sys.stdin, "standard input")
+        # Someone who is typing wants each answer at once, and not in a batch.
+        yield from map(tagger, lines) if sys.stdin.isatty() else tagger(lines)
+
+
+def _audio_results(tagger: Tagger, flags: Namespace) -> Iterable[Result]:
     if find_spec("hf_slu.speech") is None:
         raise ValueError("--audio needs the whole of hf-slu, and this copy only runs exports.")
     from hf_slu.speech.audio import read_audio
@@ -78,36 +90,58 @@ def _heard(tagger: Tagger, flags: Namespace) -> Any:
     return Listener(tagger, flags.speech_model, flags.device)(iter(flags.audio))
 
 
-def _show(result: dict[str, Any], coloured: bool) -> None:
+def _print_result(result: Result, coloured: bool) -> None:
+    text = result["text"]
+    marked_text = _with_slots_marked(text, result["slots"], coloured)
     commands = result.get("commands", ())
-    is_whole = len(commands) < 2 and "calls" not in result
-    print(_marked(result["text"], result["slots"], coloured) + _ending(result["intent"] if is_whole else None))
-    for one in commands if len(commands) > 1 else ():
-        print(f"  {printable(result['text'][one['start'] : one['end']])}{_ending(one['intent'])}")
-    for call in result.get("calls", ()):
-        missing = f", missing {', '.join(call['missing'])}" * bool(call["missing"])
-        print(printable(f"  -> {call_text(call['name'], call['arguments'])} {call['score']:.2f}{missing}"))
-    if result.get("calls") == []:
-        print("  -> no call")
+    if len(commands) > 1:
+        print(marked_text)
+        for command in commands:
+            print(f"  {printable(text[command['start'] : command['end']])}{_intent_suffix(command['intent'])}")
+    elif "calls" in result or not result["intent"]:
+        print(marked_text)
+    else:
+        print(marked_text + _intent_suffix(result["intent"]))
+    if "calls" in result:
+        _print_calls(result["calls"])
     if ranking := result.get("intent_ranking"):
-        print("  " + ", ".join(f"{printable(one['label'])} {one['score']:.2f}" for one in ranking))
+        print("  " + ", ".join(f"{printable(intent['label'])} {intent['score']:.2f}" for intent in ranking))
     for alternative in result.get("alternatives", ()):
-        print(f"  {alternative['score']:.4f}  {_marked(result['text'], alternative['slots'], coloured)}")
+        print(f"  {alternative['score']:.4f}  {_with_slots_marked(text, alternative['slots'], coloured)}")
 
 
-def _ending(intent: dict[str, Any] | None) -> str:
-    return f"  => {printable(intent['label'] or '(none)')} {intent['score']:.2f}" if intent else ""
+def _print_calls(calls: Sequence[Result]) -> None:
+    if not calls:
+        print("  -> no call")
+    for call in calls:
+        line = f"  -> {call_text(call['name'], call['arguments'])} {call['score']:.2f}"
+        if call["missing"]:
+            line += f", missing {', '.join(call['missing'])}"
+        print(printable(line))
 
 
-def _marked(text: str, slots: list[dict[str, Any]], coloured: bool) -> str:
-    parts, done = [], 0
+def _intent_suffix(intent: Result) -> str:
+    return f"  => {printable(intent['label'] or '(none)')} {intent['score']:.2f}"
+
+
+def _with_slots_marked(text: str, slots: Sequence[Result], coloured: bool) -> str:
+    """Such as `send [two](quantity 0.98 = 2) ferns`."""
+    parts = []
+    position = 0
     for slot in slots:
-        value, note = printable(slot["text"]), f"{printable(slot['label'])} {slot['score']:.2f}"
-        if slot["value"] != slot["text"]:
-            note += f" = {printable(json.dumps(slot['value'], ensure_ascii=False))}"
-        if coloured:
-            colour = f"color({1 + zlib.crc32(slot['label'].encode()) % 6})"
-            value, note = Style(bold=True, color=colour).render(value), Style(dim=True, color=colour).render(note)
-        parts += [printable(text[done : slot["start"]]), f"[{value}]({note})"]
-        done = slot["end"]
-    return "".join(parts) + printable(text[done:])
+        parts += [printable(text[position : slot["start"]]), _marked_slot(slot, coloured)]
+        position = slot["end"]
+    return "".join(parts) + printable(text[position:])
+
+
+def _marked_slot(slot: Result, coloured: bool) -> str:
+    words = printable(slot["text"])
+    note = f"{printable(slot['label'])} {slot['score']:.2f}"
+    if slot["value"] != slot["text"]:
+        note += f" = {printable(json.dumps(slot['value'], ensure_ascii=False))}"
+    if coloured:
+        label_hash = zlib.crc32(slot["label"].encode())  # so that a label has the same colour in every run
+        colour = f"color({_COLOURS[label_hash % len(_COLOURS)]})"
+        words = Style(bold=True, color=colour).render(words)
+        note = Style(dim=True, color=colour).render(note)
+    return f"[{words}]({note})"

@@ -11,37 +11,46 @@ from hf_slu.tagging.tagger import Tagger
 
 
 def add_tagger_flags(parser: Parser, command: str) -> None:
+    """The flags that `load_tagger` reads for this command."""
     add_option_flags(parser, command)
     parser.add_argument("--device", help="Such as cpu or cuda:0. Default: an accelerator if there is one.")
 
 
 def add_option_flags(parser: Parser, command: str) -> None:
-    for name in _names(command):
+    """A flag for each option that names this command. The option's type decides how the flag is parsed."""
+    for name in _option_names(command):
         option = OPTIONS[name]
-        kind = (get_args(option.type) or [option.type])[0]
-        forms: dict[Any, dict[str, Any]] = {tuple: {"nargs": "+"}, int: {"type": positive}, float: {"type": _number}}
-        form = {"metavar": option.metadata["metavar"], **forms.get(get_origin(kind) or kind, {})}
-        parser.add_argument(
-            f"--{name}", help=option.metadata["help"], **{"action": "store_true"} if kind is bool else form
-        )
+        first_type = (get_args(option.type) or [option.type])[0]  # of a union, such as `int | None`
+        parsing: dict[str, Any] = {"metavar": option.metadata["metavar"]}
+        if first_type is bool:
+            parsing = {"action": "store_true"}
+        elif first_type is int:
+            parsing["type"] = positive
+        elif first_type is float:
+            parsing["type"] = _number_or_word
+        elif get_origin(first_type) is tuple:
+            parsing["nargs"] = "+"
+        parser.add_argument(f"--{name}", help=option.metadata["help"], **parsing)
 
 
 def load_tagger(model: str, flags: Namespace, command: str) -> Tagger:
-    return load(model, device=flags.device, **{name: getattr(flags, name) for name in _names(command)})
+    options = {name: getattr(flags, name) for name in _option_names(command)}
+    return load(model, device=flags.device, **options)
 
 
 def positive(text: str) -> int:
+    """The argparse type of a count."""
     if not text.isdecimal() or int(text) < 1:
         raise ArgumentTypeError(f"expected a whole number of at least 1; got {text!r}")
     return int(text)
 
 
-def _number(text: str) -> float | str:
+def _number_or_word(text: str) -> float | str:
     """A word, such as `auto`, is for the option's own check to judge."""
     with suppress(ValueError):
         return float(text)
     return text
 
 
-def _names(command: str) -> list[str]:
+def _option_names(command: str) -> list[str]:
     return [name for name, option in OPTIONS.items() if command in option.metadata["commands"]]

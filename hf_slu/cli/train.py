@@ -15,7 +15,7 @@ from transformers.utils.logging import disable_progress_bar
 from hf_slu.cli.assessment_display import print_thresholds
 from hf_slu.cli.display import print_scores
 from hf_slu.cli.flags import Parser
-from hf_slu.evaluation.provenance import FLATTERED, figures
+from hf_slu.evaluation.provenance import VALIDATION_CAVEAT, figures
 from hf_slu.training.run import train
 from hf_slu.training.settings import RECIPES, SETTING_GROUPS
 
@@ -56,7 +56,9 @@ def run(flags: Namespace) -> None:
     for split, scores in record.believable_scores().items():
         shown = figures(scores)
         mode = f", scorer mode {scores['mode']}" if "tag_accuracy" in shown else ""
-        print(f"{split} ({scores['utterances']:,} utterances{mode})" + f": {FLATTERED}" * (split == "validation"))
+        print(
+            f"{split} ({scores['utterances']:,} utterances{mode})" + f": {VALIDATION_CAVEAT}" * (split == "validation")
+        )
         print_scores(scores, shown)
         print_thresholds(scores)
     if not record.believable_scores():

@@ -82,7 +82,7 @@ def _shares(answers_by_text: Sequence[list[_Answer]], threshold: float) -> tuple
 
 def _tagger_answers(actions: Actions) -> list[_Answer]:
     """As the threshold rises, a text loses its actions one by one, and what is left is still an answer."""
-    return [_Answer(action.score, actions._replace(threshold=action.score).is_right) for action in actions.scored]
+    return [_Answer(action.score, actions.at_threshold(action.score).is_right) for action in actions.predicted]
 
 
 def _chat_answers(actions: Actions, result: Result) -> list[_Answer]:

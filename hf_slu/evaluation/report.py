@@ -2,107 +2,127 @@
 
 import unicodedata
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from jinja2 import Environment
 
-from hf_slu.evaluation.actions import Actions
+from hf_slu.evaluation.actions import actions_text
 from hf_slu.evaluation.assessment import Assessment
 from hf_slu.evaluation.coverage import table_rows
-from hf_slu.evaluation.outcomes import Outcome, listed
+from hf_slu.evaluation.intent_scores import IntentConfusion
+from hf_slu.evaluation.outcomes import Outcome
 from hf_slu.evaluation.provenance import figures
+from hf_slu.evaluation.scores import Scores
 from hf_slu.evaluation.statistics import reliability
-from hf_slu.evaluation.suspects import worth_checking
+from hf_slu.evaluation.suspects import num_worth_checking
 from hf_slu.text.labels import Span
 
 _TEMPLATE = Path(__file__).with_name("report_template.html")
-_DIRECTIONS = {"L": "ltr", "R": "rtl", "AL": "rtl"}
+_DIRECTIONS = {"L": "ltr", "R": "rtl", "AL": "rtl"}  # by Unicode's bidirectional class
+_GOLDEN_ANGLE = 137.5  # hues that are this many degrees apart stay distinct, however many labels there are
+_OMISSION = -1.0  # the confidence of an error with no wrong prediction, which so comes last
 
 
-def html_report(assessment: Assessment, scores: dict[str, Any], title: str) -> str:
-    errors = sorted(
-        (_error(outcome) for outcome in assessment.outcomes if not outcome.is_right),
-        key=lambda error: -error["confidence"],
-    )
-    curves = {
+class _Piece(NamedTuple):
+    """A part of a sentence, which is a slot if it has a label."""
+
+    text: str
+    label: str | None = None
+    score: float | None = None
+    is_wrong: bool = False
+    direction: str = ""
+
+
+class _Error(NamedTuple):
+    """A text that is not wholly right, as the page shows it."""
+
+    outcome: Outcome
+    confidence: float  # the highest score among its wrong predictions
+    labels: list[str]  # the slot labels, intents and tools that are at fault, for the page's filter
+    gold: list[_Piece]
+    predicted: list[_Piece]
+
+
+def html_report(assessment: Assessment, scores: Scores, title: str) -> str:
+    """The page for an assessment and its scores. Users' text in it is escaped."""
+    errors = [_error(outcome) for outcome in assessment.outcomes if not outcome.is_right]
+    errors.sort(key=lambda error: -error.confidence)
+    confidences = {
         "slots" if assessment.has_spans else "tags": assessment.slot_confidences(),
         "intents": assessment.intent_confidences(),
-        f"{assessment.action_name}s": assessment.action_confidences(),
+        f"{assessment.action_kind}s": assessment.action_confidences(),
     }
-    template = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True).from_string(
-        _TEMPLATE.read_text(encoding="utf-8")
-    )
+    headline = figures(scores)
+    environment = Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(_TEMPLATE.read_text(encoding="utf-8"))
     return template.render(
         title=title,
         scores=scores,
-        figures=(shown := figures(scores)),
-        has_slots=assessment.headline in shown,
+        figures=headline,
+        has_slots=assessment.tagging_metric in headline,
         coverage=assessment.coverage(),
         threshold_rows=table_rows(scores.get("thresholds", ())),
-        listed=listed,
-        threshold=assessment.threshold,
-        hues={label: round(137.5 * place) % 360 for place, label in enumerate(scores.get("labels", ()))},
-        confusions=assessment.confusions().most_common(),
+        threshold=assessment.automatic_threshold,
+        actions_text=actions_text,
+        hues={label: round(_GOLDEN_ANGLE * index) % 360 for index, label in enumerate(scores.get("labels", ()))},
+        confusions=assessment.slot_confusions().most_common(),
         pairs=_confused_pairs(scores.get("intent_confusions", [])),
-        first_suspects=worth_checking(scores),
-        curves={name: reliability(outcomes) for name, outcomes in curves.items() if outcomes},
+        first_suspects=num_worth_checking(scores),
+        curves={name: reliability(predictions) for name, predictions in confidences.items() if predictions},
         errors=errors,
-        filters=sorted({label for error in errors for label in error["labels"]}),
+        filters=sorted({label for error in errors for label in error.labels}),
     )
 
 
-def _confused_pairs(confusions: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """Both directions of each pair together, the most confused first."""
-    pairs = defaultdict(list)
-    for one in confusions:
-        pairs[frozenset((one["gold"], one["predicted"]))].append(one)
-    return sorted(pairs.values(), key=lambda ways: -sum(one["count"] for one in ways))
+def _confused_pairs(confusions: Sequence[IntentConfusion]) -> list[list[IntentConfusion]]:
+    """Both directions of each pair of intents together, the most confused pair first."""
+    by_pair = defaultdict(list)
+    for confusion in confusions:
+        by_pair[frozenset((confusion["gold"], confusion["predicted"]))].append(confusion)
+    return sorted(by_pair.values(), key=lambda pair: -sum(confusion["count"] for confusion in pair))
 
 
-def _error(outcome: Outcome) -> dict[str, Any]:
+def _error(outcome: Outcome) -> _Error:
     predicted = outcome.predicted if outcome.is_annotated else {}
-    wrong = outcome.gold ^ predicted.keys()
-    doubted = [predicted[span] for span in predicted.keys() - outcome.gold]
-    doubted += [outcome.intent_score] if outcome.intent_is_wrong else []
-    intents = {outcome.intent, outcome.utterance.intent} if outcome.intent_is_wrong else set()
-    if outcome.actions:
-        doubted, names = _wrong_actions(outcome.actions)
-        intents |= names
-    return {
-        "confidence": max(doubted, default=-1.0),  # a mere omission has no score, and comes last
-        "labels": sorted({span.label for span in wrong} | {intent for intent in intents if intent}),
-        "gold": _pieces(outcome, dict.fromkeys(outcome.gold), wrong),
-        "predicted": _pieces(outcome, {**predicted}, wrong),
-        "outcome": outcome,
-    }
+    wrong_spans = outcome.gold ^ predicted.keys()
+    labels = {span.label for span in wrong_spans}
+    wrong_scores = [score for span, score in predicted.items() if span in wrong_spans]
+    if outcome.intent_is_wrong:
+        wrong_scores.append(outcome.intent_score)
+        labels.update(filter(None, (outcome.intent, outcome.utterance.intent)))
+    if actions := outcome.actions:
+        spurious = actions.spurious()
+        missed = [gold for gold in actions.gold if not any(map(gold.matches, actions.accepted))]
+        wrong_scores = [action.score for action in spurious]  # what would be done matters, and not its parts
+        labels.update(action.name for action in (*spurious, *missed) if action.name)
+    return _Error(
+        outcome,
+        confidence=max(wrong_scores, default=_OMISSION),
+        labels=sorted(labels),
+        gold=_pieces(outcome, dict.fromkeys(outcome.gold), wrong_spans),
+        predicted=_pieces(outcome, predicted, wrong_spans),
+    )
 
 
-def _wrong_actions(actions: Actions) -> tuple[list[float], set[str]]:
-    """The scores of those that were not asked for, and the names of these and of those that were missed."""
-    spurious = [one for one, mark in zip(actions.found, actions.marks(), strict=True) if not mark]
-    missed = [one for one in actions.wanted if not any(map(one.is_like, actions.found))]
-    return [one.score for one in spurious], {one.name for one in (*spurious, *missed)}
+def _pieces(outcome: Outcome, scores: Mapping[Span, float | None], wrong_spans: set[Span]) -> list[_Piece]:
+    """The sentence, cut into the spans that `scores` has and the text between them."""
+    text, _, offsets = outcome.utterance.sentence()
+    pieces = []
+    position = 0
+    for span in sorted(scores):
+        start = offsets[span.start][0]
+        end = offsets[span.end - 1][1]
+        pieces.append(_Piece(text[position:start]))
+        pieces.append(_Piece(text[start:end], span.label, scores[span], span in wrong_spans, _direction(text[:end])))
+        position = end
+    return [*pieces, _Piece(text[position:])]
 
 
-def _pieces(outcome: Outcome, spans: dict[Span, float | None], wrong: set[Span]) -> list[dict[str, Any]]:
-    (text, _, offsets), pieces, done = outcome.utterance.sentence(), list[dict[str, Any]](), 0
-    for span in sorted(spans):
-        start, end = offsets[span.start][0], offsets[span.end - 1][1]
-        pieces.append({"text": text[done:start]})
-        pieces.append(
-            {
-                "text": text[start:end],
-                "label": span.label,
-                "score": spans[span],
-                "wrong": span in wrong,
-                "direction": _last_direction(text[:end]),
-            }
-        )
-        done = end
-    return [*pieces, {"text": text[done:]}]
-
-
-def _last_direction(text: str) -> str:
-    """It is given again after a slot's label, so that the label does not turn the text around it."""
-    return next((_DIRECTIONS[kind] for kind in map(unicodedata.bidirectional, text[::-1]) if kind in _DIRECTIONS), "")
+def _direction(text: str) -> str:
+    """The writing direction at the end of a text. The page restores it after a slot's label, which is left to right."""
+    for character in reversed(text):
+        if direction := _DIRECTIONS.get(unicodedata.bidirectional(character)):
+            return direction
+    return ""

@@ -1,8 +1,9 @@
-"""Choosing the messages that are most worth labelling."""
+"""Active learning: choosing the messages that are most worth labelling."""
 
 import heapq
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import tee
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,59 +13,95 @@ from hf_slu.evaluation.actions import call_actions
 from hf_slu.tagging.tagged_text import Result
 from hf_slu.tagging.tagger import Tagger
 
-MOST_SUGGESTIONS = 1000
-_CANDIDATES_FOR_EACH, _FEWEST_CANDIDATES = 4, 100
-_COMPARED_CHARACTERS = 300
+MOST_SUGGESTIONS = 1000  # since the candidates are compared in pairs
+# The pool of uncertain messages is larger than the number asked for, so that a varied set can be picked from it.
+_CANDIDATES_PER_SUGGESTION = 4
+_FEWEST_CANDIDATES = 100
+_COMPARED_CHARACTERS = 300  # bounds the cost of a long message
 _SHARPNESS = 2  # a power on similarities, so that only close messages stand for one another
 
 
-def suggest(tagger: Tagger, messages: Iterable[str | Utterance], count: int) -> list[Result]:
-    """The results of the chosen messages, best first, each with its `uncertainty`. Memory is bounded by `count`.
+class Suggestion(NamedTuple):
+    """A message that may be worth labelling."""
 
-    That of a row has the `row`. Where the model does not make the row's calls, it `disagrees`, and those come first.
+    result: Result  # with no threshold applied, unless the caller chose one
+    row: Utterance | None  # if the message came from a file of rows
+    uncertainty: float
+    disagrees: bool  # whether the row has calls, and the model makes others
+
+
+def suggest(tagger: Tagger, messages: Iterable[str | Utterance], count: int) -> list[Suggestion]:
+    """Up to `count` messages, the most useful first. Memory is bounded by `count`, however many messages there are.
+
+    Logged rows on which the model disagrees come before all others.
     """
     if count > MOST_SUGGESTIONS:
         raise ValueError(f"The count must be at most {MOST_SUGGESTIONS:,}; got {count:,}.")
-    candidates = _least_certain(tagger, messages, max(_FEWEST_CANDIDATES, _CANDIDATES_FOR_EACH * count))
-    chosen: list[Result] = []
+    pool_size = max(_FEWEST_CANDIDATES, _CANDIDATES_PER_SUGGESTION * count)
+    candidates = _most_uncertain(_assessed(tagger, messages), pool_size)
+    chosen: list[Suggestion] = []
     for disagrees in (True, False):
-        if (group := [one for one in candidates if one["disagrees"] == disagrees]) and len(chosen) < count:
-            chosen += [group[at] for at in _covering(group, count - len(chosen))]
+        group = [candidate for candidate in candidates if candidate.disagrees == disagrees]
+        if group and len(chosen) < count:
+            chosen += _representatives(group, count - len(chosen))
     return chosen
 
 
-def _least_certain(tagger: Tagger, messages: Iterable[str | Utterance], size: int) -> list[Result]:
-    """Repeats, also with other case, punctuation or digits, count once."""
-    kept: dict[tuple[str, bool], Result] = {}
-    config, (messages, again) = tagger.backend.config, tee(messages)
-    tools, least = tools_of(config.tools), config.intent_threshold or 0.0
-
-    def top() -> list[tuple[tuple[str, bool], Result]]:
-        return heapq.nlargest(size, kept.items(), key=lambda item: (item[1]["disagrees"], item[1]["uncertainty"]))
-
-    inputs = (
-        one if isinstance(one, str) else {"text": one.text, "now": one.now, "language": one.language} for one in again
-    )
+def _assessed(tagger: Tagger, messages: Iterable[str | Utterance]) -> Iterator[Suggestion]:
+    config = tagger.backend.config
+    tools = tools_of(config.tools)
     tagger = tagger.for_scoring(n_best=1, top_k=2 if config.intents else None)
-    for given, result in zip(messages, tagger(inputs), strict=True):
-        scores = [one["score"] for one in result.pop("intent_ranking", [{"score": 1.0}])]
-        sureness = [(scores[0] - sum(scores[1:])) * result.pop("alternatives")[0]["score"]]
-        sureness += [one["intent"]["score"] for one in result.get("commands", ())]
-        result["uncertainty"] = 1 - min(*sureness, *(one["score"] for one in result.get("calls", ())), 1.0)
-        row = result["row"] = None if isinstance(given, str) else given
-        logged = call_actions(row, result, tools) if tools and row and row.calls is not None else None
-        result["disagrees"] = logged is not None and not logged._replace(threshold=least).is_right
-        if result["disagrees"]:  # a confident mistake is as well worth a look as a doubt
-            result["uncertainty"] = 1.0
-        letters = "".join("0" * one.isdecimal() or one for one in result["text"].casefold() if one.isalnum())
-        if key := letters or "".join(dict.fromkeys("".join(result["words"]))):  # emoji alone are a message too
-            kept.setdefault((key, result["disagrees"]), result)
+    messages, to_tag = tee(messages)
+    for message, result in zip(messages, tagger(map(_tagger_input, to_tag)), strict=True):
+        row = None if isinstance(message, str) else message
+        disagrees = False
+        if tools and row and row.calls is not None:
+            disagrees = not call_actions(row, result, tools).at_threshold(config.intent_threshold or 0.0).is_right
+        # A confident mistake is as well worth a look as an uncertain answer.
+        yield Suggestion(result, row, 1.0 if disagrees else _uncertainty(result), disagrees)
+
+
+def _tagger_input(message: str | Utterance) -> str | dict[str, str | None]:
+    if isinstance(message, str):
+        return message
+    return {"text": message.text, "now": message.now, "language": message.language}
+
+
+def _uncertainty(result: Result) -> float:
+    """One less the lowest confidence: in a command, in a call, or in the best intent's margin and the tags together."""
+    best_intent, *other_intents = [intent["score"] for intent in result.get("intent_ranking", ())] or [1.0]
+    margin = best_intent - sum(other_intents)
+    confidences = [margin * result["alternatives"][0]["score"]]
+    confidences += [command["intent"]["score"] for command in result.get("commands", ())]
+    confidences += [call["score"] for call in result.get("calls", ())]
+    return float(1 - min(*confidences, 1.0))
+
+
+def _most_uncertain(suggestions: Iterable[Suggestion], size: int) -> list[Suggestion]:
+    """Disagreements first, and then by uncertainty. Of messages that repeat each other, the first counts."""
+    kept: dict[tuple[str, bool], Suggestion] = {}
+
+    def pruned() -> dict[tuple[str, bool], Suggestion]:
+        best_keys = heapq.nlargest(size, kept, key=lambda key: (kept[key].disagrees, kept[key].uncertainty))
+        return {key: kept[key] for key in best_keys}
+
+    for suggestion in suggestions:
+        if wording := _wording(suggestion.result):
+            kept.setdefault((wording, suggestion.disagrees), suggestion)
         if len(kept) > 2 * size:
-            kept = dict(top())
-    return [result for _, result in top()]
+            kept = pruned()
+    return list(pruned().values())
 
 
-def _covering(candidates: list[Result], count: int) -> list[int]:
+def _wording(result: Result) -> str:
+    """The same for messages that differ only in case, punctuation or digits, and empty for a blank one."""
+    characters = [character for character in result["text"].casefold() if character.isalnum()]
+    if characters:
+        return "".join("0" if character.isdecimal() else character for character in characters)
+    return "".join(dict.fromkeys("".join(result["words"])))  # emoji alone are a message too
+
+
+def _representatives(candidates: Sequence[Suggestion], count: int) -> list[Suggestion]:
     """Greedy facility location: each pick is the one most like the uncertain messages that no pick is like yet.
 
     So a second wording of a chosen message gains little, and so does a stray one that is like no other.
@@ -72,19 +109,21 @@ def _covering(candidates: list[Result], count: int) -> list[int]:
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 4), sublinear_tf=True, dtype=np.float32)
-    vectors = vectorizer.fit_transform(one["text"][:_COMPARED_CHARACTERS] for one in candidates)
-    likeness = (vectors @ vectors.T).toarray() ** _SHARPNESS * np.array(
-        [one["uncertainty"] for one in candidates], np.float32
-    )
-    covered, chosen = np.zeros(len(candidates), np.float32), list[int]()
+    vectors = vectorizer.fit_transform(candidate.result["text"][:_COMPARED_CHARACTERS] for candidate in candidates)
+    similarities = (vectors @ vectors.T).toarray() ** _SHARPNESS
+    uncertainties = np.array([candidate.uncertainty for candidate in candidates], np.float32)
+    benefits = similarities * uncertainties  # [i, j]: how much of candidate j's uncertainty picking i would cover
+
+    covered = np.zeros(len(candidates), np.float32)
+    chosen: list[Suggestion] = []
     # A candidate's gain only falls, so a stale one is an upper bound, and few need computing again.
-    waiting = sorted((-float(gain), at) for at, gain in enumerate(likeness.sum(1)))
-    while waiting and len(chosen) < count:
-        _, at = heapq.heappop(waiting)
-        gain = float(np.maximum(likeness[at] - covered, 0).sum())
-        if waiting and gain < -waiting[0][0]:
-            heapq.heappush(waiting, (-gain, at))
+    queue = sorted((-float(gain), index) for index, gain in enumerate(benefits.sum(1)))
+    while queue and len(chosen) < count:
+        _, index = heapq.heappop(queue)
+        gain = float(np.maximum(benefits[index] - covered, 0).sum())
+        if queue and gain < -queue[0][0]:
+            heapq.heappush(queue, (-gain, index))
         else:
-            chosen.append(at)
-            covered = np.maximum(covered, likeness[at])
+            chosen.append(candidates[index])
+            covered = np.maximum(covered, benefits[index])
     return chosen

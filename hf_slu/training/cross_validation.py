@@ -62,7 +62,7 @@ def assess_folds(count: int, recipe: str | None, strict: bool, flags: dict[str, 
                 part = _assess(plan, rest, [utterances[at] for at in held_out], encoded, strict, options)
             outcomes.update(zip(held_out, part.outcomes, strict=True))
             unfiltered.update(zip(held_out, part.unfiltered, strict=True))
-            thresholds += [part.threshold] if part.threshold else []
+            thresholds += [part.automatic_threshold] if part.automatic_threshold else []
     ordered = [outcomes[at] for at in range(len(utterances))]
     all_unfiltered = [unfiltered[at] for at in range(len(utterances))]
     assessment = Assessment(ordered, all_unfiltered, part.has_spans, strict, median(thresholds) if thresholds else None)

@@ -10,7 +10,7 @@ from typing import Any
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from hf_slu.data.utterance import Utterance
-from hf_slu.evaluation.provenance import FEWEST_FOR_VALIDATION, FLATTERED, figures, fingerprint
+from hf_slu.evaluation.provenance import FEWEST_FOR_VALIDATION, VALIDATION_CAVEAT, figures, fingerprint
 from hf_slu.modeling.base import SluModel
 from hf_slu.modeling.configuration import SluConfig
 from hf_slu.modeling.saving.hub import usage_line
@@ -133,7 +133,7 @@ def write_card(
         record=record,
         scores=scores,
         details=believable,
-        flattered=FLATTERED,
+        flattered=VALIDATION_CAVEAT,
         metrics=[metric for metric in _SCORES if any(metric in values for values in scores.values())],
         labels=scheme.slot_names if scheme.has_spans else scheme.labels,
         settings=run_settings(config, args),
