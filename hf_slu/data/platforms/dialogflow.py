@@ -1,159 +1,238 @@
-"""A Dialogflow agent. Each intent and entity has a file, and another for each language; CX puts these in a folder."""
+"""The readers of Dialogflow's ES and CX agents.
+
+Each intent and entity has a file of settings, and a file of rows for each language. ES tells these apart by their
+names, and CX puts them in a folder.
+"""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from hf_slu.data.formats.markup import template_parts
 from hf_slu.data.languages import choose_language, with_root
 from hf_slu.data.parsing.archives import AnyPath, children
 from hf_slu.data.parsing.trees import Node, json_tree, objects_in
+from hf_slu.data.platforms.export_fields import empty_node, optional_text
 from hf_slu.data.source import Source
 from hf_slu.data.system_types import bind, is_built_in
 from hf_slu.data.utterance import Blank, Piece, joined
 
-_IN_LANGUAGE = re.compile(r"(.+)_(?:usersays|entries)_([a-zA-Z]{2,3}(?:-\w+)*)\.json")
-_REFERENCE = re.compile(r"(?<!\w)@([\w-]+(?:\.[\w-]+)*)(?::([\w-]+))?")
-Files = dict[str, dict[str | None, AnyPath]]  # by name, then by language; None is the intent's or entity's own file
+_LANGUAGE_FILE = re.compile(r"(?P<name>.+)_(?:usersays|entries)_(?P<language>[a-zA-Z]{2,3}(?:-\w+)*)\.json")
+_REFERENCE = re.compile(r"(?<!\w)@(?P<entity>[\w-]+(?:\.[\w-]+)*)(?::(?P<alias>[\w-]+))?")  # as `@sys.date:day`
+
+_FilesByLanguage = dict[str | None, AnyPath]  # the file of settings is under None
+
+
+class _Resource(NamedTuple):
+    """An intent or an entity."""
+
+    name: str
+    settings: Node
+    rows: list[Node]  # its training phrases or its entries, in the languages that are read
+
+
+# Dialogflow ES
 
 
 def is_dialogflow(source: Source) -> bool:
+    """An ES agent has JSON files straight inside `intents`."""
     names = [path.name for path in children(source.path / "intents") if path.suffix == ".json"]
-    return any("_usersays_" in name for name in names) or bool(names and (source.path / "agent.json").is_file())
+    has_phrase_files = any("_usersays_" in name for name in names)
+    return has_phrase_files or (bool(names) and (source.path / "agent.json").is_file())
 
 
 def read_dialogflow(source: Source) -> None:
-    if not source.path.is_dir():
-        raise ValueError(f"{source.path}: a Dialogflow agent is the exported zip, or its folder with `intents` in it.")
-    agent = source.path / "agent.json"
-    own = json_tree(source.part(agent))["language"] if agent.is_file() else None
-    source.language = own.text if own else None
-    intents, entities = _files(source.path / "intents"), _files(source.path / "entities")
-    languages: list[str] = []
-    if available := {language for files in intents.values() for language in files if language}:
-        languages = with_root(choose_language(source, available, source.language))
-    asked_for: list[str] = []
-    for kind, read, inline in ((entities, _declare_entity, "entries"), (intents, _read_intent, "userSays")):
-        for name, files in kind.items():
-            head = json_tree(source.part(files[None])) if None in files else Node(source, 1, "", None)
-            lists = [json_tree(source.part(files[language])) for language in languages if language in files]
-            rows = [row for rows in (head[inline], *lists) for row in rows]
-            read(source, head["name"].text if head["name"] else name, head, rows)
-            parameters = (
-                one
-                for response in objects_in(head["responses"].plain())
-                for one in objects_in(response.get("parameters"))
-            )
-            asked_for += [str(one.get("name")) for one in parameters if one.get("required")]
-    source.note_unmarked(asked_for)
+    """Read an ES agent's entities and intents, in one of its languages."""
+    _read_default_language(source, "language")
+    intent_files = _files_by_resource(source.path / "intents")
+    entity_files = _files_by_resource(source.path / "entities")
+    available = {language for files in intent_files.values() for language in files if language}
+    languages = _choose_languages(source, available)
+
+    for entity in _es_resources(source, entity_files, "entries", languages):
+        is_closed = entity.settings["automatedExpansion"].value is False
+        _declare_entity(source, entity, is_regexp=bool(entity.settings["isRegexp"]), is_closed=is_closed)
+    required_parameters = []
+    for intent in _es_resources(source, intent_files, "userSays", languages):
+        for phrase in _phrases_to_read(source, intent):
+            with phrase.reading():
+                _read_es_phrase(source, intent.name, phrase)
+        required_parameters += _required_parameters(intent.settings)
+    source.note_unmarked(required_parameters)
     source.note("responses, contexts and events are not used")
 
 
-def is_dialogflow_cx(source: Source) -> bool:
-    folders = children(source.path / "intents")
-    has_flows = (source.path / "agent.json").is_file() and (source.path / "flows").is_dir()
-    return has_flows or any((folder / "trainingPhrases").is_dir() for folder in folders)
-
-
-def read_dialogflow_cx(source: Source) -> None:
-    def members(kind: str, inner: str, key: str) -> Iterator[tuple[str, Node, list[Node]]]:
-        for folder in filter(lambda path: path.is_dir(), children(source.path / kind)):
-            heads = [json_tree(source.part(path)) for path in children(folder) if path.suffix == ".json"]
-            head = heads[0] if heads else Node(source, 1, "", None)
-            files = [path for path in children(folder / inner) if path.stem.lower() in languages]
-            rows = [row for path in files for row in json_tree(source.part(path))[key]]
-            yield head["displayName"].text if head["displayName"] else unquote(folder.name), head, rows
-            if (folder / "excludedPhrases").is_dir():
-                source.note("the excluded phrases of entity types are not used")
-
-    if not source.path.is_dir():
-        raise ValueError(f"{source.path}: a Dialogflow agent is the exported zip, or its folder with `intents` in it.")
-    agent = source.path / "agent.json"
-    own = json_tree(source.part(agent))["defaultLanguageCode"] if agent.is_file() else None
-    source.language = own.text if own else None
-    files = [path for folder in children(source.path / "intents") for path in children(folder / "trainingPhrases")]
-    available = {path.stem.lower() for path in files if path.suffix == ".json"}
-    languages = with_root(choose_language(source, available, source.language)) if available else []
-    for name, head, rows in members("entityTypes", "entities", "entities"):
-        is_open = head["autoExpansionMode"].value == "AUTO_EXPANSION_MODE_DEFAULT"
-        _declare_rows(source, name, rows, head["kind"].value == "KIND_REGEXP", not is_open)
-    parameters: list[str] = []
-    for intent, head, phrases in members("intents", "trainingPhrases", "trainingPhrases"):
-        types = {one["id"].text: re.split("[@/]", one["entityType"].text)[-1] for one in head["parameters"]}
-        for phrase in phrases if _is_used(source, intent, head, phrases) else ():
-            parameters += types
-            with phrase.reading():
-                phrase.source.add_spans(*joined(_cx_piece(source, part, types) for part in phrase["parts"]), intent)
-    source.note_unmarked(parameters)
-
-
-def _cx_piece(source: Source, part: Node, types: dict[str, str]) -> Piece:
-    text = part["text"].text if part["text"] else ""
-    if not part["parameterId"] or not text.strip():
-        return Piece(text)
-    label = part["parameterId"].text
-    return Piece(text, _label(source, types.get(label, label), label))
-
-
-def _is_used(source: Source, intent: str, head: Node, phrases: list[Node]) -> bool:
-    if isinstance(priority := head["priority"].value, int | float) and priority < 0:
-        source.note(f"the intent {intent!r} is switched off by its negative priority, and is not used")
-        return False
-    if not phrases and not (head["fallbackIntent"] or head["isFallback"]):
-        source.note_empty(intent)
-    return True
-
-
-def _files(folder: AnyPath) -> Files:
-    files: Files = defaultdict(dict)
+def _files_by_resource(folder: AnyPath) -> dict[str, _FilesByLanguage]:
+    files: dict[str, _FilesByLanguage] = defaultdict(dict)
     for path in children(folder):
-        if path.suffix == ".json" and path.is_file():
-            match = _IN_LANGUAGE.fullmatch(path.name)
-            files[match[1] if match else path.stem][match[2].lower() if match else None] = path
+        if path.suffix != ".json" or not path.is_file():
+            continue
+        if match := _LANGUAGE_FILE.fullmatch(path.name):
+            files[match["name"]][match["language"].lower()] = path
+        else:
+            files[path.stem][None] = path
     return files
 
 
-def _declare_entity(source: Source, name: str, head: Node, rows: list[Node]) -> None:
-    _declare_rows(source, name, rows, bool(head["isRegexp"]), head["automatedExpansion"].value is False)
+def _es_resources(
+    source: Source, files_by_resource: dict[str, _FilesByLanguage], inline_key: str, languages: list[str]
+) -> Iterator[_Resource]:
+    """Old agents keep their rows in the file of settings, under `inline_key`."""
+    for file_stem, files in files_by_resource.items():
+        settings = json_tree(source.part(files[None])) if None in files else empty_node(source)
+        row_lists = [json_tree(source.part(files[language])) for language in languages if language in files]
+        rows = list(settings[inline_key])
+        for row_list in row_lists:
+            rows += row_list
+        yield _Resource(optional_text(settings["name"]) or file_stem, settings, rows)
 
 
-def _declare_rows(source: Source, name: str, rows: list[Node], is_regexp: bool, is_closed: bool) -> None:
-    for row in rows:
-        with row.declaring():
-            value, synonyms = row["value"].text, row["synonyms"].texts()
-            if is_regexp:
-                source.declare(name, {"pattern": value})
-            elif _REFERENCE.search(value):
-                is_closed = False
-                source.note(f"the entries of {name!r} that are made of other entities are not used")
-            else:
-                source.declare_value(name, value, synonyms)
-    if name in source.declarations.entities:
-        source.declarations.entities[name].closed = is_closed and not is_regexp and not is_built_in(name)
+def _read_es_phrase(source: Source, intent: str, phrase: Node) -> None:
+    def blank(reference: re.Match[str]) -> Blank:
+        return Blank(_bound_label(source, reference["entity"], reference["alias"]), reference["entity"])
+
+    text, slots = joined(_es_piece(source, chunk) for chunk in phrase["data"])
+    if phrase["isTemplate"] and not slots:
+        phrase.source.add_template(template_parts(text, _REFERENCE, blank), intent)
+    else:
+        phrase.source.add_spans(text, slots, intent)
 
 
-def _read_intent(source: Source, intent: str, head: Node, phrases: list[Node]) -> None:
-    def blank(match: re.Match[str]) -> Blank:
-        return Blank(_label(source, match[1], match[2]), match[1])
-
-    for phrase in phrases if _is_used(source, intent, head, phrases) else ():
-        with phrase.reading():
-            text, slots = joined(_piece(source, chunk) for chunk in phrase["data"])
-            if phrase["isTemplate"] and not slots:
-                phrase.source.add_template(template_parts(text, _REFERENCE, blank), intent)
-            else:
-                phrase.source.add_spans(text, slots, intent)
-
-
-def _piece(source: Source, chunk: Node) -> Piece:
-    text, entity, alias = chunk["text"].text, chunk["meta"], chunk["alias"]
+def _es_piece(source: Source, chunk: Node) -> Piece:
+    text = chunk["text"].text
+    entity = chunk["meta"]
+    alias = chunk["alias"]
     if entity.value == "@sys.ignore" or not (entity or alias) or not text.strip():
         return Piece(text)
-    return Piece(text, _label(source, (entity or alias).text.removeprefix("@"), alias.text if alias else None))
+    entity_name = (entity or alias).text.removeprefix("@")
+    return Piece(text, _bound_label(source, entity_name, optional_text(alias)))
 
 
-def _label(source: Source, entity: str, alias: str | None) -> str:
+def _required_parameters(settings: Node) -> list[str]:
+    names = []
+    for response in objects_in(settings["responses"].plain()):
+        for parameter in objects_in(response.get("parameters")):
+            if parameter.get("required"):
+                names.append(str(parameter.get("name")))
+    return names
+
+
+# Dialogflow CX
+
+
+def is_dialogflow_cx(source: Source) -> bool:
+    """A CX agent has flows, or a folder of training phrases for an intent."""
+    intent_folders = children(source.path / "intents")
+    has_flows = (source.path / "agent.json").is_file() and (source.path / "flows").is_dir()
+    return has_flows or any((folder / "trainingPhrases").is_dir() for folder in intent_folders)
+
+
+def read_dialogflow_cx(source: Source) -> None:
+    """Read a CX agent's entity types and intents, in one of its languages."""
+    _read_default_language(source, "defaultLanguageCode")
+    available = set()
+    for folder in children(source.path / "intents"):
+        available |= {path.stem.lower() for path in children(folder / "trainingPhrases") if path.suffix == ".json"}
+    languages = _choose_languages(source, available)
+
+    for entity in _cx_resources(source, "entityTypes", "entities", languages):
+        is_closed = entity.settings["autoExpansionMode"].value != "AUTO_EXPANSION_MODE_DEFAULT"
+        _declare_entity(source, entity, is_regexp=entity.settings["kind"].value == "KIND_REGEXP", is_closed=is_closed)
+    parameter_names: set[str] = set()
+    for intent in _cx_resources(source, "intents", "trainingPhrases", languages):
+        entity_by_parameter = _cx_parameters(intent.settings)
+        for phrase in _phrases_to_read(source, intent):
+            parameter_names.update(entity_by_parameter)
+            with phrase.reading():
+                text, slots = joined(_cx_piece(source, part, entity_by_parameter) for part in phrase["parts"])
+                phrase.source.add_spans(text, slots, intent.name)
+    source.note_unmarked(parameter_names)
+
+
+def _cx_resources(source: Source, folder_name: str, rows_name: str, languages: list[str]) -> Iterator[_Resource]:
+    """`rows_name` is both the subfolder with a file for each language, and the key of the rows in those files."""
+    for folder in children(source.path / folder_name):
+        if not folder.is_dir():
+            continue
+        documents = [json_tree(source.part(path)) for path in children(folder) if path.suffix == ".json"]
+        settings = documents[0] if documents else empty_node(source)
+        rows: list[Node] = []
+        for path in children(folder / rows_name):
+            if path.stem.lower() in languages:
+                rows += json_tree(source.part(path))[rows_name]
+        yield _Resource(optional_text(settings["displayName"]) or unquote(folder.name), settings, rows)
+        if (folder / "excludedPhrases").is_dir():
+            source.note("the excluded phrases of entity types are not used")
+
+
+def _cx_parameters(settings: Node) -> dict[str, str]:
+    """Map each parameter to its entity, which is written as `@sys.date` or as `projects/.../entityTypes/sys.date`."""
+    entity_by_parameter = {}
+    for parameter in settings["parameters"]:
+        name = parameter["id"].text
+        entity_by_parameter[name] = re.split("[@/]", parameter["entityType"].text)[-1]
+    return entity_by_parameter
+
+
+def _cx_piece(source: Source, part: Node, entity_by_parameter: dict[str, str]) -> Piece:
+    text = optional_text(part["text"]) or ""
+    if not part["parameterId"] or not text.strip():
+        return Piece(text)
+    parameter = part["parameterId"].text
+    entity = entity_by_parameter.get(parameter, parameter)
+    return Piece(text, _bound_label(source, entity, parameter))
+
+
+# What they share
+
+
+def _read_default_language(source: Source, key: str) -> None:
+    """Check that the source is a whole agent, and take its language from `agent.json` if that is there."""
+    if not source.path.is_dir():
+        raise ValueError(f"{source.path}: a Dialogflow agent is the exported zip, or its folder with `intents` in it.")
+    agent_path = source.path / "agent.json"
+    source.language = optional_text(json_tree(source.part(agent_path))[key]) if agent_path.is_file() else None
+
+
+def _choose_languages(source: Source, available: set[str]) -> list[str]:
+    """Return the codes whose files are read. A locale such as `en-gb` adds to the rows of `en`."""
+    if not available:
+        return []
+    return with_root(choose_language(source, available, source.language))
+
+
+def _declare_entity(source: Source, entity: _Resource, *, is_regexp: bool, is_closed: bool) -> None:
+    for row in entity.rows:
+        with row.declaring():
+            value = row["value"].text
+            synonyms = row["synonyms"].texts()
+            if is_regexp:
+                source.declare(entity.name, {"pattern": value})
+            elif _REFERENCE.search(value):
+                is_closed = False  # the list that is read lacks these entries
+                source.note(f"the entries of {entity.name!r} that are made of other entities are not used")
+            else:
+                source.declare_value(entity.name, value, synonyms)
+    if entity.name in source.declarations.entities:
+        source.declarations.entities[entity.name].closed = is_closed and not is_regexp and not is_built_in(entity.name)
+
+
+def _phrases_to_read(source: Source, intent: _Resource) -> list[Node]:
+    """Return the intent's training phrases, unless it is switched off. A note says why there are none."""
+    priority = intent.settings["priority"].value
+    if isinstance(priority, int | float) and priority < 0:
+        source.note(f"the intent {intent.name!r} is switched off by its negative priority, and is not used")
+        return []
+    is_fallback = intent.settings["fallbackIntent"] or intent.settings["isFallback"]
+    if not intent.rows and not is_fallback:
+        source.note_empty(intent.name)
+    return intent.rows
+
+
+def _bound_label(source: Source, entity: str, alias: str | None) -> str:
+    """Return the slot label for an entity, and record that it takes that entity's values."""
     label = alias or entity.removeprefix("sys.")
     bind(source, label, entity)
     return label

@@ -1,4 +1,4 @@
-"""A Watson Assistant workspace or dialog skill."""
+"""The reader of a Watson Assistant workspace or dialog skill."""
 
 import re
 from collections import Counter
@@ -7,68 +7,97 @@ from hf_slu.data.formats.markup import template_parts
 from hf_slu.data.matching import ListMatcher
 from hf_slu.data.parsing.offsets import Marked, placed
 from hf_slu.data.parsing.trees import Node, json_object, json_tree, objects_in
+from hf_slu.data.platforms.export_fields import optional_text
 from hf_slu.data.source import InvalidUtteranceError, Source
 from hf_slu.data.system_types import bind
 from hf_slu.data.utterance import Blank, Part, Piece, Slot
 
-_REFERENCE = re.compile(r"(?<!\w)@([\w-]+)(?::(?:\(([^()]+)\)|([\w-]+)))?")
+_SYSTEM_PREFIX = "sys-"
+# An example may name an entity, `@plant`, or one of its values, `@plant:fern` or `@plant:(tree fern)`.
+_REFERENCE = re.compile(r"(?<!\w)@(?P<entity>[\w-]+)(?::(?:\((?P<phrase>[^()]+)\)|(?P<word>[\w-]+)))?")
 
 
 def is_watson(source: Source) -> bool:
+    """Watson's examples have a `text`. Examples with `entities` belong to another format."""
     document = json_object(source)
     workspace = document["workspace"] if isinstance(document.get("workspace"), dict) else document
-    intents = [one for one in objects_in(workspace.get("intents")) if "intent" in one]
-    examples = [example for intent in intents for example in objects_in(intent.get("examples"))]
-    return any("text" in one for one in examples) and not any("entities" in one for one in examples)
+    examples = []
+    for intent in objects_in(workspace.get("intents")):
+        if "intent" in intent:
+            examples += objects_in(intent.get("examples"))
+    has_texts = any("text" in example for example in examples)
+    return has_texts and not any("entities" in example for example in examples)
 
 
 def read_watson(source: Source) -> None:
-    top = json_tree(source)
-    workspace = top["workspace"] or top
-    source.language = workspace["language"].text if workspace["language"] else None
-    names = [_declare(entity) for entity in workspace["entities"]]
-    titles = _titles(workspace)
-    examples = [
-        (titles[intent["intent"].text], example) for intent in workspace["intents"] for example in intent["examples"]
-    ]
+    """Read the entities and the intents' examples."""
+    document = json_tree(source)
+    workspace = document["workspace"] or document
+    source.language = optional_text(workspace["language"])
+    entity_names = [_declare_entity(entity) for entity in workspace["entities"]]
+    intent_names = _intent_names(workspace)
+    examples = []
+    for intent in workspace["intents"]:
+        intent_name = intent_names[intent["intent"].text]
+        examples += [(intent_name, example) for example in intent["examples"]]
+
     # Watson stops matching an entity's list once it has annotations to learn from.
-    annotated = {one.get("entity") for _, example in examples for one in _mentions(example)}
-    matcher = ListMatcher(source, (name for name in names if name not in annotated))
-    for intent, example in examples:
+    annotated = {name for _, example in examples for name in _mentioned_entities(example)}
+    matcher = ListMatcher(source, [name for name in entity_names if name not in annotated])
+    for intent_name, example in examples:
         with example.reading():
             text = example["text"].text
             if example["mentions"] or "@" not in text:
-                slots = placed(source, text, list(map(_span, example["mentions"])))
-                source.add_spans(text, matcher.completed(text, slots), intent)
+                slots = placed(source, text, [_span(mention) for mention in example["mentions"]])
+                source.add_spans(text, matcher.completed(text, slots), intent_name)
             else:
-                source.add_template(_parts(source, text, names, matcher), intent)
+                source.add_template(matcher.marked(_template(source, text, entity_names)), intent_name)
+
     workspace.note_unused("counterexamples", "dialog_nodes", "actions")
-    source.note_unmarked(name[4:] for name in names if name.startswith("sys-"))
-    source.note_unlearned(titles.values())
+    system_entities = [name for name in entity_names if name.startswith(_SYSTEM_PREFIX)]
+    source.note_unmarked(name.removeprefix(_SYSTEM_PREFIX) for name in system_entities)
+    source.note_unlearned(intent_names.values())
 
 
-def _titles(workspace: Node) -> dict[str, str]:
-    """The name for each intent: its id, or with `--intent_titles` the title of the action that it starts."""
-    source, titles = workspace.source, dict[str, str]()
-    for action in objects_in(workspace["actions"].plain()):
-        intent = action["condition"].get("intent") if isinstance(action.get("condition"), dict) else None
-        if isinstance(intent, str) and isinstance(action.get("title"), str) and action["title"].strip():
-            titles.setdefault(intent, action["title"].strip())
+def _intent_names(workspace: Node) -> dict[str, str]:
+    """Map each intent's id to its name, which is the id or, with `--intent_titles`, the title of its action."""
+    source = workspace.source
+    titles = _action_titles(workspace)
     if titles and not source.options.intent_titles:
-        intent, title = next(iter(titles.items()))
-        source.note(f"intents have ids such as {intent}; --intent_titles gives their titles, such as {title!r}")
+        intent_id, title = next(iter(titles.items()))
+        source.note(f"intents have ids such as {intent_id}; --intent_titles gives their titles, such as {title!r}")
         titles = {}
-    names = {intent: titles.get(intent, intent) for intent in (one["intent"].text for one in workspace["intents"])}
+    intent_ids = [intent["intent"].text for intent in workspace["intents"]]
+    names = {intent_id: titles.get(intent_id, intent_id) for intent_id in intent_ids}
     counts = Counter(names.values())
-    return {intent: name if counts[name] == 1 else f"{name} ({intent})" for intent, name in names.items()}
+    for intent_id, name in names.items():
+        if counts[name] > 1:
+            names[intent_id] = f"{name} ({intent_id})"
+    return names
 
 
-def _mentions(example: Node) -> list[dict[str, str]]:
-    found = objects_in(example["mentions"].plain()) if isinstance(example.value, dict) else []
-    return [one for one in found if isinstance(one.get("entity"), str)]
+def _action_titles(workspace: Node) -> dict[str, str]:
+    """Map an intent's id to the title of the first action that it starts."""
+    titles: dict[str, str] = {}
+    for action in objects_in(workspace["actions"].plain()):
+        condition = action.get("condition")
+        intent_id = condition.get("intent") if isinstance(condition, dict) else None
+        title = action.get("title")
+        if isinstance(intent_id, str) and isinstance(title, str) and title.strip():
+            titles.setdefault(intent_id, title.strip())
+    return titles
 
 
-def _declare(entity: Node) -> str:
+def _mentioned_entities(example: Node) -> list[str]:
+    """A malformed example has none. Its problem is reported when it is read."""
+    if not isinstance(example.value, dict):
+        return []
+    mentions = objects_in(example["mentions"].plain())
+    return [mention["entity"] for mention in mentions if isinstance(mention.get("entity"), str)]
+
+
+def _declare_entity(entity: Node) -> str:
+    """Declare an entity's values and patterns, and return its name."""
     name = entity["entity"].text
     for row in entity["values"]:
         with row.declaring():
@@ -80,24 +109,27 @@ def _declare(entity: Node) -> str:
 
 
 def _span(mention: Node) -> Marked:
-    location = [edge.number for edge in mention["location"]]
+    location = [offset.number for offset in mention["location"]]
     if len(location) != 2:
         raise InvalidUtteranceError("the location of a mention is its start and its end")
-    return Marked(Slot(location[0], location[1], _label(mention.source, mention["entity"].text)))
+    start, end = location
+    return Marked(Slot(start, end, _bound_label(mention.source, mention["entity"].text)))
 
 
-def _parts(source: Source, text: str, names: list[str], matcher: ListMatcher) -> list[Part]:
-    """An example may name an entity, `@plant`, or one of its values, `@plant:fern`."""
-
-    def slot(match: re.Match[str]) -> Part:
-        if match[1] not in names and not match[1].startswith("sys-"):
+def _template(source: Source, text: str, entity_names: list[str]) -> list[Part]:
+    def reference_part(match: re.Match[str]) -> Part:
+        entity = match["entity"]
+        if entity not in entity_names and not entity.startswith(_SYSTEM_PREFIX):
             return Piece(match[0])
-        label, value = _label(source, match[1]), match[2] or match[3]
-        return Piece(value, label) if value else Blank(label, match[1])
+        label = _bound_label(source, entity)
+        value = match["phrase"] or match["word"]
+        return Piece(value, label) if value else Blank(label, entity)
 
-    return list(matcher.marked(template_parts(text, _REFERENCE, slot)))
+    return template_parts(text, _REFERENCE, reference_part)
 
 
-def _label(source: Source, entity: str) -> str:
-    bind(source, label := entity.removeprefix("sys-"), entity)
+def _bound_label(source: Source, entity: str) -> str:
+    """Return the slot label for an entity, and record that it takes that entity's values."""
+    label = entity.removeprefix(_SYSTEM_PREFIX)
+    bind(source, label, entity)
     return label

@@ -1,1 +1,1 @@
-"""Writing utterances in a form that the readers take back."""
+"""The writers, which put utterances in a form that the readers take back."""
