@@ -87,7 +87,9 @@ def measure(orders: Orders, taggers: list[Any], run: Run, _: Path) -> Record:
     hear, inputs = partial(listener.recogniser.hypotheses, respeller=taggers[0].respeller(None)), []
     for name in orders.labels:
         clip = orders.clip(name, CONDITIONS[run.corpus])
-        plain, led = ([{"text": text, "score": score} for text, score in hear(clip, is_led=on)] for on in (False, True))
+        plain, led = (
+            [{"text": text, "score": score} for text, score in hear(clip, is_biased=on)] for on in (False, True)
+        )
         inputs.append([plain[0]["text"] if plain else "", *({"hypotheses": one} for one in (plain, led[:1], led))])
 
     def accepted(tagger: Any, given: tuple[Any, ...]) -> float:
@@ -102,7 +104,7 @@ def costs(orders: Orders, tagger: Any, speech_models: list[str]) -> str:
     clips, rows = [orders.clip(name, 12) for name in list(orders.labels)[:_TIMED_CLIPS]], []
     for name in speech_models:
         listener = Listener(tagger, name, "cpu")
-        hear = partial(listener.recogniser.hypotheses, respeller=tagger.respeller(None), is_led=False)
+        hear = partial(listener.recogniser.hypotheses, respeller=tagger.respeller(None), is_biased=False)
         alone, whole = timing.seconds(lambda hear=hear: list(map(hear, clips)), partial(listener, clips), rounds=2)
         each = _RATE / sum(map(len, clips))
         rows.append([Path(name).name, f"{each * alone:.3f}", f"{each * whole:.3f}", f"{whole / alone - 1:.0%}"])

@@ -14,6 +14,11 @@ class SpokenPipeline(SluPipeline):
 
     Args:
         speech_model: The folder or Hub id of a Whisper or CTC model. By default, whisper-base.
+
+    Example:
+        >>> nlu = pipeline("spoken-slot-filling", model="bot")
+        >>> nlu("order.wav")["text"]
+        'Send three ferns.'
     """
 
     def __init__(self, *args: Any, speech_model: str | None = None, **kwargs: Any) -> None:
