@@ -10,8 +10,8 @@ from hf_slu.data.corpus import read_contents
 from hf_slu.data.files import counted
 from hf_slu.data.inspection import inspect_contents
 from hf_slu.data.source import Problem
+from hf_slu.training.tools.alignment_report import unaligned_line
 from hf_slu.training.tools.previewing import preview
-from hf_slu.training.tools.teaching import unplaced_line
 from hf_slu.values.schema import ANY_LABEL
 
 _MOST_LISTED = 20  # of a list that can be as long as the data
@@ -111,7 +111,7 @@ def _print_warnings(findings: Findings) -> None:
     _print_list("Shared between splits", overlaps)
     unreadable = [Problem(**problem) for problem in findings["unreadable_values"]]
     _print_list("Values that cannot be read", unreadable, _MOST_LISTED)
-    _print_list("Values that teach nothing", [unplaced_line(value) for value in findings.get("unplaced", ())])
+    _print_list("Values that teach nothing", [unaligned_line(value) for value in findings.get("unplaced", ())])
     _print_list("Notes", findings["notes"])
 
 

@@ -19,7 +19,7 @@ from hf_slu.data.utterance import Slot, Utterance
 from hf_slu.data.writing.writers import written
 from hf_slu.evaluation.suggestion import Suggestion, suggest
 from hf_slu.tagging.tagged_text import Result
-from hf_slu.training.tools.teaching import faults
+from hf_slu.training.tools.call_checks import faults
 
 logger = logging.getLogger(__name__)
 _NOTICE = "These labels are the model's own guesses. Correct them, and add them to the training data."

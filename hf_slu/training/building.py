@@ -24,7 +24,7 @@ from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.rows.swapping import typed_texts
 from hf_slu.training.rows.word_edges import with_slot_edges
 from hf_slu.training.settings import Settings, model_flags
-from hf_slu.training.tools.lessons import Lessons
+from hf_slu.training.tools.value_alignment import ValueAlignment
 from hf_slu.values.hints import expected_hint, match_hint, type_entry
 from hf_slu.values.schema import Schema
 from hf_slu.values.seen_values import opening_digest
@@ -43,7 +43,7 @@ def build(
     utterances: Sequence[Utterance],
     schema: Schema,
     old: Trained | None,
-    lessons: Lessons | None = None,
+    alignment: ValueAlignment | None = None,
     resumed: SluTokenizer | None = None,
 ) -> Trained:
     """With `old`, new labels, intents, hints and words are appended, so every old one keeps its weights.
@@ -65,8 +65,8 @@ def build(
     is_spelled = bool(has_kernel or chosen.get("character_size") or chosen.get("word_shapes"))
     words = WordSettings.learn([one.tokens for one in utterances], scheme.labels, is_spelled)
     words = with_slot_edges(words, utterances) if settings.format_version > 1 else words
-    if lessons:
-        words = with_kept_text(words, lessons.user_rows, schema, lessons.copied_labels())
+    if alignment:
+        words = with_kept_text(words, alignment.user_rows, schema, alignment.copied_labels())
     else:
         words = with_kept_text(words, utterances, schema)
     words = start._settings.extended(words) if old else words
@@ -86,9 +86,9 @@ def build(
         sentences += [splitter.sentence(text).words for texts in swapped_in for text in texts]
     phrases = _phrases(schema, splitter) if has_commands else []
     hints = _hints(split, schema, scheme, is_current)
-    if lessons:
-        hints += [expected_hint(label) for label in (*scheme.slot_names, *map(previous_label, lessons.tools))]
-        chosen |= {"tools": [tool.to_json() for tool in lessons.tools.values()], "num_choices": lessons.num_columns}
+    if alignment:
+        hints += [expected_hint(label) for label in (*scheme.slot_names, *map(previous_label, alignment.tools))]
+        chosen |= {"tools": [tool.to_json() for tool in alignment.tools.values()], "num_choices": alignment.num_columns}
     tokenizer = (resumed or start)._changed(sentences + phrases, words, schema, list(dict.fromkeys(hints)))
 
     facts = {

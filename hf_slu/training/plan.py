@@ -33,8 +33,9 @@ from hf_slu.training.rows.command_labels import with_command_spans
 from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.settings import RECIPES, SMALL_DATA, DataSettings, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
-from hf_slu.training.tools.lessons import Lessons
-from hf_slu.training.tools.teaching import faults, fitting_rows, log_lessons, tools_for
+from hf_slu.training.tools.alignment_report import log_alignment
+from hf_slu.training.tools.call_checks import faults, fitting_rows, tools_for
+from hf_slu.training.tools.value_alignment import ValueAlignment
 from hf_slu.values.schema import Schema
 
 
@@ -89,16 +90,16 @@ class Plan:
             self.corpus[split] = [replace(one, now=one.now or now) for one in rows] if now else rows
         return tools
 
-    def _lessons(self, corpus: Corpus, schema: Schema) -> Lessons:
+    def _aligned(self, corpus: Corpus, schema: Schema) -> ValueAlignment:
         """The rows gain their spans. Those for validation keep their calls, by which they are scored."""
         if rows := corpus.get("validation"):
             usable = [replace(one, calls=None) if any(faults(one, self._tools)) else one for one in rows]
-            labelled = Lessons(usable, deepcopy(self._tools), schema).rows
+            labelled = ValueAlignment(usable, deepcopy(self._tools), schema).rows
             corpus["validation"] = [replace(new, calls=old.calls) for new, old in zip(labelled, rows, strict=False)]
-        lessons = Lessons(corpus["train"], deepcopy(self._tools), schema)
-        log_lessons(lessons, any(one.now for one in corpus["train"]))
-        corpus["train"] = lessons.rows
-        return lessons
+        alignment = ValueAlignment(corpus["train"], deepcopy(self._tools), schema)
+        log_alignment(alignment, any(one.now for one in corpus["train"]))
+        corpus["train"] = alignment.rows
+        return alignment
 
     def settings(self) -> Settings:
         """New ones each time, since a trainer changes its arguments."""
@@ -123,11 +124,11 @@ class Plan:
             before = preprocessor_of(self.old.tokenizer).schema if self.old else Schema()
             schema = training_schema(settings.data, self._declarations, corpus["train"], before, labels)
             note_unreadable((one for rows in corpus.values() for one in rows), schema)
-        lessons = self._lessons(corpus, schema) if self._tools else None
-        schema = lessons.schema() if lessons else schema
+        alignment = self._aligned(corpus, schema) if self._tools else None
+        schema = alignment.schema() if alignment else schema
         if settings.model.commands:
             corpus["train"] = with_command_spans(corpus["train"], Phrasebooks(schema.languages))
-        model, tokenizer = build(settings, corpus["train"], schema, self.old, lessons, self._resumed_tokenizer)
+        model, tokenizer = build(settings, corpus["train"], schema, self.old, alignment, self._resumed_tokenizer)
         model.config.recipe = settings.recipe if settings.recipe in RECIPES else None
         model.config.validation_fingerprint = fingerprint(corpus["validation"]) if "validation" in corpus else None
         try:

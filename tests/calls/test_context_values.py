@@ -1,6 +1,7 @@
 """A value that a logged call took from its context is not learned, and one that the sentence implies is."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from tiny import write_jsonl
@@ -8,9 +9,10 @@ from tiny import write_jsonl
 import hf_slu
 from hf_slu.data.corpus import read_corpus
 from hf_slu.data.source import ReadOptions
+from hf_slu.data.templates import with_fillings
 from hf_slu.data.tool_file import read_tools
-from hf_slu.data.utterance import to_utterances
-from hf_slu.training.tools.lessons import Lessons
+from hf_slu.data.utterance import Call, Implied, Piece, Utterance, to_utterances
+from hf_slu.training.tools.value_alignment import ValueAlignment
 from hf_slu.values.schema import Schema
 
 TEXTS = [
@@ -40,7 +42,7 @@ def declared(schema, required=True):
 
 def aligned(folder, schema, rows, required=True):
     utterances = read_corpus(write_jsonl(folder / "log.jsonl", rows), None, None, ReadOptions())["train"]
-    return Lessons(utterances, read_tools(declared(schema, required)), Schema())
+    return ValueAlignment(utterances, read_tools(declared(schema, required)), Schema())
 
 
 def implied(alignment, label="x"):
@@ -68,7 +70,7 @@ def test_a_number_in_any_kind_of_system_prompt_is_not_implied(tmp_path, place):
 )
 def test_a_value_from_the_context_is_neither_implied_nor_named(tmp_path, schema, values, prompt):
     alignment = aligned(tmp_path, schema, log(values, prompt))
-    assert implied(alignment) == [] and not alignment.names["x"]
+    assert implied(alignment) == [] and not alignment.aliases["x"]
     assert not any(row.slots for row in alignment.user_rows)
 
 
@@ -87,7 +89,7 @@ def test_a_value_from_the_context_is_neither_implied_nor_named(tmp_path, schema,
 )
 def test_a_value_that_the_sentence_or_the_tool_gives_is_learned(tmp_path, schema, values, prompt):
     alignment = aligned(tmp_path, schema, log(values, prompt))
-    assert {*implied(alignment), *alignment.names["x"]} - {None} == set(values)
+    assert {*implied(alignment), *alignment.aliases["x"]} - {None} == set(values)
 
 
 def test_a_required_argument_falls_back_on_its_default(tmp_path):
@@ -118,3 +120,11 @@ def test_the_prompt_survives_a_dataset_and_a_conversion_and_inspect_says_why(cli
     assert found["arguments"]["act.x"]["learned"] == (
         "not learned, since its value comes from the system prompt; calls report it as missing"
     )
+
+
+def test_a_constant_that_the_author_of_a_template_set_is_implied():
+    template = (Implied({"x": "light"}), Piece("mach es hell"))
+    row = Utterance("mach es hell", [], [], "act", [], template=template, calls=(Call("act", {"x": "light"}),))
+    rows = [row, replace(row, text="mach es an", template=(template[0], Piece("mach es an")))]
+    assert implied(ValueAlignment(with_fillings(rows), read_tools(declared(STRING)), Schema())) == ["light"]
+    assert implied(ValueAlignment(rows, read_tools(declared(STRING)), Schema())) == []

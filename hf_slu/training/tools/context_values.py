@@ -12,9 +12,8 @@ import regex
 from hf_slu.calls.readings import form_of
 from hf_slu.calls.tools import Argument, Tool
 from hf_slu.text.words import UNSPACED
-from hf_slu.training.tools.places import CallRow, Wanted
+from hf_slu.training.tools.candidate_spans import CallRow, Scalar, Target
 
-Scalar = str | int | float | bool
 ContextValues = dict[tuple[str, str], dict[Scalar, str]]  # by tool and label: each value, with the reason
 
 IN_THE_PROMPT = "its value comes from the system prompt"
@@ -38,24 +37,24 @@ def context_values(rows: Sequence[CallRow], tools: Mapping[str, Tool], small_wor
     for tool in tools.values():
         for label, argument in tool.arguments.items():
             uses = [
-                (row, [wanted for wanted in row.wanted if wanted.call == index and wanted.argument is argument])
+                (row, [target for target in row.targets if target.call == index and target.argument is argument])
                 for row, index in calls[tool.name]
             ]
             if "enum" in argument.schema:
                 reasons = dict.fromkeys(_members_from_prompts(argument, uses, small_words), IN_THE_PROMPT)
             else:
-                reasons = _open_values([(row, wanted) for row, values in uses for wanted in values])
+                reasons = _open_values([(row, target) for row, values in uses for target in values])
             default = argument.schema.get("default")  # the tool's own, whatever else says it
             found[tool.name, label] = {value: reason for value, reason in reasons.items() if value != default}
     return found
 
 
-def _open_values(uses: Sequence[tuple[CallRow, Wanted]]) -> dict[Scalar, str]:
+def _open_values(uses: Sequence[tuple[CallRow, Target]]) -> dict[Scalar, str]:
     """Of an argument with no enum. A boolean stands in no prompt, and a template's author chose its values."""
     unstated = [
-        (row, wanted.value)
-        for row, wanted in uses
-        if not (wanted.places or isinstance(wanted.value, bool) or row.utterance.is_filling)
+        (row, target.value)
+        for row, target in uses
+        if not (target.candidates or isinstance(target.value, bool) or row.utterance.is_filling)
     ]
     strings = {value for _, value in unstated if isinstance(value, str)}
     reasons: dict[Scalar, str] = dict.fromkeys(filter(_is_identifier, strings), _IDENTIFIER)
@@ -69,7 +68,7 @@ def _open_values(uses: Sequence[tuple[CallRow, Wanted]]) -> dict[Scalar, str]:
 
 
 def _members_from_prompts(
-    argument: Argument, uses: Sequence[tuple[CallRow, list[Wanted]]], small_words: Container[str]
+    argument: Argument, uses: Sequence[tuple[CallRow, list[Target]]], small_words: Container[str]
 ) -> Iterator[Scalar]:
     """The members of an enum that a prompt singles out, and that most calls under such prompts then have unstated.
 
@@ -82,7 +81,7 @@ def _members_from_prompts(
     num_with_member: Counter[Scalar] = Counter()
     singled_out: dict[str, Scalar | None] = {}
     for row, values in uses:
-        unstated = {wanted.value for wanted in values if not wanted.places}
+        unstated = {target.value for target in values if not target.candidates}
         prompt = row.utterance.system
         if not prompt or (values and not unstated):
             continue
