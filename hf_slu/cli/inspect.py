@@ -32,8 +32,8 @@ def run(flags: Namespace) -> None:
     if flags.now and not flags.tools:
         raise ValueError("--now goes with --tools.")
     contents = read_contents(flags.file, flags.data_dir, flags.dataset_config, read_options(flags))
-    alignment = preview(contents, flags.tools, flags.now, read_options(flags)) if flags.tools else {}
-    findings = inspect_contents(contents, flags.schema, flags.language) | alignment
+    alignment: Findings = preview(contents, flags.tools, flags.now, read_options(flags)) if flags.tools else {}
+    findings = {**inspect_contents(contents, flags.schema, flags.language), **alignment}
     if flags.json:
         print_json(findings)
         return

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from itertools import chain, pairwise
 from numbers import Real
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from hf_slu.tagging.respelled_text import Edit, Guess, RespelledText
 from hf_slu.tagging.respelling import Respeller
@@ -61,7 +61,7 @@ def _read_hypothesis(item: object, rank: int) -> Hypothesis:
     return Hypothesis(text, float(score))
 
 
-def _is_log_probability(score: object) -> bool:
+def _is_log_probability(score: object) -> TypeGuard[float]:
     if isinstance(score, int):  # it can be too large for a float
         return not isinstance(score, bool) and abs(score) <= sys.float_info.max
     return isinstance(score, Real) and bool(score < math.inf)

@@ -53,3 +53,8 @@ def test_a_respelled_text_knows_where_its_words_and_guesses_came_from():
     assert [respelled.heard_range(*span) for span in ((2, 5), (9, 11), (12, 17))] == [(2, 4), (4, 6), (7, 12)]
     assert respelled.with_guesses_in({(2, 11)}).text == "a twelve oz lotte"
     assert respelled.with_edits([Edit(2, 6, "large")]).text == "a large latte"
+
+
+def test_a_recognisers_prompt_has_the_values_of_every_label(trained):
+    values = set(hf_slu.load(trained("lstm-crf")).respeller(None).prompt_values())
+    assert values >= {"oslo", "lima", "today", "tomorrow"}

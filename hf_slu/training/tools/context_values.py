@@ -57,7 +57,7 @@ def _open_values(uses: Sequence[tuple[CallRow, Target]]) -> dict[Scalar, str]:
         if not (target.candidates or isinstance(target.value, bool) or row.utterance.is_filling)
     ]
     strings = {value for _, value in unstated if isinstance(value, str)}
-    reasons: dict[Scalar, str] = dict.fromkeys(filter(_is_identifier, strings), _IDENTIFIER)
+    reasons: dict[Scalar, str] = {value: _IDENTIFIER for value in strings if _is_identifier(value)}
     is_constant = len(unstated) == len(uses) > 1 and len({value for _, value in unstated}) == 1
     if is_constant and not any(_mentions(row.utterance.text, value) for row, value in unstated):
         reasons |= dict.fromkeys(strings, _CONSTANT)
