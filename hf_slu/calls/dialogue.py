@@ -1,115 +1,145 @@
-"""The calls that a text follows. The caller keeps them, and gives them back as `previous`."""
+"""The values of a call, from one command and from the call that it follows."""
 
-import json
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from enum import Enum
-from numbers import Real
-from typing import Any, NamedTuple
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
 
 from hf_slu.calls.filling import Filling
-from hf_slu.calls.readings import moved
-from hf_slu.calls.tools import Json, Tool, previous_label
-from hf_slu.text.names import choices
+from hf_slu.calls.iso_times import distance, form_of, parsed, shifted
+from hf_slu.calls.previous import Previous
+from hf_slu.calls.reply_purpose import Purpose
+from hf_slu.calls.tools import Argument, Json, Tool
 
 CLEAR = 0.8  # a probability at which words alone change a previous call
-_MOST_PREVIOUS = 64
 
 
-class Previous(NamedTuple):
-    """A call that a reply may complete, correct or repeat. Its arguments fit the tool."""
+class Draft(NamedTuple):
+    """A call before it is scored. A value of None was said and not understood."""
 
-    tool: Tool
-    arguments: Json
-    missing: list[str]
-    score: float
-
-    @property
-    def values(self) -> Json:
-        return {**dict.fromkeys(self.missing), **self.arguments}
-
-    @property
-    def asks_yes_or_no(self) -> bool:
-        return bool(self.missing) and self.tool.properties[self.missing[0]].get("type") == "boolean"
+    values: Json
+    confidence: float
+    partial: dict[str, str]
 
 
-class Role(Enum):
-    """How a command draws on a previous call."""
-
-    REPLY = "an answer, a correction or a follow-up, which is no request of its own"
-    MORE = "a whole request for a call that lacked something"
-    PRONOUN = "a new request, which points back for what it leaves out"
+def new_request(tool: Tool, filling: Filling, now: datetime) -> Draft:
+    """A command that stands alone."""
+    values, confidence = filling.completed()
+    return _checked(tool, Draft(values, confidence, _partial(values, filling.days, filling.hours)), now)
 
 
-def continued(earlier: Previous, tool: Tool, filling: Filling, role: Role) -> tuple[Json, float] | None:
-    """The values of the new call, and how sure they are. None for a reply that says nothing."""
-    values, sureness = dict(filling.said), filling.sureness * (1 if role is Role.PRONOUN else earlier.score)
-    for name, (value, probability) in filling.implied.items():
-        # A reply that gives one value implies no other, and a pronoun stands for what a slot would have said.
-        argument = tool.arguments[name]
-        is_open = {Role.REPLY: name in earlier.missing or not filling.said, Role.PRONOUN: not argument.readings}
-        is_told = value is not None and argument.implied and len(argument.implied.options) > 1 and probability >= CLEAR
-        if is_told and is_open.get(role, True):
-            values[name], sureness = value, sureness * probability
-    if role is Role.REPLY and not values:
+def pointing_back(earlier: Previous, tool: Tool, filling: Filling, now: datetime) -> Draft:
+    """A new request whose pronoun stands for the required values that it leaves out: `turn it on again`."""
+    unspoken = [name for name in filling.implied if not tool.arguments[name].readings]
+    said, confidence = _with_clear_choices(tool, filling, unspoken)
+    kept = {name: value for name, value in earlier.values.items() if name in tool.required}
+    values = _merged(tool, kept, said, now)
+    return new_request(tool, replace(filling, said=values, confidence=confidence), now)
+
+
+def restated(earlier: Previous, filling: Filling, now: datetime) -> Draft:
+    """A whole request for a call that lacked something."""
+    tool = earlier.tool
+    said, confidence = _with_clear_choices(tool, filling, list(filling.implied))
+    merged = replace(filling, said=_merged(tool, earlier.values, said, now), confidence=confidence * earlier.score)
+    return _across_turns(earlier, filling, *merged.completed(), now)
+
+
+def replied(earlier: Previous, filling: Filling, purpose: Purpose, now: datetime) -> Draft | None:
+    """An answer, a correction or a follow-up, which is no request of its own. None if it says nothing new."""
+    # A reply that gives one value implies no other, but for what was missing.
+    open_names = [name for name in filling.implied if name in earlier.missing or not filling.said]
+    said, confidence = _with_clear_choices(earlier.tool, filling, open_names)
+    if purpose is Purpose.REPEAT and earlier.missing:  # nothing was done yet, so `and a towel` adds to the list
+        for name, value in said.items():
+            if isinstance(value, list) and isinstance(before := earlier.arguments.get(name), list):
+                said[name] = before + [item for item in value if item not in before]
+    values = _merged(earlier.tool, earlier.values, said, now)
+    if not said or (purpose is Purpose.CORRECT and not earlier.missing and values == earlier.values):
         return None
-    kept = {name: one for name, one in earlier.values.items() if name in tool.required or role is not Role.PRONOUN}
-    for name, one in kept.items():
-        bases = (
-            [reading.base for reading in tool.arguments[name].readings if reading.base]
-            if name in tool.arguments
-            else []
-        )
-        if one and bases and kept.get(bases[0]) and values.get(bases[0]):  # an end keeps its distance from its start
-            kept[name] = moved(one, kept[bases[0]], values[bases[0]])
-    values = {name: None if tool.fault(name, one) else one for name, one in kept.items()} | values
-    return (values, sureness) if role is Role.REPLY else Filling(values, filling.implied, sureness).completed()
+    return _across_turns(earlier, filling, values, confidence * earlier.score, now)
 
 
-def read_previous(given: Any, tools: Mapping[str, Tool]) -> tuple[Previous, ...]:
-    """Those that a reply is about: the first that lacks something, with any that lack the same; or else the last."""
-    if not tools:
-        raise ValueError("This model was trained without tools, so previous does not apply.")
-    given = [given] if isinstance(given, Mapping) else given
-    if isinstance(given, str) or not isinstance(given, Sequence):
-        raise TypeError(f"previous is the list of calls that the last text gave; got {type(given).__name__}.")
-    if len(given) > _MOST_PREVIOUS:
-        raise ValueError(f"previous has {len(given):,} calls, over the limit of {_MOST_PREVIOUS}.")
-    calls = [_previous(one, tools) for one in given]
-    if asked := next((one for one in calls if one.missing), None):
-        return tuple(one for one in calls if (one.tool, one.missing) == (asked.tool, asked.missing))
-    return tuple(calls[-1:])
+def _with_clear_choices(tool: Tool, filling: Filling, names: list[str]) -> tuple[Json, float]:
+    """What was said, with what the words clearly imply for these arguments; and the confidence in it."""
+    values = dict(filling.said)
+    confidence = filling.confidence
+    for name in names:
+        value, probability = filling.implied[name]
+        choice = tool.arguments[name].implied
+        if value is not None and choice and len(choice.options) > 1 and probability >= CLEAR:
+            values[name] = value
+            confidence *= probability
+    return values, confidence
 
 
-def expected_labels(previous: Sequence[Previous]) -> list[str]:
-    """The labels of the first argument that is missing, and one for the tool."""
-    if not previous:
-        return []
-    tool, _, missing, _ = previous[0]
-    return [*(label for label, one in tool.arguments.items() if one.name in missing[:1]), previous_label(tool.name)]
+def _merged(tool: Tool, kept: Json, said: Json, now: datetime) -> Json:
+    """An end keeps its distance from a start that moves."""
+    values = {}
+    for name, value in kept.items():
+        base = tool.arguments[name].base if name in tool.arguments else None
+        if value and base and kept.get(base) and said.get(base):
+            move = distance(kept[base], said[base], now)
+            value = None if move is None else shifted(value, move, now)
+        values[name] = None if tool.fault(name, value) else value
+    return values | said
 
 
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _without_nulls(one) for name, one in value.items() if one is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+def _across_turns(earlier: Previous, filling: Filling, values: Json, confidence: float, now: datetime) -> Draft:
+    """Hours that were said with no day go on the day that the other turn gave."""
+    earlier_days = {name: text for name, text in earlier.partial.items() if ":" not in text}
+    earlier_hours = {name: text for name, text in earlier.partial.items() if ":" in text}
+    moments = [
+        argument for argument in earlier.tool.arguments.values() if _has_day_and_hour(values.get(argument.label))
+    ]
+    day, undated = None, []
+    if filling.days:
+        day = next(iter(filling.days.values()))
+        undated = [argument.label for argument in moments if argument.label in earlier_hours.keys() - filling.said]
+    elif filling.hours and not earlier_hours:
+        day = next(iter(earlier_days.values()), None) or _day_of(earlier, now)
+        undated = [argument.label for argument in moments if _is_read_afresh(argument, earlier, filling)]
+    if day and undated:
+        first = min(parsed(values[name], now) for name in undated)
+        move = timedelta((date.fromisoformat(day) - first.date()).days)
+        values = values | {name: shifted(values[name], move, now) for name in undated}
+    days = earlier_days | filling.days
+    is_dated = bool(days) or (_day_of(earlier, now) is not None and not earlier_hours)
+    partial = _partial(values, days, {} if is_dated else earlier_hours | filling.hours)
+    return _checked(earlier.tool, Draft(values, confidence, partial), now)
 
 
-def _previous(given: Any, tools: Mapping[str, Tool]) -> Previous:
-    if not isinstance(given, Mapping) or not isinstance(given.get("name"), str):
-        raise TypeError(f'A previous call is a mapping with a "name" and "arguments"; got {given!r:.60}.')
-    if (tool := tools.get(given["name"])) is None:
-        raise ValueError(f"The model has no tool {given['name']!r:.80}.{choices(given['name'], tools)}")
-    arguments, missing, score = given.get("arguments") or {}, given.get("missing") or [], given.get("score", 1.0)
-    with suppress(ValueError, RecursionError):
-        arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
-    if not isinstance(arguments, Mapping) or not isinstance(missing, list | tuple):
-        raise TypeError(f"In the previous call of {tool.name}, arguments must be a mapping, and missing a list.")
-    if not isinstance(score, Real) or not 0 <= score <= 1:  # type: ignore[operator]
-        raise ValueError(f"The score of a previous call must be from 0 to 1; got {score!r:.40}.")
-    arguments = _without_nulls(arguments)
-    for name, value in arguments.items():
-        if fault := tool.fault(name, value):
-            raise ValueError(f"In the previous call of {tool.name}, {name!r:.60} does not fit: {fault:.200}.")
-    lacking = [name for name in tool.properties if name not in arguments and name in (*missing, *tool.required)]
-    return Previous(tool, arguments, lacking, float(score))
+def _is_read_afresh(argument: Argument, earlier: Previous, filling: Filling) -> bool:
+    """Whether its value was read from this turn alone, and so counts from the present day."""
+    counts_from_earlier = argument.base in earlier.arguments and argument.base not in filling.said
+    return argument.label in filling.said and argument.label not in earlier.arguments and not counts_from_earlier
+
+
+def _day_of(call: Previous, now: datetime) -> str | None:
+    """That of its first date and time."""
+    for name, argument in call.tool.arguments.items():
+        value = call.arguments.get(name)
+        if argument.readings and _has_day_and_hour(value):
+            return parsed(str(value), now).date().isoformat()
+    return None
+
+
+def _has_day_and_hour(value: object) -> bool:
+    form = form_of(value) or ""
+    return form.startswith("0000-") and ":" in form and distance(str(value), str(value), datetime.now()) is not None
+
+
+def _partial(values: Json, days: dict[str, str], hours: dict[str, str]) -> dict[str, str]:
+    """The days that have no hour yet. If no day was said at all, the hours, whose day is only assumed."""
+    if days:
+        return {name: day for name, day in days.items() if values.get(name) is None}
+    return {name: hour for name, hour in hours.items() if values.get(name) is not None}
+
+
+def _checked(tool: Tool, draft: Draft, now: datetime) -> Draft:
+    """An end that lies before its start was not understood."""
+    values = dict(draft.values)
+    for name, argument in tool.arguments.items():
+        start, end = values.get(argument.base or ""), values.get(name)
+        if _has_day_and_hour(start) and _has_day_and_hour(end) and parsed(str(end), now) < parsed(str(start), now):
+            values[name] = None
+    return draft._replace(values=values)

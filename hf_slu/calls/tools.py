@@ -3,11 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from hf_slu.calls.readings import Reading
+from hf_slu.results import CallResult
 
-Json = dict[str, Any]
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+Json = dict[str, Any]  # a JSON object, such as a schema or a call's arguments
 NULLS = "x-nulls"  # beside `required`: the properties that a schema requires, but allows to be null
 
 
@@ -43,14 +47,28 @@ class Argument:
     @property
     def kinds(self) -> set[str]:
         """JSON's types."""
-        given = self.schema.get("type", ["string", "number", "boolean"])
-        return {given} if isinstance(given, str) else set(given)
+        declared = self.schema.get("type", ["string", "number", "boolean"])
+        return {declared} if isinstance(declared, str) else set(declared)
+
+    @property
+    def base(self) -> str | None:
+        """The argument that this one counts from, as an end does from its start."""
+        return next((reading.base for reading in self.readings if reading.base), None)
 
     def to_json(self) -> Json:
-        learned = {"readings": self.readings, "implied": self.implied, "sign": self.sign}
-        return ({"is_copied": True} if self.is_copied else {}) | {
-            name: [list(one) if isinstance(one, tuple) else one for one in own] for name, own in learned.items() if own
-        }
+        learned: Json = {"is_copied": True} if self.is_copied else {}
+        if self.readings:
+            learned["readings"] = [list(reading) for reading in self.readings]
+        for name, choice in (("implied", self.implied), ("sign", self.sign)):
+            if choice:
+                learned[name] = list(choice)
+        return learned
+
+    def load_json(self, learned: Json) -> None:
+        self.is_copied = bool(learned.get("is_copied"))
+        self.readings = [Reading(*fields) for fields in learned.get("readings", ())]
+        self.implied = Choice(*learned["implied"]) if "implied" in learned else None
+        self.sign = Choice(*learned["sign"]) if "sign" in learned else None
 
 
 class Tool:
@@ -59,39 +77,43 @@ class Tool:
     def __init__(
         self, name: str, description: str, parameters: Json, learned: Mapping[str, Json] | None = None
     ) -> None:
-        self.name, self.description, self.parameters = name, description, parameters
+        self.name = name
+        self.description = description
+        self.parameters = parameters
         self.required: list[str] = parameters.get("required", [])
-        given = parameters.get("properties", {})  # a saved config sorts them, and a start is asked for before its end
-        self.properties: dict[str, Json] = {name: given[name] for name in (*self.required, *given)}
-        self.arguments = {one.label: one for one in self._arguments()}
-        for label, own in (learned or {}).items():
-            argument = self.arguments[label]
-            argument.is_copied = bool(own.get("is_copied"))
-            argument.readings = [Reading(*one) for one in own.get("readings", ())]
-            argument.implied, argument.sign = (Choice(*own[key]) if key in own else None for key in ("implied", "sign"))
+        # A saved config sorts the properties, and a start must be asked for before its end.
+        declared = parameters.get("properties", {})
+        self.properties: dict[str, Json] = {name: declared[name] for name in (*self.required, *declared)}
+        self.arguments = {argument.label: argument for argument in self._arguments()}
+        for label, saved in (learned or {}).items():
+            self.arguments[label].load_json(saved)
 
     def to_json(self) -> Json:
-        learned = {label: one.to_json() for label, one in self.arguments.items()}
+        learned = {label: argument.to_json() for label, argument in self.arguments.items()}
         return {"name": self.name, "description": self.description, "parameters": self.parameters, "learned": learned}
 
-    def fault(self, name: str, value: Any) -> str | None:
+    def fault(self, name: str, value: object) -> str | None:
         """Why a property cannot have the value, if it cannot."""
         if name not in self._validators:
             return "the tool has no such argument"
-        return next((str(error.message) for error in self._validators[name].iter_errors(value)), None)
+        return next((str(error.message) for error in self._validators[name].iter_errors(value)), None)  # type: ignore[arg-type]
 
-    def call(self, values: Mapping[str, Any], score: float) -> Json:
+    def call(self, values: Json, score: float, partial: Mapping[str, str] | None = None) -> CallResult:
         """As a result has it. A value of None was said and not understood, and so is missing even if it is optional."""
-        missing = [name for name in self.properties if values.get(name) is None and name in (*values, *self.required)]
-        given = _with_nulls({name: values[name] for name in self.properties if name in values}, self.parameters)
-        arguments = {name: value for name, value in given.items() if name not in missing}
-        return {"name": self.name, "arguments": arguments, "score": score, "missing": missing}
+        wanted = {*values, *self.required}
+        missing = [name for name in self.properties if name in wanted and values.get(name) is None]
+        ordered = _with_nulls({name: values[name] for name in self.properties if name in values}, self.parameters)
+        arguments = {name: value for name, value in ordered.items() if name not in missing}
+        call: CallResult = {"name": self.name, "arguments": arguments, "score": score, "missing": missing}
+        if missing and partial:
+            call["partial"] = dict(partial)
+        return call
 
     def __deepcopy__(self, memo: object) -> "Tool":
         return Tool(**self.to_json())
 
     @cached_property
-    def _validators(self) -> dict[str, Any]:
+    def _validators(self) -> "dict[str, Validator]":
         try:
             from jsonschema import Draft202012Validator
         except ImportError as error:
@@ -100,25 +122,26 @@ class Tool:
 
     def _arguments(self) -> Iterator[Argument]:
         for name, schema in self.properties.items():
-            one = schema.get("items", schema)
-            for part, own in one.get("properties", {}).items():
-                yield Argument(name, part, own.get("items", own), "items" in own, part in one.get("required", ()))
-            if "properties" not in one:
-                yield Argument(name, None, one, "items" in schema, name in self.required)
+            item = schema.get("items", schema)
+            if "properties" not in item:
+                yield Argument(name, None, item, "items" in schema, name in self.required)
+            for part, part_schema in item.get("properties", {}).items():
+                is_required = part in item.get("required", ())
+                yield Argument(name, part, part_schema.get("items", part_schema), "items" in part_schema, is_required)
 
 
 def _with_nulls(value: Any, schema: Json) -> Any:
     if isinstance(value, list):
-        return [_with_nulls(one, schema.get("items", {})) for one in value]
+        return [_with_nulls(item, schema.get("items", {})) for item in value]
     if not isinstance(value, dict):
         return value
-    given = {name: _with_nulls(one, schema["properties"].get(name, {})) for name, one in value.items()}
-    return given | dict.fromkeys(name for name in schema.get(NULLS, ()) if name not in given)
+    present = {name: _with_nulls(item, schema["properties"].get(name, {})) for name, item in value.items()}
+    return present | dict.fromkeys(name for name in schema.get(NULLS, ()) if name not in present)
 
 
 def tools_of(saved: Sequence[Json]) -> dict[str, Tool]:
     try:
-        return {one["name"]: Tool(**one) for one in saved}
+        return {tool["name"]: Tool(**tool) for tool in saved}
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"The tools in the model's config are damaged: {type(error).__name__}: {error}.") from error
 

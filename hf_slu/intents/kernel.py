@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hf_slu.constants import Constants
+from hf_slu.intents.negation import NegationDetector, NegationTables
 from hf_slu.intents.ngrams import BLOCK, NgramIndex, Ngrams
 from hf_slu.text.arrays import Floats, Ints
 
@@ -29,6 +30,8 @@ class KernelTables(NamedTuple):
     intents: Ints  # (centres,): each one's intent, or NO_INTENT
     coefficients: Floats  # (centres, intents)
     choices: Floats | None = None  # (centres, options): the coefficients for what commands imply of tools' arguments
+    negation_features: Ints | None = None  # the tables of `negation.py`, in a model that was taught negation by them
+    negation_weights: Floats | None = None
 
 
 class IntentKernel:
@@ -37,6 +40,9 @@ class IntentKernel:
         self._centres = Ngrams(tables.buckets, tables.sizes)
         self._index = NgramIndex(self._centres, tables.rarity, constants.block_shares)
         self._directions = self._direction(tables.summaries).T
+        self.negation: NegationDetector | None = None
+        if tables.negation_features is not None and tables.negation_weights is not None:
+            self.negation = NegationDetector(NegationTables(tables.negation_features, tables.negation_weights))
 
     def __call__(self, texts: Ngrams, summaries: Floats | None) -> Floats:
         """Logits, (sentences, intents), beside a logit of 0 for "none of these"."""
@@ -80,6 +86,11 @@ class IntentKernel:
         squares, is_known, edges = weights * weights, counts > 0, [0, *accumulate(texts.sizes.tolist())]
         shares = np.array([squares[start:end].dot(is_known[start:end]) for start, end in pairwise(edges)])
         return logits + gain * (shares.reshape(logits.shape) - usual)
+
+    def has_word(self, word: Ngrams, intent: int) -> bool:
+        """Whether the intent's centres have every character n-gram of a word, as they do if one has the word."""
+        rows, counts = self._intents_by_bucket
+        return bool(counts[rows[word.buckets[word.buckets < BLOCK]], intent].all())
 
     @cached_property
     def _intents_by_bucket(self) -> tuple[Ints, np.ndarray]:

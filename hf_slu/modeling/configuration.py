@@ -13,7 +13,7 @@ from hf_slu.constants import Constants
 from hf_slu.modeling.saving.remote_code import ENTRY_POINTS, flatten_saved_code
 from hf_slu.modeling.saving.visibility import PrivateByDefault
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FEEDBACKS = ("label", "none", "jordan", "hybrid")
 
 
@@ -53,6 +53,7 @@ class SluConfig(PrivateByDefault, PreTrainedConfig):
         scripts: The writing systems of the training data, whose subwords a trimmed export keeps.
         tools: Each tool's name, description and JSON Schema, with how its arguments were learned.
         num_choices: The kernel's columns for what commands imply of those arguments.
+        num_negation_features: The size of the detector of negation, which a model with commands does without.
         constants: The tuned numbers that its answers depend on. Those left out have the values of format 2.
     """
 
@@ -74,6 +75,7 @@ class SluConfig(PrivateByDefault, PreTrainedConfig):
     scripts: list[str] = field(default_factory=list)
     tools: list[dict[str, Any]] = field(default_factory=list)
     num_choices: int = 0
+    num_negation_features: int = 0
     constants: dict[str, Any] = field(default_factory=dict)
 
     commands: bool = _flag(

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from transformers import Pipeline
 
+from hf_slu.modeling.saving.visibility import PrivateByDefault
 from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.modeling.torch_backend import TorchBackend
 from hf_slu.tagging.tagger import Tagger
@@ -16,7 +17,7 @@ REMOTE_PIPELINES = {"hf-slu": {"impl": "pipeline.SluPipeline", "pt": ["AutoModel
 _NOT_OPTIONS = ("dtype", "local_files_only", "num_workers")  # which `pipeline()` passes on, or stock pipelines take
 
 
-class SluPipeline(Pipeline):
+class SluPipeline(PrivateByDefault, Pipeline):
     """It takes the inputs and options of `Tagger`, and gives its results."""
 
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False

@@ -9,7 +9,7 @@ from typing import Any
 from hf_slu.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note, whole_model
 from hf_slu.values.schema import SCHEMA_FILE
 
-EXPORT_VERSION = 2
+EXPORT_VERSION = 3
 NETWORK_FILE = "network.onnx"
 ENCODER_FILE = "encoder.onnx"
 TABLES_FILE = "tables.safetensors"

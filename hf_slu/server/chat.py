@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
-from hf_slu.calls.dialogue import read_previous
+from hf_slu.calls.previous import read_previous
 from hf_slu.calls.tools import Json, tools_of
 from hf_slu.data.formats.chats import Turn, chat_turns
 from hf_slu.intents.fitting import name_text
@@ -101,7 +101,7 @@ class Chat:
             {"name": model_tool_name(call.name, self._tools), "arguments": call.arguments} for call in turn.calls[-1:]
         ]
         try:
-            is_complete = not any(call.missing for call in read_previous(calls, self._tools))
+            is_complete = not any(call.missing for call in read_previous(calls, self._tools).addressed)
         except (TypeError, ValueError):
             return []
         return calls if is_complete else []

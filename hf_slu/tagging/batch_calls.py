@@ -2,27 +2,36 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import numpy as np
 
-from hf_slu.calls.dialogue import CLEAR, Previous, Role, continued, read_previous
-from hf_slu.calls.filling import Filler
-from hf_slu.calls.readings import Said
-from hf_slu.calls.tools import Tool
+from hf_slu.calls.dialogue import CLEAR, Draft, new_request, pointing_back, replied, restated
+from hf_slu.calls.filling import Filler, Filling
+from hf_slu.calls.objects import Joiners
+from hf_slu.calls.previous import Context, Previous, read_previous
+from hf_slu.calls.readings import Reading, Said
+from hf_slu.calls.reply_purpose import Purpose, ReplyWord, purpose_of
+from hf_slu.calls.tools import Json, Tool
 from hf_slu.constants import Constants
 from hf_slu.grammar.typed_text import TypedText
+from hf_slu.results import CallResult, CommandResult
 from hf_slu.tagging.batch_intents import BatchIntents
-from hf_slu.tagging.tagged_text import Result, TaggedText
+from hf_slu.tagging.tagged_text import TaggedText
 from hf_slu.text.arrays import Floats
 from hf_slu.values.replies import agrees, declines, reply_words
 from hf_slu.values.schema import Schema
 
+_LIST_MARKS = frozenset(",，&")
+
 
 @dataclass(frozen=True)
 class BatchCalls:
+    """What the texts of one batch share."""
+
     tools: Mapping[str, Tool]
     intents: BatchIntents
     names: list[str | None]  # each stretch's tool, or None where it is no request
@@ -31,65 +40,135 @@ class BatchCalls:
     constants: Constants
     now: datetime
 
-    def of(self, row: int, text: TaggedText, result: Result, outside: Floats) -> list[Result]:
+    def of(self, row: int, text: TaggedText, commands: Sequence[CommandResult], outside: Floats) -> list[CallResult]:
         """`outside` has, for each word that is read and is in no slot, the probability of that."""
-        item, calls = text.item, list[Result]()
-        languages, previous = self.schema.languages_of(item.language), item.previous
-        if previous and previous[0].asks_yes_or_no and (answer := agrees(result["words"], languages)) is not None:
-            tool, _, (name, *_), _ = previous[0]
-            fits = not tool.fault(name, answer) and self.fixed in (None, tool.name)
-            return [tool.call({**one.values, name: answer}, one.score) for one in previous if fits]
-        is_declined = bool(previous) and not result["slots"] and declines(result["words"], languages)
-        said = Said(result["text"], text.candidates.typed or TypedText(result["text"], languages), item.now or self.now)
-        for turn, (at, command) in enumerate(zip(self.intents.places[row], result["commands"], strict=False)):
-            is_dropped = is_declined and (text.continues or previous[0].missing or command["intent"]["score"] < CLEAR)
-            if is_dropped or self.names[at] not in self.tools:
+        return _TextCalls(self, text, outside).calls(list(zip(self.intents.places[row], commands, strict=False)))
+
+
+class _TextCalls:
+    def __init__(self, batch: BatchCalls, text: TaggedText, outside: Floats) -> None:
+        self._batch = batch
+        self._text = text
+        self._outside = outside
+        self._context = text.item.previous
+        self._languages = batch.schema.languages_of(text.item.language)
+        typed = text.candidates.typed or TypedText(text.sentence.text, self._languages)
+        self._said = Said(text.sentence.text, typed, text.item.now or batch.now)
+        self._joiners = Joiners(text.sentence.text, reply_words(self._languages, "lists") | _LIST_MARKS)
+
+    def calls(self, commands: list[tuple[int, CommandResult]]) -> list[CallResult]:
+        """`commands` come with the indices of their stretches. Calls that still wait follow those that a reply met."""
+        waiting = [call.unchanged() for call in self._context.waiting]
+        if (answered := self._answered_yes_or_no()) is not None:
+            return answered + waiting if answered else []
+        is_declined = self._is_declined(commands)
+        calls: list[CallResult] = []
+        goes_on = False
+        for turn, (stretch, command) in enumerate(commands):
+            tool = self._batch.tools.get(self._batch.names[stretch] or "")
+            if tool is None or (is_declined and not self._stands_alone(command)):
                 continue
-            tool, earlier = self.tools[str(self.names[at])], read_previous(calls[-1:], self.tools) if turn else previous
-            if not turn and text.continues:
-                role = Role.REPLY
-            elif not turn and earlier and earlier[0].tool is tool and earlier[0].missing:
-                role = Role.MORE
+            if turn == 0 and self._goes_on(tool):
+                drafts = list(self._continued(stretch, tool, command))
+                goes_on = bool(drafts)
             else:
-                role = Role.PRONOUN
-                earlier = earlier if _has_any(text, command, reply_words(languages, "pronouns")) else ()
-            _, start, end, *_ = self.intents.stretches[at]
-            parts = (
-                command["intent"]["score"],
-                math.prod(slot["score"] for slot in command["slots"]),
-                outside[start:end].prod(),
-            )
-            for values, sureness in self._values(at, tool, command, said, earlier, role, languages):
-                calls.append(tool.call(values, self._calibrated(*parts, sureness)))
-        return calls
+                context = self._context if turn == 0 else read_previous(calls[-1:], self._batch.tools)
+                drafts = list(self._requested(stretch, tool, command, context))
+            calls += [tool.call(draft.values, self._score(stretch, command, draft), draft.partial) for draft in drafts]
+        return calls + waiting if goes_on else calls
 
-    def _values(
-        self,
-        at: int,
-        tool: Tool,
-        command: Result,
-        said: Said,
-        earlier: tuple[Previous, ...],
-        role: Role,
-        languages: tuple[str, ...],
-    ) -> Iterator[tuple[Result, float]]:
-        has_choices = any(one.implied or one.sign for one in tool.arguments.values())
-        choices = self.intents.choices(at) if has_choices else np.zeros(0)
-        for one in earlier or [None]:
-            known = one.arguments if one and role is not Role.PRONOUN else {}
-            filler = Filler(tool, said, choices, reply_words(languages, "lists") | {",", "，", "&"}, known)
-            for filling in filler.fillings(command["slots"], self.tools.values()):
-                if found := filling.completed() if one is None else continued(one, tool, filling, role):
-                    yield found
+    def _answered_yes_or_no(self) -> list[CallResult] | None:
+        addressed = self._context.addressed
+        if not addressed or not addressed[0].asks_yes_or_no:
+            return None
+        if (answer := agrees(self._text.sentence.words, self._languages)) is None:
+            return None
+        tool, name = addressed[0].tool, addressed[0].missing[0]
+        if tool.fault(name, answer) or self._batch.fixed not in (None, tool.name):
+            return []
+        return [tool.call({**call.values, name: answer}, call.score, call.partial) for call in addressed]
 
-    def _calibrated(self, *parts: float) -> float:
-        *powers, most = self.constants.call_link
-        return float(most * math.prod(map(pow, parts, powers)))
+    def _is_declined(self, commands: list[tuple[int, CommandResult]]) -> bool:
+        has_slots = any(command["slots"] for _, command in commands)
+        return bool(self._context) and not has_slots and declines(self._text.sentence.words, self._languages)
+
+    def _stands_alone(self, command: CommandResult) -> bool:
+        """After a finished call, a word such as `stop` may be a request of its own."""
+        is_reply = self._text.continues or self._context.addressed[0].missing
+        return not is_reply and command["intent"]["score"] >= CLEAR
+
+    def _goes_on(self, tool: Tool) -> bool:
+        """Whether the first command is a reply, or asks again for a call that lacked something."""
+        if not self._context:
+            return False
+        earlier = self._context.addressed[0]
+        return earlier.tool is tool and (self._text.continues or bool(earlier.missing))
+
+    def _continued(self, stretch: int, tool: Tool, command: CommandResult) -> Iterator[Draft]:
+        now = self._said.now
+        for earlier in self._context.addressed:
+            if not self._text.continues:
+                for filling in self._fillings(stretch, tool, command, earlier.arguments):
+                    yield restated(earlier, filling, now)
+            elif purpose := self._purpose(command, earlier):
+                for filling in self._fillings(stretch, tool, command, _known_to_reply(earlier, purpose)):
+                    if draft := replied(earlier, filling, purpose, now):
+                        yield draft
+
+    def _requested(self, stretch: int, tool: Tool, command: CommandResult, context: Context) -> Iterator[Draft]:
+        fillings = self._fillings(stretch, tool, command, {})
+        if not context or not self._has_pronoun(command):
+            yield from (new_request(tool, filling, self._said.now) for filling in fillings)
+            return
+        for earlier in context.addressed:
+            yield from (pointing_back(earlier, tool, filling, self._said.now) for filling in fillings)
+
+    def _fillings(self, stretch: int, tool: Tool, command: CommandResult, earlier: Json) -> list[Filling]:
+        has_choices = any(argument.implied or argument.sign for argument in tool.arguments.values())
+        logits = self._batch.intents.choices(stretch) if has_choices else np.zeros(0)
+        filler = Filler(tool, self._said, self._joiners, logits, earlier)
+        return filler.fillings(command["slots"], self._batch.tools.values())
+
+    def _purpose(self, command: CommandResult, earlier: Previous) -> Purpose | None:
+        if self._text.dictated is not None:
+            return Purpose.ANSWER
+        is_tools_word = partial(self._batch.intents.is_word_of, earlier.tool.name)
+        return purpose_of(self._words(command, 0), self._languages, not earlier.missing, is_tools_word)
+
+    def _has_pronoun(self, command: CommandResult) -> bool:
+        pronouns = reply_words(self._languages, "pronouns")
+        return any(
+            not word.is_in_slot and word.text.lower() in pronouns for word in self._words(command, command["start"])
+        )
+
+    def _words(self, command: CommandResult, start: int) -> list[ReplyWord]:
+        """From a character to the command's end."""
+        _, texts, offsets = self._text.sentence
+        first = bisect_left(offsets, (start, 0))
+        words = [ReplyWord(text) for text in texts[first : bisect_left(offsets, (command["end"], 0))]]
+        for slot in command["slots"]:
+            positions = range(bisect_left(offsets, (slot["start"], 0)), bisect_left(offsets, (slot["end"], 0)))
+            is_number = self._said.read("number", Reading("number"), (slot["start"], slot["end"])) is not None
+            for position in positions:
+                words[position - first] = ReplyWord(texts[position], True, is_number and len(positions) == 1)
+        return words
+
+    def _score(self, stretch: int, command: CommandResult, draft: Draft) -> float:
+        span = self._batch.intents.stretches[stretch]
+        probabilities = (
+            command["intent"]["score"],
+            math.prod(slot["score"] for slot in command["slots"]),
+            self._outside[span.start : span.end].prod(),
+            draft.confidence,
+        )
+        *powers, highest = self._batch.constants.call_link
+        return float(highest * math.prod(map(pow, probabilities, powers)))
 
 
-def _has_any(text: TaggedText, command: Result, wanted: frozenset[str]) -> bool:
-    """Among the command's words that are in no slot."""
-    _, words, offsets = text.sentence
-    own = range(*(bisect_left(offsets, (command[edge], 0)) for edge in ("start", "end")))
-    places = (offsets[at][0] for at in own if words[at].lower() in wanted)
-    return any(not any(slot["start"] <= at < slot["end"] for slot in command["slots"]) for at in places)
+def _known_to_reply(earlier: Previous, purpose: Purpose) -> Json:
+    """The arguments that a reply may change in part. `one more water` must not bring back the other items."""
+    if purpose is not Purpose.REPEAT:
+        return earlier.arguments
+    return {
+        name: value for name, value in earlier.arguments.items() if not (isinstance(value, list) and len(value) > 1)
+    }

@@ -1,13 +1,14 @@
 """What the texts of a batch ask for: the intent of each, or in a model with commands, of each command."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
-from itertools import chain, groupby
+from collections.abc import Container, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from hf_slu.calls.dialogue import expected_labels
+from hf_slu.calls.reply_purpose import opening_cue
+from hf_slu.intents.negation import NegationDetector
 from hf_slu.intents.ngrams import Ngrams
 from hf_slu.intents.scoring import IntentScorer
 from hf_slu.intents.stretches import AGAIN, Stretch, found_stretches, pooled, summary
@@ -16,6 +17,7 @@ from hf_slu.tagging.options import Options
 from hf_slu.tagging.tagged_text import Result, TaggedText
 from hf_slu.text.arrays import Floats
 from hf_slu.text.word_encoder import WordEncoder
+from hf_slu.values.replies import small_words
 
 A_REQUEST, _UNMISTAKABLE = 0.5, 0.93
 _CERTAIN = 12.0  # as a logit
@@ -42,6 +44,15 @@ class BatchIntents:
         self.logits = self._logits(self.stretches, [range(0)] * len(self.stretches))
         for at in self._elided():  # until the slots show which words it borrows
             self.logits[at] = self.logits[at - 1]
+        if backend.kernel and backend.kernel.negation:
+            self._weigh_negation(backend.kernel.negation)
+
+    def _weigh_negation(self, detector: NegationDetector) -> None:
+        """In a model without commands, where each text is one stretch."""
+        intents = self._backend.config.intents
+        for row, best in enumerate(self.logits.argmax(-1).tolist()):
+            if negated := detector.probability(self._words.spelled(self._texts[row].sentence.words), intents[best]):
+                self.stretches[row] = self.stretches[row]._replace(meant=1 - negated)
 
     def _group(self) -> None:
         self.places = [[at for at, _ in own] for _, own in groupby(enumerate(self.stretches), lambda one: one[1].row)]
@@ -51,24 +62,26 @@ class BatchIntents:
             if len(places) > 1
         }
 
-    def follow(self, row: int, dictated: str | None) -> None:
+    def follow(self, row: int, dictated: str | None, languages: tuple[str, ...]) -> None:
         """A text after a call is a reply to it, if it leaves out the request, or is none and something was missing.
 
         All of it is, for a slot that is `dictated`. An unmistakable request for another tool changes the topic.
         """
         text, (at, *rest), kernel = self._texts[row], self.places[row], self._backend.kernel
-        tool, _, missing, _ = text.item.previous[0]
+        tool, missing = text.item.previous.addressed[0].tool, text.item.previous.addressed[0].missing
         is_previous = np.array(self._backend.config.intents) == tool.name
-        # Not by the head, which was told of the previous call.
+        # Neither `make that` says what the text is about, nor the head, which was told of the previous call.
+        first = self.stretches[at]
+        cue_end = text.read_range(0, opening_cue(text.sentence.words, languages))[1]
+        if first.start < cue_end < first.end:
+            first = first._replace(start=cue_end)
         own = (
-            self._scorer.logits(kernel, *self._kernel_inputs([self.stretches[at]], [range(0)]), None)
+            self._scorer.logits(kernel, *self._kernel_inputs([first], [range(0)]), None)
             if kernel
             else self.logits[[at]]
         )
         probabilities = self._scorer.probabilities(own[0])
-        is_a_value = any(
-            text.read_range(*span[:2]) == (0, len(text.read_words)) for span in chain(*text.candidates[:2])
-        )
+        is_a_value = _is_only_values(text, cue_end, tool.arguments, small_words(languages))
         if (probabilities * ~is_previous).max() >= _UNMISTAKABLE and not is_a_value:
             self.logits[at] = own[0]
             return
@@ -81,7 +94,7 @@ class BatchIntents:
             missing and (is_a_value or probabilities.max() < A_REQUEST)
         )
         if text.continues:
-            text.expected = (*text.expected, *expected_labels(text.item.previous))
+            text.expected = (*text.expected, *text.item.previous.expected_labels())
             self.logits[at] = _CERTAIN * (2 * is_previous - 1)
 
     def choices(self, at: int) -> Floats:
@@ -90,12 +103,19 @@ class BatchIntents:
         if kernel is None or kernel.tables.choices is None:  # while the network is trained
             return np.zeros(0)
         text, sums = self._texts[stretch.row], self._output.state_sums
-        taken = {word for span in text.taggings[0].spans for word in range(*text.read_range(span.start, span.end))}
-        free = [word for word in _words_of([stretch], [self._leads.get(at, range(0))])[0][1] if word not in taken]
+        free = [
+            word for word in _words_of([stretch], [self._leads.get(at, range(0))])[0][1] if word not in text.slot_words
+        ]
         words = Ngrams.of([self._words.spelled([text.read_words[word] for word in free])])
         return np.asarray(
             kernel.choose(words, None if sums is None else summary(sums, stretch.row, free, False)[None])[0]
         )
+
+    def is_word_of(self, intent: str, word: str) -> bool:
+        """Whether the intent's examples have the word."""
+        kernel = self._backend.kernel
+        ngrams = Ngrams.of([self._words.spelled([word])])
+        return kernel is not None and kernel.has_word(ngrams, self._backend.config.intents.index(intent))
 
     def chosen(self, options: Options) -> list[int]:
         if options.intent is None:
@@ -128,7 +148,7 @@ class BatchIntents:
     def probabilities(self, temperature: float | None = None) -> Floats:
         """(stretches, intents)"""
         found = self._scorer.probabilities(self.logits, temperature)
-        return found if self._output.commands is None else found * [[one.meant * one.whole] for one in self.stretches]
+        return found * np.array([stretch.meant * stretch.whole for stretch in self.stretches])[:, None]
 
     def is_request(self, at: int, options: Options) -> bool:
         """Whether a stretch is more likely one than not."""
@@ -200,6 +220,14 @@ class BatchIntents:
             chosen = _words_of(stretches, leads)
             sums = np.stack([summary(sums, row, own, len(self.places[row]) == 1) for row, own in chosen])
         return list(map(self._words.spelled, words)), sums
+
+
+def _is_only_values(text: TaggedText, start: int, labels: Container[str], small: Container[str]) -> bool:
+    """Whether the words from `start` on are typed phrases or listed values of these labels, with only small words."""
+    matches = [span for span in text.candidates.matches if span.label in labels]
+    in_values = {word for span in (*matches, *text.candidates.phrases) for word in range(*text.read_range(*span[:2]))}
+    others = (word for position, word in enumerate(text.read_words) if position >= start and position not in in_values)
+    return bool(in_values) and all(word.lower() in small or not word.isalnum() for word in others)
 
 
 def _words_of(stretches: Sequence[Stretch], leads: Sequence[range]) -> list[tuple[int, list[int]]]:

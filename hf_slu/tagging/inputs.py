@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hf_slu.calls.dialogue import Previous, read_previous
+from hf_slu.calls.previous import Context, read_previous
 from hf_slu.tagging.options import Known, Options, checked
 from hf_slu.tagging.respelled_text import Guess
 from hf_slu.text.names import suggestion
@@ -25,7 +25,7 @@ class Item(NamedTuple):
     expected_slots: tuple[str, ...]
     now: datetime | None
     language: str | None
-    previous: tuple[Previous, ...] = ()
+    previous: Context = Context()
     guesses: Sequence[Guess] = ()  # in speech: the values that only sound like what was heard
 
 
@@ -54,7 +54,7 @@ def read_item(given: Any, options: Options, words: WordEncoder, known: Known) ->
             keys = f"{suggestion(key, _KEYS)} It may have text or hypotheses, and {', '.join(_KEYS[2:])}."
             raise TypeError(f"An input has the key {key!r}.{keys}")
         own = {name: checked(name, given[name], known) for name in OWN_OPTIONS if given.get(name) is not None}
-        own["previous"] = read_previous(given["previous"], known.tools) if given.get("previous") else ()
+        own["previous"] = read_previous(given["previous"], known.tools) if given.get("previous") else Context()
         given = given.get("text")
     sentence = _given_words(given) if options.is_split_into_words else words.split(_text(given))
     if (paths := num_paths(options)) * len(sentence.words) > MAX_PATH_WORDS:
@@ -64,7 +64,11 @@ def read_item(given: Any, options: Options, words: WordEncoder, known: Known) ->
         )
     expected = own.get("expected_slots", options.expected_slots) or ()
     return Item(
-        sentence, expected, own.get("now", options.now), own.get("language", options.language), own.get("previous", ())
+        sentence,
+        expected,
+        own.get("now", options.now),
+        own.get("language", options.language),
+        own.get("previous", Context()),
     )
 
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_slu.calls.dialogue import expected_labels
 from hf_slu.calls.tools import Tool
 from hf_slu.constants import Constants
 from hf_slu.intents.scoring import IntentScorer
@@ -69,7 +68,7 @@ class TaggedBatch:
             text.by_rule = [span for span in text.by_rule if not opening.issuperset(range(span.start, span.end))]
         sentences, expected = (
             [item.sentence for item in items],
-            [[*item.expected_slots, *expected_labels(item.previous)] for item in items],
+            [[*item.expected_slots, *item.previous.expected_labels()] for item in items],
         )
         output = backend.read(preprocessor.encode(sentences, expected, [text.candidates for text in texts]))
         self.intents = (
@@ -79,7 +78,11 @@ class TaggedBatch:
         self._replies = Answers(preprocessor, self.schema, self._scheme, backend, constants)
         for row, text in enumerate(texts):
             if self.intents and text.item.previous:
-                self.intents.follow(row, self._replies.free_text(text, expected_labels(text.item.previous)))
+                self.intents.follow(
+                    row,
+                    self._replies.free_text(text, text.item.previous.expected_labels()),
+                    self.schema.languages_of(text.item.language),
+                )
         self._decoding = output.decode(self._bias(output), options.num_beams, options.n_best or 1)
         self._queries: list[tuple[int, int, int, int, int]] = []
         self._answers: list[tuple[list[float], int]] = []  # where the answer to each query goes
@@ -138,7 +141,7 @@ class TaggedBatch:
             self.parts.tools, intents, names, self.options.intent, self.schema, self.parts.constants, self.now
         )
         for row, (text, result) in enumerate(zip(self._texts, results, strict=True)):
-            calls = maker.of(row, text, result, outside[row])
+            calls = maker.of(row, text, result["commands"], outside[row])
             result["calls"] = [call for call in calls if not least or call["score"] >= least]
 
     def _bias(self, output: NetworkOutput) -> Floats | None:
@@ -188,6 +191,7 @@ class TaggedBatch:
         self._paths = paths[:, 0]
         names, inside = self._scheme.labels, self._scheme.inside_ids
         for row, (text, alternatives) in enumerate(zip(self._texts, paths.tolist(), strict=True)):
+            by_rule = set(text.by_rule)
             for rank, path in enumerate(alternatives):
                 probability = None
                 if log_probabilities is not None:
@@ -203,7 +207,7 @@ class TaggedBatch:
                 scores = [1.0] * len(spans)
                 for place, span in enumerate(spans):
                     start, end = text.read_range(span.start, span.end)
-                    if start < end and span not in text.by_rule:
+                    if start < end and span not in by_rule:
                         self._queries.append(
                             (row, start, end, path[start], -1 if self._by_word else inside[path[start]])
                         )

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Collection, Container, Iterable
+from functools import cached_property
 from itertools import accumulate, compress, pairwise
 from typing import Any, NamedTuple
 
@@ -38,9 +39,15 @@ class TaggedText:
         self.continues = False  # whether its first command is a reply to the previous calls, and no request of its own
         words = self.read_words = item.sentence.words
         self._read_before: list[int] | None = None  # for each word, its place among those that are read
-        if not all(map(str.isalnum, words)) and not all(is_read := [not encoder.skips(word) for word in words]):
+        is_plain = item.sentence.text.isascii() and all(map(str.isalnum, words))
+        if not is_plain and not all(is_read := [not encoder.skips(word) for word in words]):
             self.read_words = list(compress(words, is_read))
             self._read_before = list(accumulate(is_read, initial=0))
+
+    @cached_property
+    def slot_words(self) -> set[int]:
+        """Those of the words that are read which the best path puts in slots."""
+        return {word for span in self.taggings[0].spans for word in range(*self.read_range(span.start, span.end))}
 
     def word_at(self, place: int) -> int:
         """Where one of the words that are read stands among all."""

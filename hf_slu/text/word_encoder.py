@@ -23,6 +23,7 @@ from hf_slu.text.words import (
     check_length,
     is_decoration,
     is_punctuation,
+    plain_typography,
 )
 
 PAD_ID, UNKNOWN_ID = 0, 1  # in word-level vocabularies
@@ -53,15 +54,15 @@ class WordEncoder:
     def skips(self, word: str) -> bool:
         """Whether the model reads past this word, as punctuation or a decoration that training gave no meaning."""
         punctuation, decorations = self.settings.known_punctuation, self.settings.known_decorations
-        if punctuation is None or word.isalnum():
+        if punctuation is None:
             return False
-        if is_punctuation(word):
-            return word not in punctuation
+        if is_punctuation(plain := plain_typography(word)):
+            return word not in punctuation and plain not in punctuation
         return is_decoration(word) and (self._is_unknown(word) if decorations is None else word not in decorations)
 
     def visible(self, words: Sequence[str]) -> list[str]:
         """The words as the backend must be given them, so that each has a token."""
-        shown = list(map(self.splitter.unsigned, words))
+        shown = list(map(self._shown, words))
         return [word if tokens else _STAND_IN for word, tokens in zip(shown, self._encode_each(shown), strict=True)]
 
     def encode(self, sentences: Sentences, extras: Mapping[str, Ints] | None = None) -> dict[str, Ints]:
@@ -108,8 +109,16 @@ class WordEncoder:
         """The characters that a model is shown of each word."""
         return list(map(self._recent_spellings.__getitem__, words))
 
+    def _shown(self, word: str) -> str:
+        """Without its sign, and in plain typography, unless a word-level vocabulary has the word as it is typed."""
+        word = self.splitter.unsigned(word)
+        plain = plain_typography(word)
+        if plain != word and isinstance(self.backend.model, models.WordLevel) and not self._is_unknown(word):
+            return word
+        return plain
+
     def _spelling(self, word: str) -> str:
-        half, shown = SPELLING_WIDTH // 2, self.splitter.unsigned(word)
+        half, shown = SPELLING_WIDTH // 2, self._shown(word)
         shown = shown if self.settings.spelling == "cased" else shown.lower()
         return shown if len(shown) <= SPELLING_WIDTH else shown[:half] + shown[-half:]
 
@@ -118,7 +127,7 @@ class WordEncoder:
 
     def _token_rows(self, words: list[str]) -> list[bytes]:
         """For each word, a row of numbers for each token: `_COLUMNS`, 1 for being in a word, and any spelling."""
-        tables, found = self.word_tables(words), self._encode_each(list(map(self.splitter.unsigned, words)))
+        tables, found = self.word_tables(words), self._encode_each(list(map(self._shown, words)))
         skipped, spellings = tables["skip_mask"].tolist(), tables.get("char_ids", np.zeros((len(words), 0)))
         return [
             b"".join(

@@ -1,5 +1,6 @@
 """The one word splitter: raw text to words, in the manner of the training data."""
 
+import string
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
@@ -27,6 +28,14 @@ _MOST_PIECES = 8
 # Between letters these more often lack a space than hold a word together.
 _NEVER_JOIN = set('.,;:!?()[]"')
 
+# Keyboards, phones and word processors write these in place of `'`, `"`, `-` and plain letters and digits.
+_PLAIN_FORMS = {
+    **dict.fromkeys(map(ord, "’‘‛ʼʹʻ′´`＇ꞌ"), "'"),
+    **dict.fromkeys(map(ord, "“”„‟″＂"), '"'),
+    **dict.fromkeys(map(ord, "\u2010\u2011"), "-"),
+    **{ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits},  # full-width
+}
+
 Offsets = list[tuple[int, int]]
 
 
@@ -50,6 +59,13 @@ class Sentence(NamedTuple):
 def check_length(size: int, limit: int, unit: str) -> None:
     if size > limit:
         raise ValueError(f"One text has {size:,} {unit}, over the limit of {limit:,}. Split it into shorter texts.")
+
+
+def plain_typography(text: str) -> str:
+    """`don’t` as `don't`. Every character keeps its place."""
+    if text.isascii():  # which is far quicker
+        return text.replace("`", "'")
+    return text.translate(_PLAIN_FORMS)
 
 
 def is_decoration(word: str) -> bool:
@@ -79,8 +95,8 @@ class WordSplitter:
     ) -> None:
         self.joiners = joiners
         self._cuts = cuts or None
-        self.whole_words = frozenset(whole_words)
-        link = "|".join([_NUMBER_MARK, *map(regex.escape, joiners)])
+        self.whole_words = frozenset(map(plain_typography, whole_words))
+        link = "|".join([_NUMBER_MARK, *map(regex.escape, plain_typography(joiners))])
         link = rf"(?!{_RANGE_DASH})(?:{link})" if splits_ranges else link
         dashes = "|".join(map(regex.escape, signs.replace(".", ""))) or "(?!)"
         point = r"\.(?=\d)" if "." in signs else "(?!)"
@@ -116,7 +132,7 @@ class WordSplitter:
             if chunk.isascii() and chunk.isalnum():
                 offsets.append((start, end))
             else:
-                offsets += [(start + first, start + last) for first, last in self._split_chunk(chunk)]
+                offsets += [(start + first, start + last) for first, last in self._split_chunk(plain_typography(chunk))]
         return offsets if self._cuts is None else self._cuts.applied(text, offsets)
 
     def sentence(self, text: str) -> Sentence:
@@ -150,4 +166,4 @@ class WordSplitter:
         return offsets
 
     def _is_whole(self, word: str) -> bool:
-        return word.lower().replace("’", "'") in self.whole_words or word.lower() in self.whole_words
+        return plain_typography(word.lower()) in self.whole_words

@@ -37,6 +37,9 @@ class SluTrainingArguments(TrainingArguments):
     made_up_rows: int = setting(
         400, "With commands: the joined, negated and corrected rows in each epoch. Large data gets half its own number."
     )
+    negations: bool | None = setting(
+        None, "Teach that a negated request has no intent. By default, it is taught on all data but the public corpora."
+    )
     intent_tuning_epochs: int = setting(
         0, "Before an encoder is frozen, tune its top layers on the intents for so many epochs."
     )

@@ -17,9 +17,8 @@ from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
 from hf_slu.text.labels import OUTSIDE, LabelScheme, is_bio, sorted_labels
 from hf_slu.text.scripts import scripts_of
 from hf_slu.text.word_settings import WordSettings
-from hf_slu.text.words import WordSplitter
+from hf_slu.text.words import WordSplitter, plain_typography
 from hf_slu.training.kept_text import with_kept_text
-from hf_slu.training.rows.clauses import framed
 from hf_slu.training.rows.phrasebook import Phrasebooks
 from hf_slu.training.rows.swapping import typed_texts
 from hf_slu.training.rows.word_edges import with_slot_edges
@@ -63,7 +62,9 @@ def build(
 
     has_kernel = settings.format_version > 1 and bool(intents_of(utterances))
     is_spelled = bool(has_kernel or chosen.get("character_size") or chosen.get("word_shapes"))
-    words = WordSettings.learn([one.tokens for one in utterances], scheme.labels, is_spelled)
+    words = WordSettings.learn(
+        [list(map(plain_typography, row.tokens)) for row in utterances], scheme.labels, is_spelled
+    )
     words = with_slot_edges(words, utterances) if settings.format_version > 1 else words
     if alignment:
         words = with_kept_text(words, alignment.user_rows, schema, alignment.copied_labels())
@@ -79,7 +80,7 @@ def build(
         words = replace(words, known_punctuation=_PAUSES | (words.known_punctuation or set()))
     splitter = words.splitter(words.signs or "")
     split = [one.split_by(splitter) for one in utterances]
-    sentences = [list(map(splitter.unsigned, one.tokens)) for one in split]
+    sentences = [[splitter.unsigned(plain_typography(word)) for word in row.tokens] for row in split]
     if settings.training.slot_swap_probability:
         typed = typed_texts(schema, not is_current)
         swapped_in = (texts for label, texts in typed.items() if label in scheme.slot_names)
@@ -113,8 +114,7 @@ def _phrases(schema: Schema, splitter: WordSplitter) -> list[list[str]]:
             f"There are no phrases for the language {', '.join(map(repr, lacking))}. The model learns commands "
             "that are joined by punctuation, and no negation or correction but those in your rows."
         )
-    texts = (" ".join(word.text for word in framed(text, [])) for book in books.values() for text in book.texts())
-    return [splitter.sentence(text).words for text in dict.fromkeys(texts) if text]
+    return [splitter.sentence(text).words for book in books.values() for text in book.vocabulary()]
 
 
 def _openings(utterances: Sequence[Utterance], tokenizer: SluTokenizer) -> set[int]:

@@ -20,6 +20,7 @@ from hf_slu.intents.fitting import (
     rows_of,
 )
 from hf_slu.intents.kernel import NO_INTENT
+from hf_slu.intents.negation import NegationTables
 from hf_slu.intents.ngrams import Ngrams
 from hf_slu.intents.stretches import DO, summary
 from hf_slu.modeling.base import SluModel
@@ -40,6 +41,7 @@ def take_kernel(model: SluModel) -> list[KernelRow]:
     """Remove the kernel, which training outdates. Its sentences join the next fit, so that no intent is forgotten."""
     kernel, config = model._kernel, model.config
     model.intent_kernel, config.intent_threshold, config.num_intent_centres, config.num_centre_ngrams = None, None, 0, 0
+    config.num_negation_features = 0
     if kernel is None:
         return []
     tables = kernel.tables
@@ -61,6 +63,7 @@ class KernelFitter:
         made_up: Sequence[Utterance],
         off_topic: Iterable[str],
         earlier: list[KernelRow],
+        negation: NegationTables | None,
     ) -> Floats:
         """Give the model its kernel, and return the logits of its sentences, each from a fit without it.
 
@@ -88,7 +91,10 @@ class KernelFitter:
             else (),
         )
         config.constants = fit.constants.to_json()
-        self._model.intent_kernel = StoredKernel.holding(fit.tables, config).to(self._model.device)
+        tables = fit.tables
+        if negation is not None:
+            tables = tables._replace(negation_features=negation.features, negation_weights=negation.weights)
+        self._model.intent_kernel = StoredKernel.holding(tables, config).to(self._model.device)
         return fit.left_out
 
     def _new_values(self, own: Sequence[Utterance], made_up: Sequence[Utterance]) -> list[Utterance]:

@@ -9,6 +9,7 @@ from typing import Any
 from transformers import IntervalStrategy, TrainerCallback, set_seed
 
 from hf_slu.calls.tools import Tool
+from hf_slu.data.corpora.addresses import ORIGINS
 from hf_slu.data.messages import read_messages
 from hf_slu.data.tool_file import with_lists
 from hf_slu.data.utterance import Corpus, intents_of
@@ -71,6 +72,8 @@ class Plan:
         )
         if (has_commands and self._format_version > 2) or (self.old and self.old.model.config.commands):
             self._flags["commands"] = self._flags.get("commands") is not False
+        if isinstance(data.dataset, str) and data.dataset in ORIGINS and not self.settings().model.commands:
+            self._flags["negations"] = bool(args.negations)  # a benchmark has no negated requests to refuse
         self.is_small = len(self.corpus["train"]) * data.train_fraction < SMALL_DATA
 
     def _read_tools(self, data: DataSettings) -> dict[str, Tool]:

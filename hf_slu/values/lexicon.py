@@ -13,6 +13,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from hf_slu.text.memo import Memo
+from hf_slu.text.words import plain_typography
 from hf_slu.values.misspelling import differs_in_ordinary_words, slips_allowed, within
 
 Values = Mapping[str, Sequence[str]]  # each value, with its synonyms
@@ -33,7 +34,7 @@ class Listing(NamedTuple):
 
 def folded(text: str) -> str:
     """The key by which texts are the same."""
-    plain = unicodedata.normalize("NFKC", text).casefold().replace("ı", "i").replace("−", "-")
+    plain = unicodedata.normalize("NFKC", plain_typography(text)).casefold().replace("ı", "i").replace("−", "-")
     return _SEPARATOR.sub("", _BETWEEN_DIGITS.sub(_DIGITS_APART, plain))
 
 

@@ -4,49 +4,57 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from hf_slu.languages.language_files import language_data
+from hf_slu.text.labels import Span
 from hf_slu.values.lexicon import Lexicon
 
-_TABLES = ("replies", "commands")
-_DECLINING, _SMALL = "declining", "small_words"
+_TABLES = ("cues", "replies", "commands")  # a name in an earlier one hides the same in a later
 
 
 def small_words(languages: tuple[str, ...]) -> frozenset[str]:
-    return reply_words(languages, _SMALL)
+    return reply_words(languages, "small_words")
 
 
 @lru_cache(maxsize=256)
 def reply_words(languages: tuple[str, ...], name: str) -> frozenset[str]:
-    return frozenset(_listed(languages, name))
+    """The phrases of one list in the languages' files."""
+    phrases: set[str] = set()
+    for code in languages:
+        tables = (language_data(code).get(table, {}) for table in _TABLES)
+        written = next((table[name] for table in tables if name in table), "")
+        phrases.update(text.strip() for text in written.split("|"))
+    return frozenset(phrases - {""})
+
+
+def find_phrases(words: Sequence[str], languages: tuple[str, ...], names: tuple[str, ...]) -> list[Span]:
+    """Every run of words that is in one of the named lists, with that name as its label."""
+    return [Span(*match) for match in _lexicon(languages, names).search(words)]
 
 
 def opening_words(words: Sequence[str], languages: tuple[str, ...]) -> set[int]:
-    """The places of the words of phrases such as `can you`."""
-    found = _lexicon(languages).search(words)
-    return {at for first, end, name in found if name == "openers" and end - first > 1 for at in range(first, end)}
+    """The positions of the words of phrases such as `can you`."""
+    openers = find_phrases(words, languages, ("openers",))
+    return {position for start, end, _ in openers if end - start > 1 for position in range(start, end)}
 
 
 def agrees(words: Sequence[str], languages: tuple[str, ...]) -> bool | None:
     """Whether a whole reply is a yes or a no. None if it is neither."""
-    plain = [word for word in words if any(map(str.isalnum, word))]
-    names = {name for first, end, name in _lexicon(languages).search(plain) if (first, end) == (0, len(plain))}
-    return True if "yes" in names else False if "no" in names else None
+    spoken = [word for word in words if _is_spoken(word)]
+    names = {name for start, end, name in find_phrases(spoken, languages, ("yes", "no")) if end - start == len(spoken)}
+    return "yes" in names if names else None
 
 
 def declines(words: Sequence[str], languages: tuple[str, ...]) -> bool:
     """Whether a reply is a phrase such as `never mind`, with nothing beside it but small words."""
-    found = [one for one in _lexicon(languages).search(words) if one[2] in (_DECLINING, _SMALL)]
-    covered = {at for first, end, _ in found for at in range(first, end)}
-    is_covered = all(at in covered or not any(map(str.isalnum, word)) for at, word in enumerate(words))
-    return is_covered and any(name == _DECLINING for _, _, name in found)
+    phrases = find_phrases(words, languages, ("declining", "small_words"))
+    covered = {position for start, end, _ in phrases for position in range(start, end)}
+    is_covered = all(position in covered or not _is_spoken(word) for position, word in enumerate(words))
+    return is_covered and any(phrase.label == "declining" for phrase in phrases)
 
 
-@lru_cache(maxsize=64)
-def _lexicon(languages: tuple[str, ...]) -> Lexicon:
-    return Lexicon(
-        {name: dict.fromkeys(_listed(languages, name), ()) for name in (_DECLINING, _SMALL, "yes", "no", "openers")}
-    )
+def _is_spoken(word: str) -> bool:
+    return any(map(str.isalnum, word))
 
 
-def _listed(languages: tuple[str, ...], name: str) -> list[str]:
-    written = "|".join(language_data(code).get(table, {}).get(name, "") for code in languages for table in _TABLES)
-    return [text.strip() for text in written.split("|") if text.strip()]
+@lru_cache(maxsize=256)
+def _lexicon(languages: tuple[str, ...], names: tuple[str, ...]) -> Lexicon:
+    return Lexicon({name: dict.fromkeys(sorted(reply_words(languages, name)), ()) for name in names})

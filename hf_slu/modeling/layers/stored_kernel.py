@@ -8,7 +8,7 @@ from hf_slu.intents.kernel import IntentKernel, KernelTables
 from hf_slu.intents.ngrams import BLOCK
 from hf_slu.modeling.configuration import SluConfig
 
-KERNEL_FLOATS = ("rarity", "summaries", "origin", "coefficients", "choices")
+KERNEL_FLOATS = ("rarity", "summaries", "origin", "coefficients", "choices", "negation_weights")
 
 
 class StoredKernel(nn.Module):
@@ -24,11 +24,15 @@ class StoredKernel(nn.Module):
         self.register_buffer("intents", torch.zeros(centres, dtype=torch.long))
         self.register_buffer("coefficients", torch.zeros(centres, len(config.intents)))
         self.register_buffer("choices", torch.zeros(centres, config.num_choices) if config.num_choices else None)
+        features = config.num_negation_features
+        self.register_buffer("negation_features", torch.zeros(features, dtype=torch.long) if features else None)
+        self.register_buffer("negation_weights", torch.zeros(features) if features else None)
 
     @classmethod
     def holding(cls, tables: KernelTables, config: SluConfig) -> "StoredKernel":
         """The config is told their sizes."""
         config.num_intent_centres, config.num_centre_ngrams = len(tables.sizes), len(tables.buckets)
+        config.num_negation_features = 0 if tables.negation_features is None else len(tables.negation_features)
         stored = cls(config, tables.origin.shape[1])
         given = {name: table for name, table in tables._asdict().items() if table is not None}
         stored.load_state_dict({name: torch.from_numpy(table) for name, table in given.items()})

@@ -45,6 +45,7 @@ _SAMPLING_SETTINGS = "true_label_probability sampling_schedule own_label"
 _NOT_SETTINGS = {
     "num_intent_centres",
     "num_centre_ngrams",
+    "num_negation_features",
     "constants",
     "hints",
     "closed_hints",

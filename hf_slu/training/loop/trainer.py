@@ -32,6 +32,7 @@ from hf_slu.training.loop.callbacks import Progress, SeedEachStep, ShapeGradient
 from hf_slu.training.loop.card import RunRecord, run_settings
 from hf_slu.training.loop.publishing import Publishing
 from hf_slu.training.loop.resuming import Resuming
+from hf_slu.training.negation_fitting import fit_negation
 from hf_slu.training.rows.collator import SluCollator
 from hf_slu.training.rows.examples import EpochSampler, Examples
 from hf_slu.training.rows.word_edges import split_for_training
@@ -114,8 +115,13 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             raise ValueError("There are no training utterances.")
         self._check_labels(self.train_dataset.utterances)
         self._check_metric()
+        if self.args.negations is False and self.model.config.commands:
+            raise ValueError("--negations false does not apply with commands or tools, which always learn negation.")
+        if self.args.negations and not self._fits_kernel:
+            raise ValueError("--negations needs training data with intents.")
         config = self.model.config
         config.slot_temperature = config.intent_temperature = 1.0
+        earlier_negation = self.model._kernel and self.model._kernel.negation
         self._earlier_rows += take_kernel(self.model)
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
             setattr(config, name, getattr(self.processing_class, name))
@@ -139,7 +145,13 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             if self._fits_kernel:
                 fitter = KernelFitter(self.model, self._words, self._inputs)
                 examples, config.intent_threshold = self.train_dataset, 0.5  # with one, scores leave room for "none"
-                left_out = fitter.fit(examples.utterances, examples.made_up(), self._off_topic, self._earlier_rows)
+                negation = None
+                if self.args.negations is not False and not config.commands:
+                    languages = preprocessor_of(self.processing_class).schema.languages
+                    negation = fit_negation(examples.utterances, self._words.splitter, languages, earlier_negation)
+                left_out = fitter.fit(
+                    examples.utterances, examples.made_up(), self._off_topic, self._earlier_rows, negation
+                )
                 config.intent_temperature = (
                     1.0 if config.commands or hasattr(config, "encoder_config") else NGRAM_TEMPERATURE
                 )

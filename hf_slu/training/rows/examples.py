@@ -10,7 +10,7 @@ from torch.utils.data import Dataset, Sampler
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.tagging.preprocessor import Preprocessor
-from hf_slu.training.rows.made_up import CommandMaker
+from hf_slu.training.rows.command_examples import CommandExamples
 from hf_slu.training.rows.recasing import recased
 from hf_slu.training.rows.swapping import Swapper
 
@@ -47,7 +47,7 @@ class Examples(Dataset[Utterance]):
         self._swapper = Swapper(utterances, swap_probability, preprocessor, is_format_2) if swap_probability else None
         words = sum(len(one.tokens) for one in utterances if one.spans()) if swapped_words else 0
         self._versions = 1 + min(max(1, swapped_words // words), _MOST_COPIES) if words else 0
-        self._maker = CommandMaker(utterances, swap_probability, preprocessor) if made_up and preprocessor else None
+        self._maker = CommandExamples(utterances, swap_probability, preprocessor) if made_up and preprocessor else None
         self._size = len(utterances) + (made_up if self._maker and self._maker.sources else 0)
         self._made_up_versions, self._made = 1, dict[Key, Utterance]()
         if words := sum(self.lengths(0)[len(utterances) :]):

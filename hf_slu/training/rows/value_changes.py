@@ -6,101 +6,125 @@ from collections.abc import Sequence
 
 from hf_slu.data.utterance import Utterance
 from hf_slu.tagging.preprocessor import Preprocessor
-from hf_slu.training.rows.clauses import Word, unglued, without_stop, words_of
-from hf_slu.training.rows.phrasebook import Phrasebook
+from hf_slu.text.phrases import is_free_text
+from hf_slu.training.rows.clauses import Word, slot_positions, text_of, unglued, without_stop, words_of
+from hf_slu.training.rows.phrasebook import Phrasebook, punctuated
 from hf_slu.training.rows.swapping import Swapper
 from hf_slu.values.entries import Entry
 from hf_slu.values.replies import small_words
 
 _WEIGHTS = {"corrected": 5, "excluded": 3, "several": 3}
-_MESSAGE_WORDS = 3  # in a label's average value
-_NEW_VALUES = 0.8  # the share of a label's values that are distinct, where they are names
+_DISTINCT_SHARE = 0.8  # of the values of a label that holds names
+_THREE_VALUES = 0.25  # how often a list has three values, and not two
+_ECHOED = 0.5  # how often a correction repeats the word after the value: `two seats, no, three seats`
+_LONGEST_CONTEXT = 2  # small words before a slot that a speaker says again
+_FRAMED_MESSAGE = 0.4  # how often a message has words that would void a command: `remind me to cancel the gym`
 
 
 class ValueChanges:
+    """Changes one value of a command.
+
+    Attributes:
+        listed: The labels that have a list of values.
+        messages: The labels whose values are sentences.
+    """
+
     def __init__(
         self, book: Phrasebook, sources: Sequence[Utterance], swapper: Swapper, preprocessor: Preprocessor
     ) -> None:
-        self._book, self._sources, self._swapper = book, sources, swapper
-        schema, values, repeated = preprocessor.schema, defaultdict(list), set[str]()
-        self._small_words = small_words(schema.languages)
-        for one in sources:
-            repeated.update(
-                label for label, count in Counter(slot.label for slot in one.slots or ()).items() if count > 1
-            )
-            for text, label, _ in one.slot_texts():
+        self._book = book
+        self._sources = sources
+        self._swapper = swapper
+        self._small_words = small_words(preprocessor.schema.languages)
+        values: dict[str, list[str]] = defaultdict(list)
+        repeated: set[str] = set()  # the labels that stand twice in some example
+        for source in sources:
+            counts = Counter(slot.label for slot in source.slots or ())
+            repeated.update(label for label, count in counts.items() if count > 1)
+            for text, label, _ in source.slot_texts():
                 values[label].append(text.lower())
-        entries = {label: schema.entries.get(label, Entry()) for label in values}
-        self._labels, self._typed = set(values), {label for label, entry in entries.items() if entry.type}
-        self.listed = {label for label, entry in entries.items() if entry.values and not entry.type}
-        is_open = {label: not (entry.closed or entry.type or entry.patterns) for label, entry in entries.items()}
-        self._names = {
-            label
-            for label, texts in values.items()
-            if is_open[label] and label not in repeated and len(set(texts)) >= _NEW_VALUES * len(texts)
-        }
-        self._messages = {
-            label
-            for label in self._names
-            if len(" ".join(values[label]).split()) >= _MESSAGE_WORDS * len(values[label])
-        }
+
+        self._entries = {label: preprocessor.schema.entries.get(label, Entry()) for label in values}
+        self.listed = {label for label, entry in self._entries.items() if entry.values and not entry.type}
+        self._names: set[str] = set()
+        self.messages: set[str] = set()
+        for label, texts in values.items():
+            entry = self._entries[label]
+            is_open = not (entry.closed or entry.type or entry.patterns)
+            if is_open and label not in repeated and len(set(texts)) >= _DISTINCT_SHARE * len(texts):
+                self._names.add(label)
+                if is_free_text(set(texts), self._small_words):
+                    self.messages.add(label)
 
     def __call__(self, words: list[Word], dice: random.Random) -> list[Word]:
-        at, book = dice.choice([at for at, word in enumerate(words) if word.label]), self._book
-        slot, kind = words[at], dice.choices(list(_WEIGHTS), list(_WEIGHTS.values()))[0]
+        position = dice.choice(slot_positions(words))
+        slot = words[position]
         label = str(slot.label)
-        if label in self._messages:  # `ask Noor to switch the oven off`
-            return [
-                *words[:at],
-                slot._replace(text=dice.choice(self._sources).text.strip().rstrip(".?!").lower() or slot.text),
-                *words[at + 1 :],
-            ]
-        other = Word(self._swapper.draw(label, dice)[1], label)
+        if label in self.messages:
+            return _replaced(words, position, slot._replace(text=self._message(dice) or slot.text))
+        other = self._other_value(label, dice)
         if other.text.lower() == slot.text.lower():
             return words
-        if kind == "corrected" and book.corrections:
-            taken_back = [*words[:at], slot._replace(is_withdrawn=True), *words[at + 1 :]]
-            return self._added(taken_back, at, dice.choice(book.corrections), other, dice)
-        if kind == "excluded" and book.exclusions:
-            role = f"{label}.not" if f"{label}.not" in self._labels else None
-            return self._added(
-                words,
-                at,
-                dice.choice(book.exclusions),
-                other._replace(label=role or label, is_withdrawn=not role),
-                dice,
-            )
-        if kind != "several" or not book.lists or label in self._typed:
-            return words
-        if label in self._names:  # `Simon and Garfunkel`
-            return [*words[:at], slot._replace(text=f"{slot.text} {book.lists[0]} {other.text}"), *words[at + 1 :]]
-        article = self._context(words, at, dice)[-1:] if at and words[at - 1].text.lower() in book.articles else []
-        middle = [*words_of(dice.choice((",", ",", ""))), *article, Word(self._swapper.draw(label, dice)[1], label)] * (
-            dice.random() < 0.25
-        )
-        return [*words[: at + 1], *middle, *words_of(dice.choice(book.lists)), *article, other, *words[at + 1 :]]
 
-    def punctuated(self, phrase: str, dice: random.Random) -> str:
-        """Speech has no commas, and neither has much that is typed."""
-        return phrase if dice.random() < 0.6 else phrase.replace(",", " ").replace("，", " ")
+        [kind] = dice.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
+        if kind == "corrected" and self._book.corrections:
+            taken_back = _replaced(words, position, slot._replace(is_withdrawn=True))
+            return self._with_added(taken_back, position, dice.choice(self._book.corrections), other, dice)
+        if kind == "excluded" and self._book.exclusions:
+            role = f"{label}.not"
+            excluded = other._replace(label=role) if role in self._entries else other._replace(is_withdrawn=True)
+            return self._with_added(words, position, dice.choice(self._book.exclusions), excluded, dice)
+        if kind == "several" and self._book.lists and not self._entries[label].type:
+            return self._with_list(words, position, other, dice)
+        return words
 
-    def _added(self, words: list[Word], at: int, phrase: str, value: Word, dice: random.Random) -> list[Word]:
-        """The phrase and the value come after the slot at `at`, after the word that follows it, or at the end."""
-        words, end = without_stop(words), at + 1
-        place = dice.choice([end, end, min(end + 1, len(words)), len(words), len(words)])
-        counts = place > end and not words[end].label and words[end].text.lower() not in self._small_words
-        echo = words[end : end + 1] if counts and dice.random() < 0.5 else []  # `two seats, no, three seats`
-        added = [*words_of(self.punctuated(phrase, dice)), *self._context(words, at, dice), value]
-        return [*words[:place], *added, *echo, *words[place:]]
+    def _other_value(self, label: str, dice: random.Random) -> Word:
+        return Word(self._swapper.draw(label, dice)[1], label)
 
-    def _context(self, words: Sequence[Word], at: int, dice: random.Random) -> list[Word]:
+    def _message(self, dice: random.Random) -> str:
+        """One that looks like a command, as in `ask Noor to switch the oven off`."""
+        words = without_stop(words_of(dice.choice(self._sources).text.lower()))
+        frames = self._book.undone + self._book.negated
+        if frames and dice.random() < _FRAMED_MESSAGE:
+            words = self._book.framed(dice.choice(frames), words, dice)
+        return text_of(words)
+
+    def _with_list(self, words: list[Word], position: int, other: Word, dice: random.Random) -> list[Word]:
+        slot = words[position]
+        if slot.label in self._names:  # `Simon and Garfunkel` is one name
+            return _replaced(words, position, slot._replace(text=f"{slot.text} {self._book.lists[0]} {other.text}"))
+        has_article = position > 0 and words[position - 1].text.lower() in self._book.articles
+        article = self._context(words, position, dice)[-1:] if has_article else []
+        added = []
+        if dice.random() < _THREE_VALUES:
+            added += [*words_of(dice.choice((",", ",", ""))), *article, self._other_value(str(slot.label), dice)]
+        added += [*words_of(dice.choice(self._book.lists)), *article, other]
+        return [*words[: position + 1], *added, *words[position + 1 :]]
+
+    def _with_added(
+        self, words: list[Word], position: int, phrase: str, value: Word, dice: random.Random
+    ) -> list[Word]:
+        """The phrase and the value come after the slot at `position`, after the word that follows it, or at the end."""
+        words = without_stop(words)
+        after = position + 1
+        place = dice.choice([after, after, min(after + 1, len(words)), len(words), len(words)])
+        added = [*words_of(punctuated(phrase, dice)), *self._context(words, position, dice), value]
+        if place > after and not words[after].label and not self._is_small(words[after]) and dice.random() < _ECHOED:
+            added.append(words[after])
+        return [*words[:place], *added, *words[place:]]
+
+    def _context(self, words: Sequence[Word], position: int, dice: random.Random) -> list[Word]:
         """Some of the small words before a slot, which a speaker says again: `in the`."""
-        start = at
-        while (
-            start
-            and at - start < 2
-            and not words[start - 1].label
-            and words[start - 1].text.lower() in self._small_words
-        ):
+        start = position
+        while start > max(0, position - _LONGEST_CONTEXT) and self._is_small(words[start - 1]):
             start -= 1
-        return unglued(words[min(at, dice.choice([start, at - 1, at - 1, at]) if start < at else at) : at])
+        if start == position:
+            return []
+        return unglued(words[dice.choice([start, position - 1, position - 1, position]) : position])
+
+    def _is_small(self, word: Word) -> bool:
+        return not word.label and word.text.lower() in self._small_words
+
+
+def _replaced(words: list[Word], position: int, word: Word) -> list[Word]:
+    return [*words[:position], word, *words[position + 1 :]]
