@@ -56,7 +56,7 @@ def grouped(
         for start, value in values[field.label]:
             index = _nearest(free, start, joiners)
             if field.is_list:
-                objects[free[index]].setdefault(field.part, []).append(value)
+                objects[free[index]].setdefault(str(field.part), []).append(value)
             else:
                 objects[free.pop(index)][str(field.part)] = value
     return _completed(list(objects.values()), fields, earlier)

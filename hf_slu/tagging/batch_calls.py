@@ -2,10 +2,11 @@
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -21,10 +22,12 @@ from hf_slu.grammar.typed_text import TypedText
 from hf_slu.results import CallResult, CommandResult
 from hf_slu.tagging.batch_intents import BatchIntents
 from hf_slu.tagging.tagged_text import TaggedText
+from hf_slu.text.alignment import words_touched
 from hf_slu.text.arrays import Floats
 from hf_slu.values.replies import agrees, declines, reply_words
 from hf_slu.values.schema import Schema
 
+_QUANTITIES = ("number", "ordinal", "money", "duration", "time")
 _LIST_MARKS = frozenset(",，&")
 
 
@@ -137,9 +140,8 @@ class _TextCalls:
 
     def _has_pronoun(self, command: CommandResult) -> bool:
         pronouns = reply_words(self._languages, "pronouns")
-        return any(
-            not word.is_in_slot and word.text.lower() in pronouns for word in self._words(command, command["start"])
-        )
+        words = self._words(command, command["start"])
+        return any(not word.is_in_slot and word.text.lower() in pronouns for word in words)
 
     def _words(self, command: CommandResult, start: int) -> list[ReplyWord]:
         """From a character to the command's end."""
@@ -148,10 +150,23 @@ class _TextCalls:
         words = [ReplyWord(text) for text in texts[first : bisect_left(offsets, (command["end"], 0))]]
         for slot in command["slots"]:
             positions = range(bisect_left(offsets, (slot["start"], 0)), bisect_left(offsets, (slot["end"], 0)))
-            is_number = self._said.read("number", Reading("number"), (slot["start"], slot["end"])) is not None
+            # A slot that is read as a number may have taken in the word that says what is counted: `court 4`.
+            is_count = self._said.read("number", Reading("number"), (slot["start"], slot["end"])) is not None
             for position in positions:
-                words[position - first] = ReplyWord(texts[position], True, is_number and len(positions) == 1)
+                types = self._phrase_types.get(position, set())
+                words[position - first] = ReplyWord(texts[position], bool(types) or not is_count, types == {"number"})
         return words
+
+    @cached_property
+    def _phrase_types(self) -> dict[int, set[str]]:
+        """For the position of each word that is in a number, an amount or a duration, which of those."""
+        types = defaultdict(set)
+        phrases = self._said.typed.candidates(_QUANTITIES)
+        for phrase in (phrase for phrase in phrases if phrase.label in _QUANTITIES):
+            for start, end, _ in words_touched([phrase], self._text.sentence.offsets):
+                for position in range(start, end):
+                    types[position].add(phrase.label)
+        return types
 
     def _score(self, stretch: int, command: CommandResult, draft: Draft) -> float:
         span = self._batch.intents.stretches[stretch]

@@ -35,7 +35,7 @@ class SluTrainingArguments(TrainingArguments):
         0, "With a frozen encoder: swap in a few fixed copies of the data, of about this many words, encoded once."
     )
     made_up_rows: int = setting(
-        400, "With commands: the joined, negated and corrected rows in each epoch. Large data gets half its own number."
+        600, "With commands: the joined, negated and corrected rows in each epoch. Large data gets half its own number."
     )
     negations: bool | None = setting(
         None, "Teach that a negated request has no intent. By default, it is taught on all data but the public corpora."

@@ -29,7 +29,7 @@ from hf_slu.values.schema import Schema
 from hf_slu.values.seen_values import opening_digest
 
 logger = logging.getLogger(__name__)
-_PAUSES = frozenset(",;，；")  # which a model with commands reads, whatever its data has
+_PAUSES = frozenset(",;.，；。")  # which a model with commands reads, whatever its data has
 
 
 class Trained(NamedTuple):

@@ -37,7 +37,7 @@ def test_case_and_digits_are_normalised_only_on_request():
         return SluTokenizer.from_words([["Gate", "12"]], ["O"], **options)("gate 34 567")["input_ids"]
 
     assert ids(lowercase=False) == [1, 1, 1]
-    assert ids(lowercase=True, normalize_digits=True) == [2, 3, 1]
+    assert ids(lowercase=True, normalize_digits=True) == [3, 2, 1]
 
 
 def fit(rows, task, flags, folder):

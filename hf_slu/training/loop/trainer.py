@@ -121,7 +121,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             raise ValueError("--negations needs training data with intents.")
         config = self.model.config
         config.slot_temperature = config.intent_temperature = 1.0
-        earlier_negation = self.model._kernel and self.model._kernel.negation
+        earlier_negation = self.model._kernel.negation if self.model._kernel else None
         self._earlier_rows += take_kernel(self.model)
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
             setattr(config, name, getattr(self.processing_class, name))

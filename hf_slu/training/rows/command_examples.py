@@ -44,14 +44,17 @@ _ENOUGH_WORDS, _ENOUGH_AVERAGE_COMMANDS = 18, 2.6
 # How often each thing is done. They were tuned together, on the tuning sets of `scripts/measure_commands.py`.
 _DRAWN_BY_INTENT = 0.5  # a source is drawn with every intent equally likely, so that rare ones are joined too
 _SAME_INTENT = 0.25  # a later command has the intent of the one before, where a boundary is hardest to find
-_JOINED_PLAINLY = 0.5  # a command among several is left as it is
+_JOINED_PLAINLY = 0.55  # a command among several is left as it is
 _BARE = 0.4  # a source loses the words before its first command and after its last
+_SHORTENED = 0.2  # a command ends after one of its slots, and leaves the others to be asked for
 _CHANGED_VALUE = 0.55  # a value is corrected, excluded or listed
 _CHANGED_VALUE_IF_VOID = 0.1
 _UNLISTED = 0.08  # a listed value is replaced by an unknown word
 _INTERRUPTED = 0.12  # one request goes on after a joiner
 _DECORATED = 0.25  # a command gets an opener; and again, a closer
 _ODD_OPENER = 0.4  # that opener has random words
+_ODD_START = 0.12  # a later command begins with an unknown word, so that its joiner alone shows where it begins
+_FULL_STOP = 0.15  # an example ends with one, whatever the user's own do
 _ELIDED = 0.3  # a later command leaves out its opening words
 _ITEM = 0.25  # a later command is little more than a value
 _CONTRASTED = 0.4  # `but` joins a command that is meant and one that is not
@@ -148,6 +151,8 @@ class _Speaker:
                 is_alike = dice.random() < _SAME_INTENT
                 source = dice.choice(self._by_intent[source.intent]) if is_alike else self._source(dice)
                 governs_the_rest = self._append_command(clauses, source, dice)
+        if dice.random() < _FULL_STOP:
+            clauses[-1] = clauses[-1]._replace(words=without_stop(clauses[-1].words) + words_of("."))
         return clauses
 
     def _append_command(self, clauses: list[Clause], source: Utterance, dice: random.Random) -> bool:
@@ -162,6 +167,9 @@ class _Speaker:
 
         said, governs_the_rest = self._said(source, dice, is_joined=True)
         joiners = book.joiners
+        if said[0].intent and not said[0].words[0].label and dice.random() < _ODD_START:
+            said[0] = said[0]._replace(words=[Word(self._odd_word(dice)), *said[0].words[1:]])
+            joiners = tuple(filter(None, joiners))
         if book.contrasts and bool(last.intent) != bool(said[0].intent) and dice.random() < _CONTRASTED:
             joiners = book.contrasts
         if last.intent and book.corrections and len(clauses) == 1 and dice.random() < _REPLACED:
@@ -185,6 +193,8 @@ class _Speaker:
         if dice.random() < _BARE:
             commands = _command_positions(clauses)
             clauses = clauses[commands[0] : commands[-1] + 1]
+        if dice.random() < _SHORTENED:
+            clauses[-1] = _shortened(clauses[-1], dice)
         if is_joined and dice.random() < _JOINED_PLAINLY:
             return clauses, False
 
@@ -289,6 +299,17 @@ def _joined(clauses: list[Clause], joiners: Sequence[str], dice: random.Random) 
     joiner = punctuated(dice.choice(joiners), dice)
     first_words = with_first_letter(unglued(clauses[0].words), capital=joiner.endswith("."))
     return [Clause(words_of(joiner)), clauses[0]._replace(words=first_words), *clauses[1:]]
+
+
+def _shortened(clause: Clause, dice: random.Random) -> Clause:
+    """`book the studio`, from `book the studio at noon`. A slot's own neighbour, as in `two coffees`, is not cut off."""
+    words = clause.words
+    ends = [
+        before + 1
+        for before, after in pairwise(clause.slots)
+        if before > 0 and after > before + 1 and words[before].label != words[after].label
+    ]
+    return clause._replace(words=words[: dice.choice(ends)]) if ends else clause
 
 
 def _command_positions(clauses: Sequence[Clause]) -> list[int]:

@@ -18,7 +18,8 @@ Key = tuple[int, int]  # an epoch and an index
 _FILLER = -1
 _MOST_COPIES = 8
 _MADE_UP_WORDS = 1.5  # for each of `swapped_words`
-_DISTINCT_WORDS = 160_000  # in all the made-up rows, where no encoder has to read them
+# Where no encoder has to read them, the made-up rows have so many words in all, or so many for each of the user's.
+_DISTINCT_WORDS, _DISTINCT_FOR_EACH_WORD = 240_000, 12
 _FOR_THE_KERNEL, _MOST_FOR_THE_KERNEL = 5, 1500  # for each utterance, and in all
 _BATCHES_SORTED_TOGETHER = 8
 
@@ -51,7 +52,8 @@ class Examples(Dataset[Utterance]):
         self._size = len(utterances) + (made_up if self._maker and self._maker.sources else 0)
         self._made_up_versions, self._made = 1, dict[Key, Utterance]()
         if words := sum(self.lengths(0)[len(utterances) :]):
-            self._made_up_versions = math.ceil((_MADE_UP_WORDS * swapped_words or _DISTINCT_WORDS) / words)
+            distinct = max(_DISTINCT_WORDS, _DISTINCT_FOR_EACH_WORD * sum(len(row.tokens) for row in utterances))
+            self._made_up_versions = math.ceil((_MADE_UP_WORDS * swapped_words or distinct) / words)
 
     def __len__(self) -> int:
         return self._size

@@ -28,15 +28,15 @@ from hf_slu.values.replies import small_words
 
 # How often a command gets a frame of each kind. Only `harmless` leaves it meant.
 _SHARES = {
-    "negated": 0.17,
-    "mentioned": 0.1,
+    "negated": 0.16,
+    "mentioned": 0.09,
     "withdrawn": 0.03,
-    "asked": 0.06,
+    "asked": 0.05,
     "conditional": 0.07,
-    "delayed": 0.06,
-    "repeated": 0.04,
-    "undone": 0.06,
-    "harmless": 0.23,
+    "delayed": 0.05,
+    "repeated": 0.03,
+    "undone": 0.04,
+    "harmless": 0.2,
 }
 _MODIFIERS = ("conditional", "delayed", "repeated")  # which may go before or after a whole command
 _SERVING_SHARE = 0.03  # of an intent's examples that must have a cue; fewer are taken for noise in a large log

@@ -18,7 +18,7 @@ _DISTINCT_SHARE = 0.8  # of the values of a label that holds names
 _THREE_VALUES = 0.25  # how often a list has three values, and not two
 _ECHOED = 0.5  # how often a correction repeats the word after the value: `two seats, no, three seats`
 _LONGEST_CONTEXT = 2  # small words before a slot that a speaker says again
-_FRAMED_MESSAGE = 0.4  # how often a message has words that would void a command: `remind me to cancel the gym`
+_FRAMED_MESSAGE = 0.6  # how often a message has words that would void a command: `remind me to cancel the gym`
 
 
 class ValueChanges:
@@ -61,7 +61,8 @@ class ValueChanges:
         slot = words[position]
         label = str(slot.label)
         if label in self.messages:
-            return _replaced(words, position, slot._replace(text=self._message(dice) or slot.text))
+            message = self._message(slot.text, len(slot_positions(words)) == 1, dice)
+            return _replaced(words, position, slot._replace(text=message))
         other = self._other_value(label, dice)
         if other.text.lower() == slot.text.lower():
             return words
@@ -81,13 +82,15 @@ class ValueChanges:
     def _other_value(self, label: str, dice: random.Random) -> Word:
         return Word(self._swapper.draw(label, dice)[1], label)
 
-    def _message(self, dice: random.Random) -> str:
-        """One that looks like a command, as in `ask Noor to switch the oven off`."""
-        words = without_stop(words_of(dice.choice(self._sources).text.lower()))
-        frames = self._book.undone + self._book.negated
+    def _message(self, original: str, is_only_slot: bool, dice: random.Random) -> str:
+        """One that looks like a command, as in `ask Noor to switch the oven off`, or like a void one."""
+        book = self._book
+        words = without_stop(words_of(dice.choice([original, dice.choice(self._sources).text.lower()])))
+        # Beside a time of its own, `every day` would be about the command and not in the message.
+        frames = book.undone + book.conditional + (book.repeated + book.delayed if is_only_slot else ())
         if frames and dice.random() < _FRAMED_MESSAGE:
             words = self._book.framed(dice.choice(frames), words, dice)
-        return text_of(words)
+        return text_of(words) or original
 
     def _with_list(self, words: list[Word], position: int, other: Word, dice: random.Random) -> list[Word]:
         slot = words[position]
