@@ -18,10 +18,10 @@ def register_with_transformers() -> None:
 
 def _register() -> None:
     transformers = sys.modules["transformers"]
-    is_whole = Path(__file__).with_name("modeling").is_dir()  # an export's copy of the package has no torch code
+    is_whole = Path(__file__).with_name("training").is_dir()  # an export's copy of the package has no torch code
     if transformers is not None and is_whole and transformers.is_torch_available():
-        import_module("hf_slu.modeling.auto")
-        import_module("hf_slu.speech.pipeline")
+        import_module("hf_slu.core.auto")
+        import_module("hf_slu.assistant.speech.pipeline")
 
 
 class _AfterTransformers:

@@ -10,7 +10,7 @@ from pathlib import Path
 from support.experiments import Experiments, Record, Run, command_line, mean_and_spread, table, values, write_tables
 
 import hf_slu
-from hf_slu.evaluation.suggestion import suggest
+from hf_slu.assistant.evaluation.suggestion import suggest
 
 ESTIMATED = {"banking77-10": "intent_accuracy", "clinc150-10": "intent_accuracy", "snips-70": "slot_f1"}
 _FOLDS, _SPOILED_SHARE, _LABELLED = 5, 0.05, 200

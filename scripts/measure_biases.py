@@ -7,7 +7,7 @@ from measure_small_data import lists_of
 from support.experiments import Experiments, Record, Run, command_line, mean_and_spread, table, values, write_tables
 
 import hf_slu
-from hf_slu.modeling.opening import open_model, tagger_of
+from hf_slu.core.saving.opening import open_model, tagger_of
 
 _BANKING = {
     "date": "date",

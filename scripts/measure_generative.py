@@ -26,12 +26,12 @@ import transformers
 from safetensors.torch import load_model, save_model
 
 import hf_slu
-from hf_slu.calls.tools import Tool
-from hf_slu.data.corpus import read_split
-from hf_slu.data.source import ReadOptions
-from hf_slu.data.tool_file import read_tools
-from hf_slu.data.utterance import Utterance
-from hf_slu.evaluation.actions import NOTHING, Action, Actions, action_scores, actions_text, call_actions
+from hf_slu.assistant.calls.tools import Tool
+from hf_slu.assistant.data.corpus import read_split
+from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.tool_file import read_tools
+from hf_slu.assistant.evaluation.actions import NOTHING, Action, Actions, action_scores, actions_text, call_actions
+from hf_slu.core.data.utterance import Utterance
 
 SEQ2SEQ_RATE, CAUSAL_RATE = 5e-4, 1e-4
 EPOCHS, FEWEST_STEPS, BATCH_SIZE = 40, 600, 16

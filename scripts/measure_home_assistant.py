@@ -15,9 +15,9 @@ from typing import Any, NamedTuple
 from hassil import Intents, TextSlotList, recognize_best
 
 import hf_slu
-from hf_slu.data.corpus import read_split
-from hf_slu.data.source import ReadOptions
-from hf_slu.data.templates import with_fillings
+from hf_slu.assistant.data.corpus import read_split
+from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.templates import with_fillings
 
 DEVICES = {
     **dict.fromkeys(("desk lamp", "porch light"), "light"),

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import hf_slu
-from hf_slu.results import Result
+from hf_slu.core.results import Result
 
 JOINERS = (" and ", " and then ", " and also ", ", ", ", then ", ". ")
 _TEXTS = 1000

@@ -29,9 +29,9 @@ from support.experiments import (
 )
 
 import hf_slu
-from hf_slu.data.utterance import to_utterances
-from hf_slu.evaluation.statistics import auroc
-from hf_slu.exporting.export import export
+from hf_slu.assistant.exporting.export import export
+from hf_slu.core.data.utterance import to_utterances
+from hf_slu.core.metrics.statistics import auroc
 from hf_slu.training.settings import RECIPES
 
 SETFIT_ENCODER, _MULTILINGUAL = "sentence-transformers/all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2"

@@ -14,8 +14,8 @@ import numpy as np
 from support.experiments import Experiments, Record, Run, command_line, mean_and_spread, table, write_tables
 
 import hf_slu
-from hf_slu.speech.audio import Samples, read_audio
-from hf_slu.speech.listener import Listener
+from hf_slu.assistant.speech.audio import Samples, read_audio
+from hf_slu.assistant.speech.listener import Listener
 
 SPEECH_MODELS = ["openai/whisper-base", "openai/whisper-tiny", "facebook/wav2vec2-base-960h"]
 CONDITIONS = {"clean": None, "12dB": 12, "6dB": 6}

@@ -23,8 +23,8 @@ from time import process_time
 from typing import Any
 
 import hf_slu
-from hf_slu.grammar.typed_text import TYPES, TypedSlot, TypedText, read_value
-from hf_slu.languages.language_files import check_languages, language_data
+from hf_slu.assistant.grammar.typed_text import TYPES, TypedSlot, TypedText, read_value
+from hf_slu.assistant.languages.language_files import check_languages, language_data
 
 NOW = datetime(2022, 3, 15, 9)  # the moment that the corpus counts from
 # The schema entry of each label, chosen on the tuning split.

@@ -4,17 +4,17 @@ from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from hf_slu.assistant.data.writing.replacing import replace_file
+from hf_slu.assistant.evaluation.actions import Actions, actions_text
+from hf_slu.assistant.evaluation.assessment import Assessment
+from hf_slu.assistant.evaluation.coverage import table_rows
+from hf_slu.assistant.evaluation.intent_scores import IntentConfusion
+from hf_slu.assistant.evaluation.provenance import figures
+from hf_slu.assistant.evaluation.report import html_report
+from hf_slu.assistant.evaluation.suspects import Suspect, SuspectSlot
 from hf_slu.cli.display import print_json, print_scores, print_table, printable
 from hf_slu.cli.flags import Parser
-from hf_slu.data.writing.replacing import replace_file
-from hf_slu.evaluation.actions import Actions, actions_text
-from hf_slu.evaluation.assessment import Assessment
-from hf_slu.evaluation.coverage import table_rows
-from hf_slu.evaluation.intent_scores import IntentConfusion
-from hf_slu.evaluation.provenance import figures
-from hf_slu.evaluation.report import html_report
-from hf_slu.evaluation.scores import PrecisionRecall, Scores
-from hf_slu.evaluation.suspects import Suspect, SuspectSlot
+from hf_slu.core.metrics.scores import PrecisionRecall, Scores
 
 _THRESHOLD_COLUMNS = {
     "answered": "% answered",

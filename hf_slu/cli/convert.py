@@ -3,12 +3,12 @@
 import sys
 from argparse import Namespace
 
+from hf_slu.assistant.data.corpus import read_contents
+from hf_slu.assistant.data.files import check_not_input
+from hf_slu.assistant.data.writing.replacing import replace_file
+from hf_slu.assistant.data.writing.writers import TARGETS, written
 from hf_slu.cli.display import printable_lines
 from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
-from hf_slu.data.corpus import read_contents
-from hf_slu.data.files import check_not_input
-from hf_slu.data.writing.replacing import replace_file
-from hf_slu.data.writing.writers import TARGETS, written
 
 
 def add_flags(parser: Parser) -> None:

@@ -3,11 +3,11 @@
 from argparse import SUPPRESS, Namespace
 from pathlib import Path
 
+from hf_slu.assistant.data.files import check_not_input
 from hf_slu.cli.assessment_display import add_scoring_flags, show_scores
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_option_flags
 from hf_slu.cli.train import add_training_flags, training_output
-from hf_slu.data.files import check_not_input
 from hf_slu.training.cross_validation import assess_folds
 
 _INPUT_FLAGS = ("train_file", "dataset", "data_dir", "validation_file", "schema", "off_topic_file")

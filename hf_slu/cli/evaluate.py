@@ -7,17 +7,17 @@ from pathlib import Path
 
 import datasets
 
+from hf_slu.assistant.data.corpus import choose_split, read_corpus, read_split
+from hf_slu.assistant.data.files import check_not_input
+from hf_slu.assistant.data.messages import read_messages
+from hf_slu.assistant.evaluation.assessment import Assessment
+from hf_slu.assistant.evaluation.comparison import Change, Comparison, compare
+from hf_slu.assistant.evaluation.provenance import caveat, figures
 from hf_slu.cli.assessment_display import add_scoring_flags, show_scores
 from hf_slu.cli.display import printable
 from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
-from hf_slu.data.corpus import choose_split, read_corpus, read_split
-from hf_slu.data.files import check_not_input
-from hf_slu.data.messages import read_messages
-from hf_slu.data.utterance import Utterance
-from hf_slu.evaluation.assessment import Assessment
-from hf_slu.evaluation.comparison import Change, Comparison, compare
-from hf_slu.evaluation.provenance import caveat, figures
+from hf_slu.core.data.utterance import Utterance
 
 logger = logging.getLogger(__name__)
 _INPUT_FLAGS = ("test_file", "dataset", "data_dir", "model", "compare", "schema", "off_topic_file")

@@ -3,10 +3,10 @@
 from argparse import Namespace
 from pathlib import Path
 
+from hf_slu.assistant.data.messages import read_messages
+from hf_slu.assistant.data.source import ReadOptions
 from hf_slu.cli.display import printable
 from hf_slu.cli.flags import Parser
-from hf_slu.data.messages import read_messages
-from hf_slu.data.source import ReadOptions
 
 # Of the texts that quantizing changed, a few are enough to judge by.
 _TEXTS_SHOWN = 10
@@ -27,7 +27,7 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    from hf_slu.exporting.export import export
+    from hf_slu.assistant.exporting.export import export
 
     texts = list(read_messages(flags.check_file, ReadOptions(encoding=flags.encoding))) if flags.check_file else []
     folder = flags.output_dir.expanduser()

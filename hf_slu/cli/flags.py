@@ -6,9 +6,9 @@ from dataclasses import fields
 from itertools import takewhile
 from typing import Any, NoReturn
 
+from hf_slu.assistant.data.source import ReadOptions
 from hf_slu.cli.display import printable
-from hf_slu.data.source import ReadOptions
-from hf_slu.text.names import suggestion
+from hf_slu.core.text.names import suggestion
 
 # Our names for these. The nearest by spelling would mislead.
 _FLAGS_OF_OTHER_TOOLS = {"--epochs": "--num_train_epochs", "--lr": "--learning_rate"}

@@ -4,12 +4,12 @@ from argparse import Namespace
 
 from transformers.hf_argparser import string_to_bool
 
+from hf_slu.assistant.exporting.uploading import push_export
+from hf_slu.assistant.runtime.export_folder import find_export
+from hf_slu.assistant.runtime.onnx_backend import open_export
 from hf_slu.cli.flags import Parser
-from hf_slu.exporting.uploading import push_export
-from hf_slu.modeling.opening import open_model
-from hf_slu.runtime.export_folder import find_export
-from hf_slu.runtime.onnx_backend import open_export
-from hf_slu.training.loop.publishing import require_token, uploading
+from hf_slu.core.saving.opening import open_model
+from hf_slu.core.training.publishing import require_token, uploading
 
 
 def add_flags(parser: Parser) -> None:

@@ -30,8 +30,8 @@ def add_flags(parser: Parser) -> None:
 
 
 def run(flags: Namespace) -> None:
-    from hf_slu.server.app import create_app
-    from hf_slu.server.running import resolve_host, run_server
+    from hf_slu.assistant.server.app import create_app
+    from hf_slu.assistant.server.running import resolve_host, run_server
 
     token = _read_token(flags)
     address = resolve_host(flags.host)

@@ -11,13 +11,13 @@ from pathlib import Path
 from rich.style import Style
 from tqdm import tqdm
 
+from hf_slu.assistant.data.messages import checked_encoding, lines_of
 from hf_slu.cli.display import console, print_json, printable
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
-from hf_slu.data.messages import checked_encoding, lines_of
-from hf_slu.tagging.tagged_text import Result
-from hf_slu.tagging.tagger import Tagger
-from hf_slu.text.names import call_text
+from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.core.text.names import call_text
 
 _PROGRESS_DELAY = 0.5  # seconds; a shorter run shows no progress bar
 # Seconds between updates of the bar. A log file keeps every update, so it gets few.
@@ -80,10 +80,10 @@ def _results(tagger: Tagger, flags: Namespace) -> Iterator[Result]:
 
 
 def _audio_results(tagger: Tagger, flags: Namespace) -> Iterable[Result]:
-    if find_spec("hf_slu.speech") is None:
+    if find_spec("hf_slu.assistant.speech") is None:
         raise ValueError("--audio needs the whole of hf-slu, and this copy only runs exports.")
-    from hf_slu.speech.audio import read_audio
-    from hf_slu.speech.listener import Listener
+    from hf_slu.assistant.speech.audio import read_audio
+    from hf_slu.assistant.speech.listener import Listener
 
     for path in flags.audio:  # a faulty file is named before the speech model is fetched
         read_audio(path, None)

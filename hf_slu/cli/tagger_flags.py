@@ -4,10 +4,10 @@ from argparse import ArgumentTypeError, Namespace
 from contextlib import suppress
 from typing import Any, get_args, get_origin
 
+from hf_slu.assistant.loading import load
 from hf_slu.cli.flags import Parser
-from hf_slu.loading import load
-from hf_slu.tagging.options import OPTIONS
-from hf_slu.tagging.tagger import Tagger
+from hf_slu.core.tagging.options import OPTIONS
+from hf_slu.core.tagging.tagger import Tagger
 
 
 def add_tagger_flags(parser: Parser, command: str) -> None:

@@ -5,28 +5,28 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
-from hf_slu.calls.tools import previous_label
-from hf_slu.constants import NEWLY_TRAINED
-from hf_slu.data.utterance import Utterance, intents_of, labels_of
-from hf_slu.evaluation.outcomes import digest_of
-from hf_slu.evaluation.scores import scored_units
-from hf_slu.modeling.base import SluModel
-from hf_slu.modeling.configuration import SluConfig
-from hf_slu.modeling.models import MODEL_CLASSES
-from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
-from hf_slu.text.labels import OUTSIDE, LabelScheme, is_bio, sorted_labels
-from hf_slu.text.scripts import scripts_of
-from hf_slu.text.word_settings import WordSettings
-from hf_slu.text.words import WordSplitter, plain_typography
-from hf_slu.training.kept_text import with_kept_text
-from hf_slu.training.rows.phrasebook import Phrasebooks
-from hf_slu.training.rows.swapping import typed_texts
-from hf_slu.training.rows.word_edges import with_slot_edges
+from hf_slu.assistant.alignment.value_alignment import ValueAlignment
+from hf_slu.assistant.augmentation.phrasebook import Phrasebooks
+from hf_slu.assistant.augmentation.swapping import typed_texts
+from hf_slu.assistant.calls.tools import previous_label
+from hf_slu.assistant.constants import NEWLY_TRAINED
+from hf_slu.assistant.evaluation.outcomes import digest_of
+from hf_slu.assistant.training.kept_text import with_kept_text
+from hf_slu.assistant.values.hints import expected_hint, match_hint, type_entry
+from hf_slu.assistant.values.schema import Schema
+from hf_slu.assistant.values.seen_values import opening_digest
+from hf_slu.core.data.utterance import Utterance, intents_of, labels_of
+from hf_slu.core.metrics.scores import scored_units
+from hf_slu.core.models.base import SluModel
+from hf_slu.core.models.configuration import SluConfig
+from hf_slu.core.models.models import MODEL_CLASSES
+from hf_slu.core.text.labels import OUTSIDE, LabelScheme, is_bio, sorted_labels
+from hf_slu.core.text.scripts import scripts_of
+from hf_slu.core.text.word_settings import WordSettings
+from hf_slu.core.text.words import WordSplitter, plain_typography
+from hf_slu.core.tokenization import SluTokenizer
+from hf_slu.core.training.word_edges import with_slot_edges
 from hf_slu.training.settings import Settings, model_flags
-from hf_slu.training.tools.value_alignment import ValueAlignment
-from hf_slu.values.hints import expected_hint, match_hint, type_entry
-from hf_slu.values.schema import Schema
-from hf_slu.values.seen_values import opening_digest
 
 logger = logging.getLogger(__name__)
 _PAUSES = frozenset(",;.，；。")  # which a model with commands reads, whatever its data has
@@ -55,10 +55,10 @@ def build(
     if old and is_bio(old_labels) != is_bio(given_labels) and not set(given_labels) <= set(old_labels):
         raise ValueError("The model and the data do not agree on whether their tags are BIO slots or plain tags.")
     scheme = LabelScheme(list(dict.fromkeys([*old_labels, *given_labels])))
-    sources = model_class._sources(
-        **{one.name: chosen.pop(one.name) for one in fields(model_class._sources) if one.name in chosen}
+    sources = model_class.sources_class(
+        **{one.name: chosen.pop(one.name) for one in fields(model_class.sources_class) if one.name in chosen}
     )
-    start = old.tokenizer if old else model_class._new_tokenizer(sources)
+    start = old.tokenizer if old else model_class.new_tokenizer(sources)
 
     has_kernel = settings.format_version > 1 and bool(intents_of(utterances))
     is_spelled = bool(has_kernel or chosen.get("character_size") or chosen.get("word_shapes"))
@@ -70,7 +70,7 @@ def build(
         words = with_kept_text(words, alignment.user_rows, schema, alignment.copied_labels())
     else:
         words = with_kept_text(words, utterances, schema)
-    words = start._settings.extended(words) if old else words
+    words = start.word_settings.extended(words) if old else words
     is_current, has_commands = settings.format_version > 2, chosen.get("commands", old and old.model.config.commands)
     if is_current and schema.typed:
         words = replace(words, splits_ranges=True)
@@ -90,7 +90,7 @@ def build(
     if alignment:
         hints += [expected_hint(label) for label in (*scheme.slot_names, *map(previous_label, alignment.tools))]
         chosen |= {"tools": [tool.to_json() for tool in alignment.tools.values()], "num_choices": alignment.num_columns}
-    tokenizer = (resumed or start)._changed(sentences + phrases, words, schema, list(dict.fromkeys(hints)))
+    tokenizer = (resumed or start).changed(sentences + phrases, words, schema, list(dict.fromkeys(hints)))
 
     facts = {
         **chosen,
@@ -98,11 +98,11 @@ def build(
         "format_version": settings.format_version,
         "constants": {**(old.model.config.constants if old else {}), **(NEWLY_TRAINED if is_current else {})},
     }
-    model = old.model._grown(tokenizer, facts) if old else model_class._new(sources, tokenizer, facts)
+    model = old.model.grown(tokenizer, facts) if old else model_class.new(sources, tokenizer, facts)
     values = {digest_of(one, span) for one in utterances for span in scored_units(one.tags, scheme.has_spans)}
     values |= _openings(split, tokenizer) if is_current else set()
     tags = [*(one.tags for one in split), *([OUTSIDE] * len(phrase) for phrase in phrases)]
-    model._remember(tokenizer, [*(one.tokens for one in split), *phrases], tags, values)
+    model.remember(tokenizer, [*(one.tokens for one in split), *phrases], tags, values)
     return Trained(model, tokenizer)
 
 
@@ -118,7 +118,7 @@ def _phrases(schema: Schema, splitter: WordSplitter) -> list[list[str]]:
 
 
 def _openings(utterances: Sequence[Utterance], tokenizer: SluTokenizer) -> set[int]:
-    skips = preprocessor_of(tokenizer).words.skips
+    skips = tokenizer.preprocessor.words.skips
     return {
         opening_digest(label, " ".join(word for word in one.tokens[:start] if not skips(word)))
         for one in utterances
@@ -164,7 +164,7 @@ def _facts(
     has_commands: bool,
 ) -> dict[str, Any]:
     """The fields of the config that come from the data."""
-    schema, hints = preprocessor_of(tokenizer).schema, preprocessor_of(tokenizer).hints.names
+    schema, hints = tokenizer.preprocessor.schema, tokenizer.preprocessor.hints.names
     labels = labels_of(utterances)
     if scheme.has_spans and (
         open_ended := scheme.slot_names if has_commands else [*schema.matching, *schema.typed]

@@ -11,12 +11,12 @@ from typing import Any
 
 from transformers.trainer_utils import SaveStrategy
 
-from hf_slu.data.utterance import Utterance
-from hf_slu.evaluation.assessment import Assessment
-from hf_slu.evaluation.outcomes import Outcome
-from hf_slu.evaluation.scores import Scores
-from hf_slu.evaluation.suspects import suspects
-from hf_slu.modeling.opening import tagger_of
+from hf_slu.assistant.evaluation.assessment import Assessment
+from hf_slu.assistant.evaluation.outcomes import Outcome
+from hf_slu.assistant.evaluation.suspects import suspects
+from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.metrics.scores import Scores
+from hf_slu.core.saving.opening import tagger_of
 from hf_slu.training.folds import assign_folds
 from hf_slu.training.plan import Plan
 
@@ -85,7 +85,7 @@ def _assess(
     memory = trainer._encoder_memory = dict[Any, Any]() if trainer._tunes_encoder else encoded
     trainer.train()
     trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
-    model._cache_encoder((), memory)
+    model.cache_encoder((), memory)
     ranking: dict[str, Any] = {"top_k": len(model.config.intents)} if model.config.intents else {}
     return Assessment.of(tagger_of(model, trainer.processing_class), test, strict, **options, **ranking)
 

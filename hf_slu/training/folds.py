@@ -6,8 +6,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from hf_slu.data.utterance import Utterance
-from hf_slu.text.labels import OUTSIDE, is_bio
+from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.text.labels import OUTSIDE, is_bio
 
 
 def assign_folds(utterances: Sequence[Utterance], count: int, seed: int) -> list[int]:

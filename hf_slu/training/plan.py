@@ -8,36 +8,36 @@ from typing import Any
 
 from transformers import IntervalStrategy, TrainerCallback, set_seed
 
-from hf_slu.calls.tools import Tool
-from hf_slu.data.corpora.addresses import ORIGINS
-from hf_slu.data.messages import read_messages
-from hf_slu.data.tool_file import with_lists
-from hf_slu.data.utterance import Corpus, intents_of
-from hf_slu.evaluation.provenance import fingerprint
-from hf_slu.modeling.configuration import FORMAT_VERSION
-from hf_slu.modeling.opening import open_model
-from hf_slu.modeling.tokenization import SluTokenizer, preprocessor_of
-from hf_slu.tagging.options import read_now
-from hf_slu.training.building import Trained, build
-from hf_slu.training.kept_text import without_old_text
-from hf_slu.training.loop.checkpoint_files import (
+from hf_slu.assistant.alignment.alignment_report import log_alignment
+from hf_slu.assistant.alignment.call_checks import faults, fitting_rows, tools_for
+from hf_slu.assistant.alignment.value_alignment import ValueAlignment
+from hf_slu.assistant.augmentation.command_labels import with_command_spans
+from hf_slu.assistant.augmentation.phrasebook import Phrasebooks
+from hf_slu.assistant.calls.tools import Tool
+from hf_slu.assistant.data.messages import read_messages
+from hf_slu.assistant.data.tool_file import with_lists
+from hf_slu.assistant.evaluation.provenance import fingerprint
+from hf_slu.assistant.training.kept_text import without_old_text
+from hf_slu.assistant.training.merged_schema import note_unreadable, training_schema
+from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.corpora.addresses import ORIGINS
+from hf_slu.core.data.utterance import Corpus, intents_of
+from hf_slu.core.models.configuration import FORMAT_VERSION
+from hf_slu.core.saving.opening import open_model
+from hf_slu.core.tagging.options import read_now
+from hf_slu.core.tokenization import SluTokenizer
+from hf_slu.core.training.checkpoint_files import (
     check_output_dir,
     chosen_checkpoint,
     format_of,
     resume_request,
     saved_names,
 )
-from hf_slu.training.loop.publishing import require_token
-from hf_slu.training.loop.trainer import SluTrainer
-from hf_slu.training.merged_schema import note_unreadable, training_schema
-from hf_slu.training.rows.command_labels import with_command_spans
-from hf_slu.training.rows.phrasebook import Phrasebooks
+from hf_slu.core.training.publishing import require_token
+from hf_slu.core.training.trainer import SluTrainer
+from hf_slu.training.building import Trained, build
 from hf_slu.training.settings import RECIPES, SMALL_DATA, DataSettings, Settings, resolve_settings
 from hf_slu.training.splits import divided, read_splits
-from hf_slu.training.tools.alignment_report import log_alignment
-from hf_slu.training.tools.call_checks import faults, fitting_rows, tools_for
-from hf_slu.training.tools.value_alignment import ValueAlignment
-from hf_slu.values.schema import Schema
 
 
 class Plan:
@@ -124,7 +124,7 @@ class Plan:
         else:
             labels = [*(self.old.model.config.labels if self.old else [])]
             labels += [f"B-{label}" for tool in self._tools.values() for label in tool.arguments]
-            before = preprocessor_of(self.old.tokenizer).schema if self.old else Schema()
+            before = self.old.tokenizer.preprocessor.schema if self.old else Schema()
             schema = training_schema(settings.data, self._declarations, corpus["train"], before, labels)
             note_unreadable((one for rows in corpus.values() for one in rows), schema)
         alignment = self._aligned(corpus, schema) if self._tools else None

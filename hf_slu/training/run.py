@@ -7,19 +7,18 @@ from typing import Any
 
 from transformers import EarlyStoppingCallback, TrainerCallback
 
-from hf_slu.data.corpus import CORPORA
-from hf_slu.data.files import counted
-from hf_slu.data.utterance import Utterance
-from hf_slu.evaluation.assessment import Assessment
-from hf_slu.modeling.opening import tagger_of
-from hf_slu.modeling.saving.hub import warn_of_lists
-from hf_slu.modeling.tokenization import preprocessor_of
-from hf_slu.tagging.tagged_batch import rule_labels
-from hf_slu.text.labels import OUTSIDE
-from hf_slu.training.loop.card import RunRecord
-from hf_slu.training.loop.trainer import SluTrainer
+from hf_slu.assistant.data.corpus import CORPORA
+from hf_slu.assistant.data.files import counted
+from hf_slu.assistant.evaluation.assessment import Assessment
+from hf_slu.assistant.training.sentence_tuning import warn_of_unused_settings
+from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.saving.hub import warn_of_lists
+from hf_slu.core.saving.opening import tagger_of
+from hf_slu.core.tagging.tagged_batch import rule_labels
+from hf_slu.core.text.labels import OUTSIDE
+from hf_slu.core.training.card import RunRecord
+from hf_slu.core.training.trainer import SluTrainer
 from hf_slu.training.plan import Plan
-from hf_slu.training.sentence_tuning import warn_of_unused_settings
 from hf_slu.training.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -37,11 +36,11 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
     if plan.is_small and settings.recipe == "fast" and plan.old is None:
         logger.info("On so few sentences, `--recipe small` is likely to do better. It downloads an English encoder.")
     trainer, corpus = plan.trainer(settings, plan.corpus, callbacks)
-    model, args, schema = trainer.model, trainer.args, preprocessor_of(trainer.processing_class).schema
+    model, args, schema = trainer.model, trainer.args, trainer.processing_class.preprocessor.schema
     trainer.record = _record(settings)
     if args.push_to_hub:
         warn_of_lists(schema)
-    if "true_label_probability" in settings.given and not model.config._feeds_labels:
+    if "true_label_probability" in settings.given and not model.config.feeds_labels:
         logger.warning("--true_label_probability has no effect on a model without label feedback.")
     if settings.model.encoder and model.config.intents and plan.old is None:
         warn_of_unused_settings(settings.model.encoder)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 import yaml
 
-from hf_slu.data.parsing.yaml_nodes import yaml_documents
-from hf_slu.data.source import ReadOptions, Source
-from hf_slu.modeling.configuration import FORMAT_VERSION
-from hf_slu.modeling.models import MODEL_CLASSES
-from hf_slu.text.names import suggestion
-from hf_slu.training.arguments import SluTrainingArguments, setting
+from hf_slu.assistant.data.parsing.yaml_nodes import yaml_documents
+from hf_slu.assistant.data.source import ReadOptions, Source
+from hf_slu.core.models.configuration import FORMAT_VERSION
+from hf_slu.core.models.models import MODEL_CLASSES
+from hf_slu.core.text.names import suggestion
+from hf_slu.core.training.arguments import SluTrainingArguments, setting
 
 _RECIPE_FOLDER = Path(__file__).with_name("recipes")
 RECIPES = sorted(path.stem for path in _RECIPE_FOLDER.glob("*.yaml"))
@@ -61,7 +61,7 @@ class DataSettings(ReadOptions):
 def model_flags(model_type: str) -> dict[str, dataclasses.Field[Any]]:
     """The fields of a model's sources and config that are flags."""
     model = MODEL_CLASSES[model_type]
-    own = [*dataclasses.fields(model._sources), *dataclasses.fields(model.config_class)]
+    own = [*dataclasses.fields(model.sources_class), *dataclasses.fields(model.config_class)]
     return {one.name: one for one in own if "help" in one.metadata}
 
 

@@ -5,12 +5,12 @@ import random
 from collections import Counter
 from dataclasses import fields, replace
 
-from hf_slu.data.corpus import choose_split, read_contents, read_split
-from hf_slu.data.declarations import Declarations
-from hf_slu.data.files import read_path
-from hf_slu.data.templates import with_fillings
-from hf_slu.data.utterance import Corpus, Utterance, intents_of, labels_of
-from hf_slu.text.labels import OUTSIDE, is_bio
+from hf_slu.assistant.data.corpus import choose_split, read_contents, read_split
+from hf_slu.assistant.data.declarations import Declarations
+from hf_slu.assistant.data.files import read_path
+from hf_slu.assistant.data.templates import with_fillings
+from hf_slu.core.data.utterance import Corpus, Utterance, intents_of, labels_of
+from hf_slu.core.text.labels import OUTSIDE, is_bio
 from hf_slu.training.settings import DataSettings
 
 logger = logging.getLogger(__name__)

@@ -15,10 +15,10 @@ from typing import Any
 from support.experiments import table
 
 import hf_slu
-from hf_slu.exporting.comparing import differences
-from hf_slu.exporting.encoder import traced
-from hf_slu.exporting.export import export
-from hf_slu.modeling.opening import open_model
+from hf_slu.assistant.exporting.comparing import differences
+from hf_slu.assistant.exporting.encoder import traced
+from hf_slu.assistant.exporting.export import export
+from hf_slu.core.saving.opening import open_model
 
 _ONE_AT_A_TIME = 100
 
@@ -57,7 +57,7 @@ def bare_encoder(model: Path, scratch: Path) -> Callable[[list[str]], Callable[[
     from onnxruntime.quantization import quantize_dynamic
 
     network, tokenizer = open_model(str(model))
-    network._encoder_words.layers = None  # the last layer alone
+    network.encoder_words.layers = None  # the last layer alone
     graph, options = traced(network), onnxruntime.SessionOptions()
     del graph.graph.value_info[:]  # the quantizer infers shapes of its own
     quantize_dynamic(graph, scratch / "bare.onnx")

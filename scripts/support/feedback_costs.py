@@ -8,7 +8,7 @@ from support.experiments import table
 from torch import Tensor
 
 import hf_slu
-from hf_slu.modeling.layers.decoder import LossOptions
+from hf_slu.core.models.layers.decoder import LossOptions
 
 _SHAPE, _LABELS, _WORDS, _TRUE_LABEL_PROBABILITY = (32, 12), 127, 572, 0.8
 

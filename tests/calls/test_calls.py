@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tiny import approximately, write_jsonl
 
 import hf_slu
-from hf_slu.exporting.tables import tables_of
+from hf_slu.assistant.exporting.tables import tables_of
 
 pytestmark = pytest.mark.xdist_group("calls")
 NOW = "2026-03-09T10:00"  # a Monday
@@ -228,7 +228,7 @@ def test_an_export_that_would_make_other_calls_is_not_written(run, cli, tmp_path
     def with_choices_reversed(model):
         return {name: -table if name.endswith("choices") else table for name, table in tables_of(model).items()}
 
-    monkeypatch.setattr("hf_slu.exporting.export.tables_of", with_choices_reversed)
+    monkeypatch.setattr("hf_slu.assistant.exporting.export.tables_of", with_choices_reversed)
     (texts := tmp_path / "texts.txt").write_text("turn the gym lights off")
     status, _, log = cli("export", run[0], "--output_dir", tmp_path / "export", "--check_file", texts)
     assert status == 2 and "another intent or call" in log and not (tmp_path / "export" / "config.json").exists()

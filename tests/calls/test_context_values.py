@@ -7,13 +7,13 @@ import pytest
 from tiny import write_jsonl
 
 import hf_slu
-from hf_slu.data.corpus import read_corpus
-from hf_slu.data.source import ReadOptions
-from hf_slu.data.templates import with_fillings
-from hf_slu.data.tool_file import read_tools
-from hf_slu.data.utterance import Call, Implied, Piece, Utterance, to_utterances
-from hf_slu.training.tools.value_alignment import ValueAlignment
-from hf_slu.values.schema import Schema
+from hf_slu.assistant.alignment.value_alignment import ValueAlignment
+from hf_slu.assistant.data.corpus import read_corpus
+from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.templates import with_fillings
+from hf_slu.assistant.data.tool_file import read_tools
+from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.utterance import Call, Implied, Piece, Utterance, to_utterances
 
 TEXTS = [
     f"{verb} my {thing}" for verb in ("show", "open", "list", "find") for thing in ("orders", "parcels", "purchases")

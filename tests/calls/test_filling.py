@@ -7,15 +7,15 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from hf_slu.calls.dialogue import new_request, pointing_back, replied
-from hf_slu.calls.filling import Filler
-from hf_slu.calls.objects import Joiners
-from hf_slu.calls.previous import read_previous
-from hf_slu.calls.readings import Said
-from hf_slu.calls.reply_purpose import Purpose, ReplyWord, opening_cue, purpose_of
-from hf_slu.calls.tools import Tool
-from hf_slu.grammar.typed_text import TypedText
-from hf_slu.text.words import WordSplitter
+from hf_slu.assistant.calls.dialogue import new_request, pointing_back, replied
+from hf_slu.assistant.calls.filling import Filler
+from hf_slu.assistant.calls.objects import Joiners
+from hf_slu.assistant.calls.previous import read_previous
+from hf_slu.assistant.calls.readings import Said
+from hf_slu.assistant.calls.reply_purpose import Purpose, ReplyWord, opening_cue, purpose_of
+from hf_slu.assistant.calls.tools import Tool
+from hf_slu.assistant.grammar.typed_text import TypedText
+from hf_slu.core.text.words import WordSplitter
 
 NOW = datetime(2026, 3, 9, 10)  # a Monday
 FORM = "0000-00-00T00:00:00"

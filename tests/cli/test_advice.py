@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from tiny import as_flags, rasa_file, row, travel_corpus, write_jsonl
 
 import hf_slu
-from hf_slu.data.utterance import Call, Utterance
-from hf_slu.modeling.tokenization import preprocessor_of
+from hf_slu.core.data.utterance import Call, Utterance
 from hf_slu.training import plan
 from hf_slu.training.folds import assign_folds
 
@@ -75,7 +74,7 @@ def test_a_dropped_annotation_is_a_suspect_and_no_fold_learns_from_its_own_test(
     def spy(self, settings, corpus):
         made = trainer(self, settings, corpus)
         tokenizer, own = made[0].processing_class, " ".join(one.text for one in corpus["train"])
-        known = json.dumps([tokenizer.get_vocab(), preprocessor_of(tokenizer).schema.entries["to"].to_json()])
+        known = json.dumps([tokenizer.get_vocab(), tokenizer.preprocessor.schema.entries["to"].to_json()])
         seen.append([(city in own, city in known) for city in cities])
         return made
 
@@ -86,7 +85,7 @@ def test_a_dropped_annotation_is_a_suspect_and_no_fold_learns_from_its_own_test(
 
 
 def test_a_frozen_encoder_reads_each_text_once_over_all_folds(tiny_flags, tmp_path, monkeypatch):
-    from hf_slu.modeling.layers import encoder_words
+    from hf_slu.core.models.layers import encoder_words
 
     texts, encode = [], encoder_words.encode
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tiny import SHARED, needs_shared
 
-from hf_slu.data.writing.replacing import replace_file
-from hf_slu.data.writing.writers import written
+from hf_slu.assistant.data.writing.replacing import replace_file
+from hf_slu.assistant.data.writing.writers import written
 
 SHOP = """nlu:
 - intent: 'yes'

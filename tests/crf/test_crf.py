@@ -304,7 +304,7 @@ def test_triton_kernels_pass_these_tests_under_the_interpreter():
 @pytest.mark.parametrize("name", ["_sweep", "_count_transitions", "_viterbi"])
 def test_triton_kernels_compile_for_an_h100(name, tmp_path, monkeypatch):
     triton = pytest.importorskip("triton")
-    from hf_slu.crf.kernels import crf_triton
+    from hf_slu.core.crf.kernels import crf_triton
 
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
     kernel, constants = getattr(crf_triton, name), {"tile": 16, "width": 16}

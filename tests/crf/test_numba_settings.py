@@ -6,7 +6,7 @@ from tiny import python
 
 PROGRAM = """
 import numba, torch
-from hf_slu.crf.layer import CRF
+from hf_slu.core.crf.layer import CRF
 
 labels, emissions = ["O", "B-city", "I-city"], torch.tensor([[[0.0, 1.0, 9.0], [0.0, 0.0, 9.0]]])
 print(CRF.from_labels(labels).decode(emissions).tolist())

@@ -3,9 +3,9 @@
 import json
 import zipfile
 
-from hf_slu.data.files import read_path
-from hf_slu.data.source import ReadOptions
-from hf_slu.data.utterance import pieces_of
+from hf_slu.assistant.data.files import read_path
+from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.core.data.utterance import pieces_of
 
 
 def dumped(value):

@@ -22,7 +22,7 @@ from data.bot_files import (
 from data.corpus_files import VARIANTS
 from tiny import SHARED, needs_shared
 
-from hf_slu.data.templates import with_fillings
+from hf_slu.assistant.data.templates import with_fillings
 
 
 def schema(contents):
@@ -256,7 +256,7 @@ def test_a_zip_is_refused_in_one_message(tmp_path, monkeypatch):
     (tmp_path / "cut.zip").write_bytes(path.read_bytes()[:60])
     with pytest.raises(ValueError, match=r"cut\.zip is not a whole zip file"):
         read(tmp_path / "cut.zip")
-    monkeypatch.setattr("hf_slu.data.parsing.archives.MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr("hf_slu.assistant.data.parsing.archives.MAX_FILE_BYTES", 1000)
     monkeypatch.setattr(zipfile.ZipFile, "open", None)
     with pytest.raises(ValueError, match="unpacks to 1,812 bytes, over the limit of 1,000"):
         read(path)

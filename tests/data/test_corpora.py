@@ -7,7 +7,7 @@ from datasets import ClassLabel
 from tiny import SHARED, needs_shared
 
 from hf_slu import load_corpus
-from hf_slu.data.corpora.addresses import ORIGINS
+from hf_slu.core.data.corpora.addresses import ORIGINS
 
 SEQ = {
     f"{split}/{name}": content

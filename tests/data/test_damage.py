@@ -11,8 +11,8 @@ from data.corpus_files import FILES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hf_slu.data.inspection import inspect_contents
-from hf_slu.data.templates import with_fillings
+from hf_slu.assistant.data.inspection import inspect_contents
+from hf_slu.assistant.data.templates import with_fillings
 
 SAMPLES = {
     **{name: {name: text} for name, text in (FILES | INTENT_FILES).items()},

@@ -7,11 +7,11 @@ import re
 import pytest
 from tiny import SHARED, needs_shared
 
-from hf_slu.data.files import read_path
-from hf_slu.data.inspection import inspect_contents
-from hf_slu.data.placeholders import pattern_examples, placeholder_values
-from hf_slu.data.source import ReadOptions
-from hf_slu.data.templates import with_fillings
+from hf_slu.assistant.data.files import read_path
+from hf_slu.assistant.data.inspection import inspect_contents
+from hf_slu.assistant.data.placeholders import pattern_examples, placeholder_values
+from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.templates import with_fillings
 
 LIGHTS = """language: en
 intents:

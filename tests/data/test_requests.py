@@ -5,12 +5,12 @@ import json
 
 import pytest
 
-from hf_slu.data.corpus import load_corpus, read_contents
-from hf_slu.data.files import read_path
-from hf_slu.data.inspection import inspect_contents
-from hf_slu.data.source import ReadOptions
-from hf_slu.data.utterance import Call, Command, to_utterances
-from hf_slu.data.writing.writers import written
+from hf_slu.assistant.data.corpus import load_corpus, read_contents
+from hf_slu.assistant.data.files import read_path
+from hf_slu.assistant.data.inspection import inspect_contents
+from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.writing.writers import written
+from hf_slu.core.data.utterance import Call, Command, to_utterances
 
 ROWS = [
     {

@@ -3,9 +3,9 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hf_slu.data.files import read_path
-from hf_slu.data.source import ReadOptions
-from hf_slu.data.writing.writers import WRITERS
+from hf_slu.assistant.data.files import read_path
+from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.writing.writers import WRITERS
 
 ALPHABET = "ab7 .,;:#=\"'[]\t\n\u00a0\u2028é北"
 pieces = st.tuples(st.text(ALPHABET, min_size=1, max_size=6), st.sampled_from([None, "x", "a-b c"]))

@@ -2,10 +2,10 @@
 
 from tiny import call
 
-from hf_slu.data.utterance import Call, Utterance
-from hf_slu.evaluation.actions import Action, Actions, call_actions
-from hf_slu.evaluation.coverage import answered_at_95, coverage
-from hf_slu.evaluation.outcomes import Outcome
+from hf_slu.assistant.evaluation.actions import Action, Actions, call_actions
+from hf_slu.assistant.evaluation.coverage import answered_at_95, coverage
+from hf_slu.assistant.evaluation.outcomes import Outcome
+from hf_slu.core.data.utterance import Call, Utterance
 
 
 def calls_outcome(gold_names, scores, missing=(), num_commands=None):

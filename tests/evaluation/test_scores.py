@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from seqeval.scheme import IOB2
 
 from hf_slu import IntentAccuracy, TaggingMetric
-from hf_slu.evaluation.statistics import bootstrap_interval, calibration_error, paired_p_value
+from hf_slu.core.metrics.statistics import bootstrap_interval, calibration_error, paired_p_value
 
 tag = st.sampled_from(["O", "B-a", "I-a", "B-b-c", "I-b-c"])
 

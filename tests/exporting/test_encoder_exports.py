@@ -118,14 +118,14 @@ def test_a_model_that_does_not_record_its_scripts_needs_texts_to_be_trimmed(mode
 @pytest.mark.parametrize("shift", [0.0, 0.05])
 def test_an_export_whose_commands_differ_is_not_written(shift, model, cli, tmp_path, monkeypatch):
     """With no shift it cuts texts elsewhere. With one, it is only less sure."""
-    from hf_slu.exporting.tables import tables_of
+    from hf_slu.assistant.exporting.tables import tables_of
 
     def faulty(model):
         tables = tables_of(model)
         tables["commands.transitions"][:, 1] += shift or 20
         return tables
 
-    monkeypatch.setattr("hf_slu.exporting.export.tables_of", faulty)
+    monkeypatch.setattr("hf_slu.assistant.exporting.export.tables_of", faulty)
     assert "differs from the model" in cli("export", model, "--output_dir", tmp_path)[2]
 
 
@@ -147,7 +147,7 @@ print(os.wait()[1], nlu(texts) == expected)
 
 
 def test_weights_in_a_file_of_their_own_are_readable_and_load_from_the_hub(model, hub, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_slu.exporting.export._LARGEST_GRAPH", 0)
+    monkeypatch.setattr("hf_slu.assistant.exporting.export._LARGEST_GRAPH", 0)
     assert cli("export", model, "--output_dir", tmp_path)[0] == 0
     assert (tmp_path / "encoder.onnx.data").stat().st_mode == (tmp_path / "config.json").stat().st_mode
     assert cli("push", tmp_path, "owner/large", "--hub_token", "hf_test")[0] == 0

@@ -101,7 +101,7 @@ def test_the_folder_runs_with_its_requirements_alone(exported, tmp_path):
     program = f"""
 import sys
 sys.modules.update(dict.fromkeys(set({others}) - {{"hf_slu", *sys.modules}}))
-import hf_slu, hf_slu.server.app, hf_slu.server.running
+import hf_slu, hf_slu.assistant.server.app, hf_slu.assistant.server.running
 from hf_slu.cli.main import main
 assert hf_slu.__file__.startswith({str(folder)!r})
 assert main(["tag", ".", "fly to oslo tomorrow", "--schema", "slots.yml", "--now", "2022-03-15"]) == 0
@@ -143,7 +143,7 @@ def test_quantizing_shrinks_it_reports_changes_and_leaves_batches_apart(cli, tmp
 
 
 def test_an_export_that_differs_is_not_written(trained, cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_slu.exporting.lstm._GATE_ORDER", [0, 1, 2, 3])
+    monkeypatch.setattr("hf_slu.assistant.exporting.lstm._GATE_ORDER", [0, 1, 2, 3])
     status, _, error = cli("export", trained("lstm-crf"), "--output_dir", tmp_path / "export")
     assert status == 2 and "differs from the model" in error and not list(tmp_path.rglob("*.*"))
 
@@ -192,7 +192,11 @@ def test_an_export_is_pushed_loaded_by_its_id_and_evaluated(exported, trained, h
     (folder / "secrets.txt").write_text("mine")
     assert cli("push", folder, "owner/exported", "--hub_token", "hf_test")[0] == 0
     pushed = set(hub.repos["owner/exported"])
-    assert {"Dockerfile", "hf_slu/__main__.py", "hf_slu/server/page.html"} < pushed and "secrets.txt" not in pushed
+    assert {
+        "Dockerfile",
+        "hf_slu/__main__.py",
+        "hf_slu/assistant/server/page.html",
+    } < pushed and "secrets.txt" not in pushed
     data = write_jsonl(tmp_path / "test.jsonl", travel_corpus()["validation"])
     scores = [cli("evaluate", one, "--test_file", data, "--json")[1] for one in ("owner/exported", trained("lstm-crf"))]
     assert json.loads(scores[0]) == approximately(json.loads(scores[1]), 1e-3)
@@ -204,9 +208,9 @@ def test_nothing_of_an_earlier_export_outlives_a_new_one(exported, trained, hub,
     assert cli("push", folder, "owner/twice", "--hub_token", "hf_test")[0] == 0
     assert cli("export", trained("lstm-crf"), "--output_dir", folder)[0] == 0
     assert cli("push", folder, "owner/twice", "--hub_token", "hf_test")[0] == 0
-    names = {"encoder.onnx", "hf_slu/gone.py", "network.onnx", "hf_slu/loading.py"}
+    names = {"encoder.onnx", "hf_slu/gone.py", "network.onnx", "hf_slu/assistant/loading.py"}
     left = {name for name in names if (folder / name).exists()}
-    assert left == names & set(hub.repos["owner/twice"]) == {"network.onnx", "hf_slu/loading.py"}
+    assert left == names & set(hub.repos["owner/twice"]) == {"network.onnx", "hf_slu/assistant/loading.py"}
 
 
 def test_the_format_changes_only_with_its_version(exported, tmp_path):

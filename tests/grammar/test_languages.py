@@ -9,7 +9,7 @@ import pytest
 
 import hf_slu
 from hf_slu import read_value
-from hf_slu.grammar.typed_text import TYPES, TypedText, examples
+from hf_slu.assistant.grammar.typed_text import TYPES, TypedText, examples
 
 NOW = datetime(2024, 5, 15, 10)  # a Wednesday
 LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "zh")

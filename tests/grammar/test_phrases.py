@@ -7,8 +7,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from hf_slu import read_value
-from hf_slu.grammar.typed_text import TYPES, TypedSlot, TypedText, examples, in_digits
-from hf_slu.text.stopping import Abandoned, is_abandoned
+from hf_slu.assistant.grammar.typed_text import TYPES, TypedSlot, TypedText, examples, in_digits
+from hf_slu.core.text.stopping import Abandoned, is_abandoned
 
 NOW = datetime(2024, 5, 15, 10)  # a Wednesday
 LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "zh")

@@ -5,7 +5,7 @@ from datetime import datetime
 import pytest
 
 from hf_slu import read_value
-from hf_slu.grammar.typed_text import TypedSlot, TypedText, in_digits
+from hf_slu.assistant.grammar.typed_text import TypedSlot, TypedText, in_digits
 
 NOW = datetime(2024, 5, 15, 10)  # a Wednesday
 

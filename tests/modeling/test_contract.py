@@ -223,7 +223,7 @@ def test_an_encoder_starts_from_its_checkpoint_and_stays_frozen(kind, encoders, 
 
 @pytest.mark.parametrize("length", [WINDOW - 1, 57, 58, 200])
 def test_each_token_of_a_long_text_is_read_with_context_on_both_sides(length, trained):
-    from hf_slu.modeling.layers.windows import encode
+    from hf_slu.core.models.layers.windows import encode
 
     def spy(input_ids, attention_mask):
         """Each token's state is itself and its window's two specials and two outermost words."""

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_slu import LabelFeedbackRnnConfig, LabelFeedbackRnnForTokenClassification
-from hf_slu.modeling.layers.decoder import LossOptions
-from hf_slu.modeling.layers.label_lm import LabelLanguageModel, count_trigrams
+from hf_slu.core.models.layers.decoder import LossOptions
+from hf_slu.core.models.layers.label_lm import LabelLanguageModel, count_trigrams
 
 LABELS = ["O", "B-x", "I-x"]
 TRIGRAMS = count_trigrams([[0, 1, 2, 0], [1, 2, 2], [0, 0, 1], [1, 1]])

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from hf_slu.modeling.layers.features import Lstm
+from hf_slu.core.models.layers.features import Lstm
 
 
 @given(

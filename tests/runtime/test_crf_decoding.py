@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_slu.runtime.crf_decoding import CrfDecoder
-from hf_slu.text.labels import LabelScheme, spans_of
+from hf_slu.assistant.runtime.crf_decoding import CrfDecoder
+from hf_slu.core.text.labels import LabelScheme, spans_of
 
 SCHEME = LabelScheme(["O", "B-a", "I-a"])
 

@@ -78,9 +78,9 @@ def test_a_built_wheel_trains_from_outside_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         assets = (
             "py.typed",
-            "evaluation/report_template.html",
-            "server/page.html",
-            "exporting/templates/Dockerfile.jinja",
+            "assistant/evaluation/report_template.html",
+            "assistant/server/page.html",
+            "assistant/exporting/templates/Dockerfile.jinja",
         )
         assert {f"hf_slu/{name}" for name in assets} <= set(wheel.namelist())
         wheel.extractall(tmp_path / "site")

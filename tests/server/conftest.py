@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from hf_slu.server.app import create_app
-from hf_slu.server.running import configured_server
+from hf_slu.assistant.server.app import create_app
+from hf_slu.assistant.server.running import configured_server
 
 
 class Server:

@@ -9,7 +9,7 @@ import pytest
 from tiny import TOOLS, call, lights
 
 import hf_slu
-from hf_slu.server.limits import LIMITS
+from hf_slu.assistant.server.limits import LIMITS
 
 pytestmark = pytest.mark.xdist_group("exports")
 ONE, TWO = "turn on the gym lights", "turn on the gym lights and start a timer for 10 minutes"

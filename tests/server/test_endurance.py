@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import hf_slu
-from hf_slu.server import batching
-from hf_slu.server.limits import LIMITS, is_costly
+from hf_slu.assistant.server import batching
+from hf_slu.assistant.server.limits import LIMITS, is_costly
 
 pytestmark = pytest.mark.xdist_group("exports")
 MINUTES_OF_WORK = {"inputs": {"hypotheses": [" ".join(f"{row} ozlo {n}" for n in range(70)) for row in range(1000)]}}

@@ -9,8 +9,8 @@ import pytest
 from tiny import CITIES, approximately, rasa_file
 
 import hf_slu
-from hf_slu.server.batching import Batcher
-from hf_slu.server.limits import LIMITS, RefusalError
+from hf_slu.assistant.server.batching import Batcher
+from hf_slu.assistant.server.limits import LIMITS, RefusalError
 
 pytestmark = pytest.mark.xdist_group("exports")
 ENDLESS = {"inputs": "a" * 60 + "b", "parameters": {"schema": {"to": {"pattern": "(a|aa)+$"}}}}

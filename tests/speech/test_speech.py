@@ -16,9 +16,9 @@ from tokenizers.pre_tokenizers import ByteLevel
 from transformers import pipeline
 
 import hf_slu
-from hf_slu.speech.audio import read_audio
-from hf_slu.speech.whisper_decoding import WhisperRecogniser
-from hf_slu.values.schema import Schema
+from hf_slu.assistant.speech.audio import read_audio
+from hf_slu.assistant.speech.whisper_decoding import WhisperRecogniser
+from hf_slu.assistant.values.schema import Schema
 
 pytestmark = pytest.mark.xdist_group("speech")
 RATE = 16_000

@@ -4,7 +4,7 @@ import pytest
 from tiny import ROOMS, approximately
 
 import hf_slu
-from hf_slu.tagging.respelled_text import Edit, Guess, RespelledText
+from hf_slu.assistant.tagging.respelled_text import Edit, Guess, RespelledText
 
 pytestmark = pytest.mark.xdist_group("exports")
 CLOSED_ROOMS = {"room": {"values": list(ROOMS), "closed": True}}

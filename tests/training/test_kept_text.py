@@ -9,14 +9,13 @@ import torch
 from tiny import approximately, released_model, write_jsonl
 
 import hf_slu
-from hf_slu.data.source import DEFAULT_SPLITTER
-from hf_slu.data.utterance import Piece, Utterance, joined
-from hf_slu.modeling.opening import open_model
-from hf_slu.modeling.tokenization import preprocessor_of
-from hf_slu.text.word_settings import WordSettings
-from hf_slu.training.kept_text import with_kept_text, without_old_text
-from hf_slu.values.entries import Entry
-from hf_slu.values.schema import Schema
+from hf_slu.assistant.data.source import DEFAULT_SPLITTER
+from hf_slu.assistant.training.kept_text import with_kept_text, without_old_text
+from hf_slu.assistant.values.entries import Entry
+from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.utterance import Piece, Utterance, joined
+from hf_slu.core.saving.opening import open_model
+from hf_slu.core.text.word_settings import WordSettings
 
 NOTES = [
     "zebra quilts are under the stairs",
@@ -115,5 +114,5 @@ def test_an_old_model_loses_its_text_and_keeps_its_scores_before_it_is_trained_f
     new = without_old_text(model, old)
     assert logits(new) == approximately(before)
     assert sorted(words, key=new.get_vocab().get) == sorted(words) != sorted(words, key=old.get_vocab().get)
-    settings = preprocessor_of(new).words.settings
+    settings = new.preprocessor.words.settings
     assert "city" not in settings.phrases.values and "city" in settings.free_text_slots

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tiny import labelled, rasa_file, write_jsonl
 
 import hf_slu
-from hf_slu.text.cuts import Cuts
-from hf_slu.text.words import SIGNS, WordSplitter
+from hf_slu.core.text.cuts import Cuts
+from hf_slu.core.text.words import SIGNS, WordSplitter
 
 EXAMPLES = [
     *(f"add [{size}](qty)[{unit}](unit) of flour" for size in (2, 40, 500) for unit in ("kg", "ml")),

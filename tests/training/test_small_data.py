@@ -11,12 +11,12 @@ from tiny import labelled, rasa_file, travel_corpus, weights, write_jsonl
 from transformers import EarlyStoppingCallback
 
 import hf_slu
-from hf_slu.data.source import DEFAULT_SPLITTER
-from hf_slu.intents import fitting
-from hf_slu.intents.ngrams import BLOCK, NgramIndex, Ngrams
-from hf_slu.modeling.layers.word_prior import WordPrior
-from hf_slu.training import sentence_tuning
-from hf_slu.training.kernel_rows import name_examples
+from hf_slu.assistant.data.source import DEFAULT_SPLITTER
+from hf_slu.assistant.intents import fitting
+from hf_slu.assistant.intents.ngrams import BLOCK, NgramIndex, Ngrams
+from hf_slu.assistant.training import sentence_tuning
+from hf_slu.assistant.training.kernel_rows import name_examples
+from hf_slu.core.models.layers.word_prior import WordPrior
 
 BOT = {
     "check_balance": ["how much money do i have", "what is my balance", "show my account"],

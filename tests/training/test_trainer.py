@@ -16,8 +16,8 @@ from transformers import (
 )
 
 import hf_slu
-from hf_slu.data.utterance import to_utterances
-from hf_slu.training.rows.examples import Examples
+from hf_slu.core.data.utterance import to_utterances
+from hf_slu.core.training.examples import Examples
 
 
 @pytest.fixture

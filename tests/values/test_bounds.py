@@ -6,13 +6,13 @@ import tracemalloc
 
 import pytest
 
-from hf_slu.text.word_encoder import WordEncoder, empty_vocabulary
-from hf_slu.text.word_settings import WordSettings
-from hf_slu.text.words import Sentence
-from hf_slu.values.entries import SchemaError, parse_entries
-from hf_slu.values.pattern_bounds import compiled
-from hf_slu.values.schema import Schema
-from hf_slu.values.spoken_forms import SpokenForms
+from hf_slu.assistant.values.entries import SchemaError, parse_entries
+from hf_slu.assistant.values.pattern_bounds import compiled
+from hf_slu.assistant.values.schema import Schema
+from hf_slu.assistant.values.spoken_forms import SpokenForms
+from hf_slu.core.text.word_encoder import WordEncoder, empty_vocabulary
+from hf_slu.core.text.word_settings import WordSettings
+from hf_slu.core.text.words import Sentence
 
 
 def test_long_distinct_words_leave_a_bounded_trace():

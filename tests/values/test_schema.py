@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hf_slu
-from hf_slu.text.words import WordSplitter
-from hf_slu.values import entries, patterns
-from hf_slu.values.entries import parse_entries
-from hf_slu.values.lexicon import Lexicon
-from hf_slu.values.misspelling import within
-from hf_slu.values.schema import Schema
+from hf_slu.assistant.values import entries, patterns
+from hf_slu.assistant.values.entries import parse_entries
+from hf_slu.assistant.values.lexicon import Lexicon
+from hf_slu.assistant.values.misspelling import within
+from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.text.words import WordSplitter
 
 SHOES = {
     "Chuck Taylor": ["chucks", "converse"],

@@ -9,9 +9,9 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from hf_slu import read_value
-from hf_slu.grammar.typed_text import TYPES
-from hf_slu.languages.language_conventions import check_language
-from hf_slu.languages.typed_libraries import library
+from hf_slu.assistant.grammar.typed_text import TYPES
+from hf_slu.assistant.languages.language_conventions import check_language
+from hf_slu.assistant.languages.typed_libraries import library
 
 NOW = datetime(2024, 5, 15, 10, 30)  # a Wednesday
 
@@ -266,7 +266,7 @@ def test_a_missing_library_names_its_install_command(monkeypatch):
 
 def test_everyday_english_loads_neither_babel_nor_dateparser():
     program = (
-        "import sys; from hf_slu.grammar.typed_text import TYPES, read_value\n"
+        "import sys; from hf_slu.assistant.grammar.typed_text import TYPES, read_value\n"
         "for kind in TYPES: read_value('five dollars', kind)\n"
         "assert not {'babel', 'dateparser'} & sys.modules.keys()"
     )

@@ -34,5 +34,6 @@ small_data:
   assumed_slot_temperature: 1.5
 
 with_commands:
+  made_up_rows: 600
   kernel_share: 0.4
   dropout: 0.2

@@ -33,6 +33,7 @@ small_data:
   save_strategy: "no"  # a checkpoint holds the encoder, and takes longer to write than an epoch takes to train
 
 with_commands:
+  made_up_rows: 600
   per_device_train_batch_size: 32  # made-up rows make each epoch longer
   max_epochs: 45
   min_steps: 200

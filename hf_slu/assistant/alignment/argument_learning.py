@@ -1,0 +1,259 @@
+"""How an argument gets its value, learned from where its values stand in the rows: read, under an alias, or implied."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from hf_slu.assistant.alignment.candidate_spans import CallRow, Scalar, Target, usual_reading
+from hf_slu.assistant.alignment.context_values import is_time
+from hf_slu.assistant.calls.readings import TEXT, Reading
+from hf_slu.assistant.calls.tools import Argument, Choice
+from hf_slu.assistant.values.entries import Entry
+from hf_slu.assistant.values.lexicon import folded
+from hf_slu.assistant.values.replies import small_words
+from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.text.phrases import small_vocabulary
+
+_LONGEST_SAVED_ALIAS = 4  # words: nobody says a longer one twice
+
+CallId = tuple[CallRow, int]  # a row, and the index of one of its calls
+
+
+class Example(NamedTuple):
+    """One value of an argument, with its row."""
+
+    row: CallRow
+    target: Target
+
+    @property
+    def call(self) -> CallId:
+        return self.row, self.target.call
+
+    @property
+    def value(self) -> Scalar:
+        return self.target.value
+
+
+class Unaligned(NamedTuple):
+    """A value from which nothing is learned."""
+
+    place: str  # its row's file and line
+    argument: str
+    value: Scalar
+    cause: str
+
+
+@dataclass
+class ArgumentSummary:
+    """What `train` and `inspect` say of one tool's argument."""
+
+    num_stated: int = 0
+    num_implied: int = 0
+    refusals: list[str] = field(default_factory=list)  # why some of its values may not be implied
+
+    @property
+    def num_examples(self) -> int:
+        return self.num_stated + self.num_implied
+
+
+class ArgumentLearner:
+    """Writes into each argument its readings, its sign and what a sentence may imply of it.
+
+    Args:
+        schema: The user's own.
+
+    Attributes:
+        aliases: By label and value, the other words for it, as an ordered set.
+        unaligned: The values that are not in their texts, or that their phrases do not give.
+        columns: For each call, the intent kernel's column for each thing that its command implies.
+        num_columns: How many such columns there are.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self.aliases: dict[str, dict[str, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+        self.unaligned: list[Unaligned] = []
+        self.columns: dict[CallId, dict[str, int]] = defaultdict(dict)
+        self.num_columns = 0
+
+    def learn(
+        self,
+        argument: Argument,
+        examples: Sequence[Example],
+        calls: Sequence[CallId],
+        from_context: Mapping[Scalar, str],
+    ) -> ArgumentSummary:
+        """Learn one tool's argument.
+
+        Args:
+            argument: It is changed in place.
+            examples: Its values in the rows.
+            calls: All the calls of its tool, with the argument or without.
+            from_context: The values that no sentence may imply, each with the reason.
+        """
+        stated = [example for example in examples if example.target.chosen]
+        unstated = [example for example in examples if not example.target.chosen]
+        private = self._private_strings(argument, examples)
+        self._learn_readings(argument, examples)
+        has_aliases = self._learn_aliases(argument, stated, private)
+        argument.is_copied = not ("enum" in argument.schema or has_aliases or argument.label in self._schema.entries)
+        self._learn_sign(argument, stated)
+
+        refused = [example for example in unstated if example.value in from_context or example.value in private]
+        implied = _implied_values(argument, unstated, {example.value for example in refused})
+        summary = ArgumentSummary(num_stated=len(stated))
+        for example in unstated:
+            if example.call in implied:
+                summary.num_implied += 1
+            elif example.value not in from_context:
+                self._report(example, "it is not in the text")
+            elif from_context[example.value] not in summary.refusals:
+                summary.refusals.append(from_context[example.value])
+        if refused and not (stated or implied or "enum" in argument.schema):
+            argument.readings = []  # or a stray slot of another tool could stand in for it
+
+        default = _written_default(argument, unstated)
+        if refused and argument.is_required and not argument.is_list and _has_usable_default(argument):
+            default = argument.schema["default"]
+            implied = implied or {example.call: argument.schema["default"] for example in refused}
+        if implied:
+            # A sentence like those that leave the argument out, or state it, implies nothing but the default.
+            others = [(row, index) for row, index in calls if argument.name not in row.calls[index].arguments]
+            others += [example.call for example in (*stated, *refused)]
+            defaults = dict.fromkeys(others if argument.part is None else (), default)
+            argument.implied = self._choice(argument.label, {**defaults, **implied})
+        return summary
+
+    def _learn_readings(self, argument: Argument, examples: Sequence[Example]) -> None:
+        if argument.kinds == {"boolean"}:
+            return
+        entry = self._schema.entries.get(argument.label, Entry())
+        usual = usual_reading(argument, entry, examples[0].value if examples else None)
+        chosen = (target.chosen for _, target in examples if target.chosen)
+        argument.readings = _covering_readings([span.readings for span in chosen if span.readings], usual)
+
+    def _learn_aliases(self, argument: Argument, stated: Sequence[Example], private: set[str]) -> bool:
+        """Keep the words that stand for a string without spelling it, and say whether there were any."""
+        has_aliases = False
+        for example in stated:
+            row, target = example
+            assert target.chosen is not None
+            text = row.sentence.text[slice(*row.slot_characters(target, target.chosen.runs[0]))]
+            value = str(target.value)
+            if not target.chosen.readings:
+                self._report(example, f"{text!r} reads as something else")
+            elif target.chosen.readings[0] == Reading(TEXT) and folded(text) != folded(value) and value not in private:
+                has_aliases = True
+                if len(text.split()) <= _LONGEST_SAVED_ALIAS:
+                    self.aliases[argument.label][value][text.lower()] = None
+        return has_aliases
+
+    def _learn_sign(self, argument: Argument, stated: Sequence[Example]) -> None:
+        """`turn it down by 10` may be -10, and then the sentence implies the sign."""
+        signs: dict[CallId, Scalar | None] = {}
+        is_ever_unstated = False
+        for example in stated:
+            sign = example.target.chosen.sign if example.target.chosen else 0
+            is_ever_unstated |= sign != 0
+            if not isinstance(example.value, str) and (sign or example.value > 0):
+                signs[example.call] = sign or 1
+        if is_ever_unstated:
+            argument.sign = self._choice(f"{argument.label} sign", signs)
+
+    def _private_strings(self, argument: Argument, examples: Sequence[Example]) -> set[str]:
+        """The values that are users' own text, which a model must not store under an alias or as implied.
+
+        Those are all but what the tool or the schema declares, a time, and a small recurring vocabulary.
+        """
+        if "enum" in argument.schema:
+            return set()
+        uses = {(row.utterance.text.casefold(), target.value) for row, target in examples}
+        sentence_counts = Counter(value for _, value in uses if isinstance(value, str))
+        public = small_vocabulary(sentence_counts, small_words(self._schema.languages))
+        public -= {target.value for _, target in examples if target.is_from_prompt}
+        authored = {example.value for example in examples if _is_authored(example)}
+        listed = self._schema.entries.get(argument.label, Entry()).values
+        default = argument.schema.get("default")
+        return {
+            value
+            for value in sentence_counts
+            if not (value in public or value in authored or value in listed or value == default or is_time(value))
+        }
+
+    def _choice(self, name: str, answers: Mapping[CallId, Scalar | None]) -> Choice:
+        """A choice among the distinct answers. If there are several, each gets a column of the intent kernel."""
+        choice = Choice(self.num_columns, list(dict.fromkeys(answers.values())))
+        if len(choice.options) > 1:
+            self.num_columns += len(choice.options)
+            for call, answer in answers.items():
+                self.columns[call][name] = choice.first + choice.options.index(answer)
+        return choice
+
+    def _report(self, example: Example, cause: str) -> None:
+        self.unaligned.append(Unaligned(example.row.utterance.place, example.target.label, example.value, cause))
+
+
+def _is_authored(example: Example) -> bool:
+    """Whether someone set the value on purpose: in a template, or beside the spans that its row marks."""
+    utterance = example.row.utterance
+    return utterance.is_filling or (bool(utterance.spans()) and not example.target.chosen)
+
+
+def _implied_values(argument: Argument, unstated: Sequence[Example], refused: set[Scalar]) -> dict[CallId, Scalar]:
+    """The unstated values that a model can learn: a member of an enum, a boolean, the default, or one that recurs."""
+    if argument.is_list:
+        return {}
+    counts = Counter(example.value for example in unstated)
+    default = _written_default(argument, unstated)
+    is_closed = "enum" in argument.schema or argument.kinds == {"boolean"}
+
+    def recurs(value: Scalar) -> bool:
+        """`louder` as 10 and `quieter` as -10 show each other."""
+        has_opposite = not isinstance(value, str | bool) and value != 0 and -value in counts
+        return counts[value] > 1 or has_opposite
+
+    implied = {
+        example.call: example.value
+        for example in unstated
+        if example.value not in refused and (is_closed or recurs(example.value) or example.value == default)
+    }
+    if argument.part is None or not implied:
+        return implied
+    # The kernel reads a whole command, so the field of an object can only have one usual value.
+    usual, _ = counts.most_common(1)[0]
+    if isinstance(usual, str) and usual != default:
+        return {}
+    return {call: value for call, value in implied.items() if value == usual}
+
+
+def _written_default(argument: Argument, unstated: Sequence[Example]) -> Scalar | None:
+    """The schema's default, if the rows write it out. Then it is known to fit the schema."""
+    default: Scalar | None = argument.schema.get("default")
+    return default if any(example.value == default for example in unstated) else None
+
+
+def _has_usable_default(argument: Argument) -> bool:
+    from jsonschema import Draft202012Validator
+
+    default = argument.schema.get("default")
+    return isinstance(default, Scalar) and Draft202012Validator(argument.schema).is_valid(default)
+
+
+def _covering_readings(examples: list[tuple[Reading, ...]], usual: Reading) -> list[Reading]:
+    """Few readings that between them give every example, chosen greedily, and then the usual one.
+
+    Each example is the readings that give it. In the result, those that need a base come first, and then those of
+    numbers, since any words can be read as a text.
+    """
+    chosen: list[Reading] = []
+    uncovered = examples
+    while uncovered:
+        counts = Counter(reading for readings in uncovered for reading in dict.fromkeys(readings))
+        chosen.append(counts.most_common(1)[0][0])
+        uncovered = [readings for readings in uncovered if chosen[-1] not in readings]
+    for readings in examples:  # an end such as `to 5` is on its start's day, though the rows could do without that
+        chosen += [reading for reading in readings if reading.base and reading.type == "time" and reading not in chosen]
+    if not any(reading.type == usual.type and reading.base is None for reading in chosen):
+        chosen.append(usual)
+    return sorted(chosen, key=lambda reading: (reading.base is None, reading.form is not None or reading.type == TEXT))

@@ -1,0 +1,66 @@
+"""A run's tools, and the check of its rows' calls against them."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+
+from hf_slu.assistant.calls.tools import Json, Tool
+from hf_slu.assistant.data.files import counted
+from hf_slu.assistant.data.tool_file import read_tools, tools_shown_by
+from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.text.names import suggestion
+
+logger = logging.getLogger(__name__)
+_MOST_SHOWN = 10
+
+
+def tools_for(declared: object, utterances: Sequence[Utterance]) -> dict[str, Tool]:
+    """The tools that `--tools` declares. Without it, calls that have no spans of commands show what their tools are."""
+    if declared is not None:
+        return read_tools(declared)
+    if not any(utterance.calls and utterance.commands is None for utterance in utterances):
+        return {}
+    logger.warning(
+        "With no --tools, the rows' calls show what the tools are: no argument is required or has an enum, "
+        "and one that is a list in any row is always a list."
+    )
+    return tools_shown_by(call for utterance in utterances for call in utterance.calls or ())
+
+
+def faults(utterance: Utterance, tools: Mapping[str, Tool]) -> Iterator[str]:
+    """Why a row's calls do not fit the tools. A call may lack a required argument, since people leave them out."""
+    for name, arguments in utterance.calls or ():
+        if name not in tools:
+            yield f"{utterance.place}: there is no tool {name!r}.{suggestion(name, tools)}"
+            continue
+        tool = tools[name]
+        for key, value in arguments.items():
+            if fault := tool.fault(key, value) or next(_shape_faults(value, tool.properties[key]), None):
+                near = "" if key in tool.properties else suggestion(key, tool.properties)
+                yield f"{utterance.place}: in {name}, {key!r} does not fit: {fault:.200}.{near}"
+
+
+def _shape_faults(value: object, schema: Json) -> Iterator[str]:
+    """JSON Schema allows a list or an object wherever it says nothing, but a model can learn only declared parts."""
+    if isinstance(value, list) and "items" in schema:
+        for item in value:
+            yield from _shape_faults(item, schema["items"])
+    elif isinstance(value, dict) and "properties" in schema:
+        if unknown := sorted(value.keys() - schema["properties"].keys()):
+            yield f"{unknown[0]!r} is not among its properties"
+            return
+        for key, part in value.items():
+            yield from _shape_faults(part, schema["properties"][key])
+    elif isinstance(value, dict | list):
+        yield "its schema must give the items or properties of such a value"
+
+
+def fitting_rows(utterances: Sequence[Utterance], tools: Mapping[str, Tool], skip_invalid: bool) -> list[Utterance]:
+    """The rows whose calls fit the tools. Any other is an error, unless `skip_invalid` is set and some row fits."""
+    first_faults = [next(faults(utterance, tools), None) for utterance in utterances]
+    fitting = [utterance for utterance, fault in zip(utterances, first_faults, strict=True) if not fault]
+    if found := list(filter(None, first_faults)):
+        message = f"The calls of {counted(len(found), 'row')} do not fit the tools:\n" + "\n".join(found[:_MOST_SHOWN])
+        if not (skip_invalid and fitting):
+            raise ValueError(f"{message}\nMend them, or pass --skip_invalid to leave them out.")
+        logger.warning(f"{message}\nThey are left out.")
+    return fitting

@@ -1,0 +1,29 @@
+"""What training would make of some rows and tools, found without torch."""
+
+from dataclasses import replace
+
+from hf_slu.assistant.alignment.alignment_report import AlignmentReport, described
+from hf_slu.assistant.alignment.call_checks import faults
+from hf_slu.assistant.alignment.value_alignment import ValueAlignment
+from hf_slu.assistant.data.files import Contents
+from hf_slu.assistant.data.source import Problem, ReadOptions
+from hf_slu.assistant.data.templates import with_fillings
+from hf_slu.assistant.data.tool_file import read_tools
+from hf_slu.assistant.training.merged_schema import training_schema
+from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.tagging.options import read_now
+
+
+def preview(contents: Contents, tools_file: str, now: str | None, options: ReadOptions) -> AlignmentReport:
+    """How each argument would be learned. Calls that do not fit the tools join the problems of `contents`."""
+    tools = read_tools(tools_file)
+    now = now and read_now(now).isoformat()
+    for utterance in contents.utterances:
+        causes = (fault.removeprefix(f"{utterance.place}: ") for fault in faults(utterance, tools))
+        contents.problems += [Problem(utterance.file, utterance.line, cause) for cause in causes]
+    rows = with_fillings(contents.corpus.get("train") or contents.utterances)
+    rows = [replace(row, now=row.now or now) for row in rows if not any(faults(row, tools))]
+    labels = (f"B-{label}" for tool in tools.values() for label in tool.arguments)
+    options = replace(options, language=options.language or contents.language_code())
+    schema = training_schema(options, contents.declarations, rows, Schema(), labels)
+    return described(ValueAlignment(rows, tools, schema))

@@ -1,0 +1,151 @@
+"""Tools as a model keeps them: each one's JSON Schema, and how training found that its arguments are said."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from hf_slu.assistant.calls.readings import Reading
+from hf_slu.core.results import CallResult
+
+if TYPE_CHECKING:
+    from jsonschema.protocols import Validator
+
+Json = dict[str, Any]  # a JSON object, such as a schema or a call's arguments
+NULLS = "x-nulls"  # beside `required`: the properties that a schema requires, but allows to be null
+
+
+class Choice(NamedTuple):
+    """Something that the whole command tells. The intent kernel has a column for each option, from `first` on."""
+
+    first: int
+    options: list[Any]  # None is "not given"
+
+    @property
+    def columns(self) -> slice:
+        return slice(self.first, self.first + len(self.options))
+
+
+@dataclass
+class Argument:
+    """A property that takes values, or one field of a property that takes objects."""
+
+    name: str
+    part: str | None  # the field
+    schema: Json  # of one value
+    is_list: bool  # of values
+    is_required: bool
+    readings: list[Reading] = field(default_factory=list)  # the first that reads a slot gives its value
+    implied: Choice | None = None  # the value where no slot gives one
+    sign: Choice | None = None
+    is_copied: bool = False  # whatever list or type its label has for the sake of another tool
+
+    @property
+    def label(self) -> str:
+        return self.name if self.part is None else f"{self.name}.{self.part}"
+
+    @property
+    def kinds(self) -> set[str]:
+        """JSON's types."""
+        declared = self.schema.get("type", ["string", "number", "boolean"])
+        return {declared} if isinstance(declared, str) else set(declared)
+
+    @property
+    def base(self) -> str | None:
+        """The argument that this one counts from, as an end does from its start."""
+        return next((reading.base for reading in self.readings if reading.base), None)
+
+    def to_json(self) -> Json:
+        learned: Json = {"is_copied": True} if self.is_copied else {}
+        if self.readings:
+            learned["readings"] = [list(reading) for reading in self.readings]
+        for name, choice in (("implied", self.implied), ("sign", self.sign)):
+            if choice:
+                learned[name] = list(choice)
+        return learned
+
+    def load_json(self, learned: Json) -> None:
+        self.is_copied = bool(learned.get("is_copied"))
+        self.readings = [Reading(*fields) for fields in learned.get("readings", ())]
+        self.implied = Choice(*learned["implied"]) if "implied" in learned else None
+        self.sign = Choice(*learned["sign"]) if "sign" in learned else None
+
+
+class Tool:
+    """`parameters` is as `data/tool_file.py` leaves it: no references, and no nulls."""
+
+    def __init__(
+        self, name: str, description: str, parameters: Json, learned: Mapping[str, Json] | None = None
+    ) -> None:
+        self.name = name
+        self.description = description
+        self.parameters = parameters
+        self.required: list[str] = parameters.get("required", [])
+        # A saved config sorts the properties, and a start must be asked for before its end.
+        declared = parameters.get("properties", {})
+        self.properties: dict[str, Json] = {name: declared[name] for name in (*self.required, *declared)}
+        self.arguments = {argument.label: argument for argument in self._arguments()}
+        for label, saved in (learned or {}).items():
+            self.arguments[label].load_json(saved)
+
+    def to_json(self) -> Json:
+        learned = {label: argument.to_json() for label, argument in self.arguments.items()}
+        return {"name": self.name, "description": self.description, "parameters": self.parameters, "learned": learned}
+
+    def fault(self, name: str, value: object) -> str | None:
+        """Why a property cannot have the value, if it cannot."""
+        if name not in self._validators:
+            return "the tool has no such argument"
+        return next((str(error.message) for error in self._validators[name].iter_errors(value)), None)  # type: ignore[arg-type]
+
+    def call(self, values: Json, score: float, partial: Mapping[str, str] | None = None) -> CallResult:
+        """As a result has it. A value of None was said and not understood, and so is missing even if it is optional."""
+        wanted = {*values, *self.required}
+        missing = [name for name in self.properties if name in wanted and values.get(name) is None]
+        ordered = _with_nulls({name: values[name] for name in self.properties if name in values}, self.parameters)
+        arguments = {name: value for name, value in ordered.items() if name not in missing}
+        call: CallResult = {"name": self.name, "arguments": arguments, "score": score, "missing": missing}
+        if missing and partial:
+            call["partial"] = dict(partial)
+        return call
+
+    def __deepcopy__(self, memo: object) -> "Tool":
+        return Tool(**self.to_json())
+
+    @cached_property
+    def _validators(self) -> "dict[str, Validator]":
+        try:
+            from jsonschema import Draft202012Validator
+        except ImportError as error:
+            raise ImportError("A model with tools needs the package jsonschema.") from error
+        return {name: Draft202012Validator(schema) for name, schema in self.properties.items()}
+
+    def _arguments(self) -> Iterator[Argument]:
+        for name, schema in self.properties.items():
+            item = schema.get("items", schema)
+            if "properties" not in item:
+                yield Argument(name, None, item, "items" in schema, name in self.required)
+            for part, part_schema in item.get("properties", {}).items():
+                is_required = part in item.get("required", ())
+                yield Argument(name, part, part_schema.get("items", part_schema), "items" in part_schema, is_required)
+
+
+def _with_nulls(value: Any, schema: Json) -> Any:
+    if isinstance(value, list):
+        return [_with_nulls(item, schema.get("items", {})) for item in value]
+    if not isinstance(value, dict):
+        return value
+    present = {name: _with_nulls(item, schema["properties"].get(name, {})) for name, item in value.items()}
+    return present | dict.fromkeys(name for name in schema.get(NULLS, ()) if name not in present)
+
+
+def tools_of(saved: Sequence[Json]) -> dict[str, Tool]:
+    try:
+        return {tool["name"]: Tool(**tool) for tool in saved}
+    except (KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"The tools in the model's config are damaged: {type(error).__name__}: {error}.") from error
+
+
+def previous_label(tool: str) -> str:
+    """What a text is said to expect when it follows a call of this tool."""
+    return f"@{tool}"

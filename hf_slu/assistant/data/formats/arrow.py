@@ -1,0 +1,59 @@
+"""Parquet files, saved `datasets` folders, and datasets in memory or from the Hub."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hf_slu.assistant.data.formats.records import SPLIT_NAMES, read_record
+from hf_slu.assistant.data.parsing.archives import starts_with
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.utterance import named_columns
+
+if TYPE_CHECKING:
+    from datasets import Dataset, DatasetDict
+
+_PARQUET_MAGIC = b"PAR1"
+
+
+def is_parquet(source: Source) -> bool:
+    return starts_with(source.path, _PARQUET_MAGIC)
+
+
+def read_parquet(source: Source) -> None:
+    from datasets import Dataset
+    from pyarrow import ArrowException, parquet
+
+    try:
+        with source.path.open("rb") as file:
+            read_datasets(source, Dataset(parquet.ParquetFile(file).read()))
+    except (ArrowException, OSError) as error:
+        raise ValueError(f"{source.path}: not valid parquet: {error}") from error
+
+
+def is_saved_dataset(source: Source) -> bool:
+    """Whether `save_to_disk` wrote this folder."""
+    return any((source.path / name).is_file() for name in ("dataset_dict.json", "state.json"))
+
+
+def read_saved_dataset(source: Source) -> None:
+    from datasets import load_from_disk
+
+    if not isinstance(source.path, Path):
+        raise ValueError(f"{source.path}: a saved dataset cannot be read inside a zip. Unpack it.")
+    read_datasets(source, load_from_disk(str(source.path)))
+
+
+def read_datasets(source: Source, datasets: "Dataset | DatasetDict") -> None:
+    """Read each row as a record. In the place of a line, a problem has the number of the row within its split."""
+    by_name = datasets if isinstance(datasets, dict) else {None: datasets}
+    for name, dataset in by_name.items():
+        split = SPLIT_NAMES.get(str(name).lower())
+        if split is None and len(by_name) > 1:
+            source.note(f"the split {name!r} is not used")
+            continue
+        columns = named_columns(dataset)
+        for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
+            record = dict(zip(columns, cells, strict=True))
+            if split:
+                record["partition"] = split
+            with source.at(number):
+                read_record(source, record)

@@ -1,0 +1,169 @@
+"""JSON and JSON Lines: lists of records, spaCy's pairs, and Rasa's JSON."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from hf_slu.assistant.data.formats.records import RECORD_LISTS, holds_text, read_record
+from hf_slu.assistant.data.parsing.trees import TOO_DEEP, JsonObject, JsonValue, not_json, parse_json
+from hf_slu.assistant.data.platforms.rasa import declare_lookup_file, declare_rasa
+from hf_slu.assistant.data.platforms.snips import is_snips_json, read_snips_json
+from hf_slu.assistant.data.source import InvalidUtteranceError, NotDataError, Source
+
+_RECORD_START = re.compile(r'\{\s*"|\[\s*"')
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')
+_FIELDS_SHOWN = 10  # in a message
+
+
+class _RasaSection(NamedTuple):
+    """A list of declarations in Rasa's JSON."""
+
+    key: str
+    kind: str  # what Rasa's YAML calls such a declaration
+    name_key: str
+    examples_key: str
+
+
+_RASA_SECTIONS = (
+    _RasaSection("entity_synonyms", "synonym", "value", "synonyms"),
+    _RasaSection("regex_features", "regex", "name", "pattern"),
+    _RasaSection("lookup_tables", "lookup", "name", "elements"),
+)
+
+
+class _ObjectLines:
+    """Knows the line on which each object of a JSON file opens. It is much quicker to build than a `json_tree`."""
+
+    def __init__(self, source: Source) -> None:
+        objects = source.once(parse_json).objects
+        self._source = source
+        self._lines_by_id = dict(zip(map(id, objects), _opening_lines(source.text), strict=True))
+
+    def line_of(self, value: JsonValue) -> int:
+        """Anything but an object gets the line that was read last."""
+        return self._lines_by_id.get(id(value), self._source.line or 1)
+
+
+def is_json_lines(source: Source) -> bool:
+    lines = [line.strip() for _, line in islice(source.filled_lines(), 2)]
+    if not lines or not _RECORD_START.match(lines[0]) or not lines[0].endswith(("}", "]")):
+        return False
+    if source.path.suffix.lower() == ".jsonl":
+        return True
+    # Such a second line continues one document, whose first record stands on the first line.
+    return len(lines) > 1 and not lines[1].startswith((",", "]", "}"))
+
+
+def read_json_lines(source: Source) -> None:
+    records_without_text = []
+    for number, line in source.filled_lines():
+        with source.at(number):
+            record = _as_record(_parse_line(line))
+            if not source.entries and not holds_text(source, record):
+                records_without_text.append(record)
+            read_record(source, record)
+    if not source.entries and len(records_without_text) == len(source.problems):
+        _check_is_data(source, records_without_text)
+
+
+def _parse_line(line: str) -> JsonValue:
+    try:
+        return json.loads(line)
+    except ValueError as error:
+        raise InvalidUtteranceError(not_json(error)) from error
+    except RecursionError as error:
+        raise InvalidUtteranceError(TOO_DEEP) from error
+
+
+def read_json(source: Source) -> None:
+    document = source.once(parse_json).value
+    if is_snips_json(source):
+        read_snips_json(source)
+        return
+    lines = _ObjectLines(source)
+    rasa_data = document.get("rasa_nlu_data") if isinstance(document, dict) else None
+    if isinstance(rasa_data, dict):
+        _take_rasa_declarations(source, rasa_data, lines)
+        document = rasa_data
+
+    records = _records(source, document)
+    _check_is_data(source, records)
+    for record in records:
+        # spaCy's pair is a list, so it is placed by the object at its end.
+        line = lines.line_of(record[-1] if isinstance(record, list) and record else record)
+        with source.at(line):
+            read_record(source, _as_record(record))
+
+
+def _check_is_data(source: Source, records: list[JsonValue]) -> None:
+    """Raise a `NotDataError` if no record has a text."""
+    if not records or any(holds_text(source, _as_record(record)) for record in records):
+        return
+    cause = "it is JSON of no known format"
+    names = ", ".join(islice(records[0], _FIELDS_SHOWN)) if isinstance(records[0], dict) else ""
+    if names:
+        cause += f": no text or tokens among the fields {names}; use --text_column"
+    raise NotDataError(source.path, cause)
+
+
+def _take_rasa_declarations(source: Source, rasa_data: JsonObject, lines: _ObjectLines) -> None:
+    """Declare Rasa's synonyms, patterns and lookup tables, and remove them from the document."""
+    for section in _RASA_SECTIONS:
+        items = rasa_data.get(section.key)
+        if not isinstance(items, list):
+            continue
+        del rasa_data[section.key]
+        for item in items:
+            with source.declaring(lines.line_of(item)):
+                _declare(source, section, item)
+
+
+def _declare(source: Source, section: _RasaSection, item: JsonValue) -> None:
+    if not isinstance(item, dict) or section.name_key not in item or section.examples_key not in item:
+        raise InvalidUtteranceError(f"each of {section.key} needs {section.name_key!r} and {section.examples_key!r}")
+    name = str(item[section.name_key])
+    examples = item[section.examples_key]
+    if section.kind == "lookup" and isinstance(examples, str):
+        declare_lookup_file(source, name, examples)
+    else:
+        declare_rasa(source, section.kind, name, examples)
+
+
+def _records(source: Source, document: JsonValue) -> list[JsonValue]:
+    """A document is a list of records, or an object with such a list under a usual key, or a single record."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict):
+        return [document]
+    is_single_record = "text" in document or isinstance(document.get("data"), dict)
+    for key in RECORD_LISTS:
+        records = document.get(key)
+        if isinstance(records, list) and not is_single_record:
+            for other_key, section in document.items():
+                if other_key != key and section:
+                    source.note(f"the section {other_key!r} is not used")
+            return records
+    return [document] if document else []
+
+
+def _as_record(value: JsonValue) -> JsonValue:
+    """Turn spaCy's `[text, {"entities": ...}]` into one object. Any other value stays as it is."""
+    if isinstance(value, list) and len(value) == 2 and isinstance(value[1], dict):
+        return {"text": value[0], "entities": [], **value[1]}
+    return value
+
+
+def _opening_lines(text: str) -> Iterator[int]:
+    """Yield the line on which each object opens, in the order in which the objects close."""
+    open_objects = []
+    line = 1
+    counted_to = 0  # the offset up to which `line` has counted the line breaks
+    for match in _STRING_OR_BRACE.finditer(text):
+        if match[0] == "{":
+            line += text.count("\n", counted_to, match.start())
+            counted_to = match.start()
+            open_objects.append(line)
+        elif match[0] == "}":
+            yield open_objects.pop()

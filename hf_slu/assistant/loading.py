@@ -1,0 +1,41 @@
+"""`hf_slu.load`."""
+
+import os
+from importlib.util import find_spec
+from typing import Any
+
+from hf_slu.assistant.data.schema_file import schema_option
+from hf_slu.assistant.runtime.export_folder import find_export
+from hf_slu.core.tagging.backend import Backend
+from hf_slu.core.tagging.preprocessor import Preprocessor
+from hf_slu.core.tagging.tagger import Tagger
+
+
+def load(model: str | os.PathLike[str], *, device: Any = None, **options: Any) -> Tagger:
+    """A tagger with the inputs, options and results of `pipeline("slot-filling")`.
+
+    Args:
+        model: The folder or Hub id of a trained or exported model. No code from there is run.
+        device: Such as "cpu" or "cuda:0". By default an accelerator, if there is one. An export runs on the CPU.
+        options: For every call that does not give its own. Here, `schema` may also be the path of a file.
+    """
+    backend, preprocessor = _open(os.fspath(model), device)
+    with schema_option(options.pop("schema", None)) as schema:
+        return Tagger(backend, preprocessor, None, schema=schema, **options)
+
+
+def _open(name: str, device: Any) -> tuple[Backend, Preprocessor]:
+    if (folder := find_export(name)) is not None:
+        from hf_slu.assistant.runtime.onnx_backend import open_export
+
+        if str(device) not in ("None", "cpu", "-1"):
+            raise ValueError(f"An export runs on the CPU, and not on {device!r}.")
+        return open_export(folder)
+    if find_spec("hf_slu.training") is None:
+        raise FileNotFoundError(f"{name} is not an export, and this copy of hf-slu runs nothing else.")
+    from hf_slu.core.saving.opening import checked_device, open_model
+    from hf_slu.core.tagging.torch_backend import TorchBackend
+
+    device = checked_device(device)
+    network, tokenizer = open_model(name)
+    return TorchBackend(network.to(device)), tokenizer.preprocessor

@@ -1,0 +1,1 @@
+"""What the assistant attaches to a model: hints, the intent kernel and the CRF that finds commands."""

@@ -1,0 +1,191 @@
+"""The routes."""
+
+import json
+import time
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse
+from starlette.exceptions import HTTPException
+
+import hf_slu
+from hf_slu.assistant.calls.tools import Json
+from hf_slu.assistant.server.batching import Batcher
+from hf_slu.assistant.server.bodies import (
+    CHAT_BODY,
+    PARSE_BODY,
+    TAG_BODY,
+    check_body,
+    check_token,
+    openapi_body,
+    read_json,
+)
+from hf_slu.assistant.server.chat import Chat
+from hf_slu.assistant.server.completions import completion, event_stream
+from hf_slu.assistant.server.limits import LIMITS, RefusalError
+from hf_slu.assistant.server.rasa_results import RANKING_LENGTH, RasaForm
+from hf_slu.core.tagging.inputs import is_one_input
+from hf_slu.core.tagging.options import Options
+from hf_slu.core.tagging.tagger import Tagger
+
+_DESCRIPTION = """Intents and slots. A refusal has a 4xx or 503 status, and the body `{"error": "..."}`,
+which under `/v1` is OpenAI's `{"error": {"message": "..."}}`.
+
+If the server has a token, send `Authorization: Bearer TOKEN` or `?token=TOKEN`. `/status` lists the limits."""
+_PAGE_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; connect-src 'self'; img-src data:"
+)
+_LONGEST_ERROR = 2000  # characters; a message may quote the request
+_HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+def create_app(tagger: Tagger, model_name: str, token: str | None = None, when_unsure: str = "answer") -> FastAPI:
+    """The server's ASGI application.
+
+    Args:
+        tagger: Its options hold for every request that does not give its own.
+        model_name: What the routes call the model.
+        token: What clients must send, if anything.
+        when_unsure: What the chat route does when it is unsure: "answer" in words, or give an "error".
+    """
+    app = FastAPI(title="hf-slu", version=hf_slu.__version__, description=_DESCRIPTION, redoc_url=None)
+    batcher = Batcher(tagger)
+    _add_tag_route(app, batcher, token)
+    _add_rasa_route(app, tagger, batcher, token)
+    if tagger.backend.config.tools:
+        _add_chat_routes(app, Chat(tagger, has_fallback=when_unsure == "error"), batcher, model_name, token)
+    _add_information_routes(app, _status_of(tagger, model_name), batcher, token)
+    for error_type in (RefusalError, HTTPException, RecursionError, Exception):
+        app.add_exception_handler(error_type, _error_response)
+    return app
+
+
+def _add_tag_route(app: FastAPI, batcher: Batcher, token: str | None) -> None:
+    @app.post("/tag", openapi_extra=openapi_body(TAG_BODY))
+    async def tag(request: Request) -> Response:
+        """A result for one input, or a list of results for a list."""
+        check_token(token, request)
+        body = check_body(TAG_BODY, await read_json(request))
+        inputs = body["inputs"]
+        parameters: Json = body.get("parameters") or {}
+        options = Options(is_split_into_words=bool(parameters.get("is_split_into_words")))
+        if not isinstance(inputs, list) or is_one_input(inputs, options):
+            [result] = await batcher.tag([inputs], parameters, request.receive)
+            return _json_response(result)
+        return _json_response(await batcher.tag(inputs, parameters, request.receive))
+
+
+def _add_rasa_route(app: FastAPI, tagger: Tagger, batcher: Batcher, token: str | None) -> None:
+    intents = tagger.backend.config.intents
+    rasa = RasaForm(intents, tagger.preprocessor.schema, threshold=float(tagger.options.threshold or 0))
+    parameters = {"top_k": tagger.options.top_k or RANKING_LENGTH} if intents else {}
+
+    @app.post("/model/parse", openapi_extra=openapi_body(PARSE_BODY))
+    async def parse(request: Request) -> Response:
+        """Rasa's route. Below the threshold, the intent is `nlu_fallback`."""
+        body = await read_json(request)
+        check_token(token, request, token_in_body=body.get("token") if isinstance(body, dict) else None)
+        text = check_body(PARSE_BODY, body)["text"]
+        if payload := rasa.from_payload(text):
+            return _json_response(payload)
+        [result] = await batcher.tag([text], parameters, request.receive)
+        return _json_response(rasa.from_result(result))
+
+
+def _add_chat_routes(app: FastAPI, chat: Chat, batcher: Batcher, model_name: str, token: str | None) -> None:
+    model_entry = {"id": model_name, "object": "model", "created": int(time.time()), "owned_by": "hf-slu"}
+
+    @app.post("/v1/chat/completions", openapi_extra=openapi_body(CHAT_BODY))
+    async def complete(request: Request) -> Response:
+        """OpenAI's route: calls of the offered tools, or words. `model` and the settings of sampling are ignored."""
+        check_token(token, request)
+        body = check_body(CHAT_BODY, await read_json(request))
+        answer = await chat.answer(body, partial(batcher.tag, receive=request.receive))
+        wants_json = (body.get("response_format") or {}).get("type", "text") != "text"
+        if wants_json and not answer.calls:
+            raise RefusalError(422, "This model writes no JSON but its tools' arguments. Offer the schema as a tool.")
+        whole = completion(answer, model_name)
+        if not body.get("stream"):
+            return _json_response(whole)
+        with_usage = bool((body.get("stream_options") or {}).get("include_usage"))
+        return Response(event_stream(whole, with_usage), media_type="text/event-stream")
+
+    @app.get("/v1/models")
+    async def models(request: Request) -> Response:
+        """OpenAI's list, with the one model."""
+        check_token(token, request)
+        return _json_response({"object": "list", "data": [model_entry]})
+
+
+def _add_information_routes(app: FastAPI, model_status: Json, batcher: Batcher, token: str | None) -> None:
+    page = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
+
+    @app.get("/status")
+    async def status(request: Request) -> Response:
+        """The model, and the limits on a request."""
+        check_token(token, request)
+        return _json_response({**model_status, "limits": LIMITS})
+
+    @app.get("/version")
+    async def version() -> Response:
+        """The health check. It needs no token, and fails while a worker is stuck."""
+        batcher.check_health()
+        return _json_response({"version": hf_slu.__version__})
+
+    @app.get("/", response_class=HTMLResponse)
+    async def try_it() -> Response:
+        """A page to try the model on."""
+        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+
+def _status_of(tagger: Tagger, model_name: str) -> Json:
+    config = tagger.backend.config
+    return {
+        "model": model_name,
+        "model_type": config.model_type,
+        "intents": config.intents,
+        "slots": tagger.labels,
+        "commands": config.commands,
+        "tools": [tool["name"] for tool in config.tools],
+        "languages": tagger.preprocessor.schema.language.split(","),
+        "exported": hasattr(config, "export"),
+        "threshold": tagger.options.threshold,
+        "automatic_threshold": config.intent_threshold,
+    }
+
+
+async def _error_response(request: Request, error: Exception) -> Response:
+    """Any error as JSON, which under `/v1` has OpenAI's form."""
+    is_openai_route = request.scope["path"].startswith("/v1/")
+    headers: Mapping[str, str] | None = None
+    if isinstance(error, HTTPException):  # such as an unknown route
+        hint = " Only a model trained with --tools has OpenAI's chat routes." if is_openai_route else ""
+        status = error.status_code
+        message = f"{error.detail}.{hint} See /docs."
+        headers = error.headers
+    elif isinstance(error, RefusalError):
+        status = error.status
+        message = str(error)[:_LONGEST_ERROR]
+        headers = _HEADERS_BY_STATUS.get(status)
+    elif isinstance(error, RecursionError):
+        status = 400
+        message = "The request is nested too deeply."
+    else:
+        status = 500
+        message = "The server failed. Its log has the cause."
+    if not is_openai_route:
+        return _json_response({"error": message}, status, headers)
+    details = {"message": message, "type": _openai_error_type(status), "param": None, "code": None}
+    return _json_response({"error": details}, status, headers)
+
+
+def _openai_error_type(status: int) -> str:
+    if status == 422:
+        return "unsure"
+    return "invalid_request_error" if status < 500 else "server_error"
+
+
+def _json_response(content: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(json.dumps(content, allow_nan=False), status, headers, "application/json")

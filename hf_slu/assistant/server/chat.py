@@ -1,0 +1,203 @@
+"""What a model with tools answers to a chat: calls, a question, or that it has done nothing.
+
+The server keeps no state. A call that lacked an argument went out as a question, so it is found again by tagging anew
+the turns since the last calls.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple
+
+from hf_slu.assistant.calls.previous import read_previous
+from hf_slu.assistant.calls.tools import Json, tools_of
+from hf_slu.assistant.data.formats.chats import Turn, chat_turns
+from hf_slu.assistant.intents.fitting import name_text
+from hf_slu.assistant.languages.language_files import language_data
+from hf_slu.assistant.server.bodies import ChatBody
+from hf_slu.assistant.server.limits import LIMITS, RefusalError
+from hf_slu.assistant.server.offers import Offer, model_tool_name
+from hf_slu.assistant.server.tool_results import ToolResult, final_results, pair_with_calls
+from hf_slu.assistant.tagging.batch_intents import A_REQUEST
+from hf_slu.assistant.values.replies import declines
+from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.tagging.tagger import Tagger
+
+Tag = Callable[[list[object], Json], Awaitable[list[Result]]]  # from inputs and options to results
+_MOST_OPTIONS_SAID = 10  # a question lists an enum's values only if it stays short enough to be spoken
+
+
+class Answer(NamedTuple):
+    words: str
+    calls: Sequence[Json] = ()  # all of them wait while any lacks an argument
+    is_unsure: bool = False
+
+    @property
+    def is_question(self) -> bool:
+        return any(call["missing"] for call in self.calls)
+
+    @property
+    def makes_calls(self) -> bool:
+        return bool(self.calls) and not self.is_question
+
+
+class Chat:
+    """Answers requests in OpenAI's chat form.
+
+    Args:
+        tagger: A tagger whose model has tools. Its threshold holds for every call.
+        has_fallback: Whether the client has somewhere to pass what this model is unsure of.
+    """
+
+    def __init__(self, tagger: Tagger, has_fallback: bool) -> None:
+        self._tools = tools_of(tagger.backend.config.tools)
+        self._has_fallback = has_fallback
+        self._threshold = float(tagger.options.threshold or 0)
+        self._languages = tagger.preprocessor.schema.languages_of(tagger.options.language)
+        self._phrases = {**language_data("en")["chat"], **language_data(self._languages[0]).get("chat", {})}
+
+    async def answer(self, body: ChatBody, tag: Tag) -> Answer:
+        """The answer's calls are complete, and have the names that the request gave their tools."""
+        offer = Offer(body)
+        turns, tool_results = _read_messages(body["messages"])
+        answer = await self._replay(turns, offer, tag)
+        if self._has_fallback and _is_for_the_fallback(answer, offer, bool(tool_results)):
+            raise RefusalError(422, answer.words)
+        if tool_results:
+            return self._report(tool_results, answer)
+        if answer.is_question:
+            return Answer(answer.words)
+        return answer._replace(calls=[{**call, "name": offer.name_of(call["name"])} for call in answer.calls])
+
+    def _report(self, tool_results: list[ToolResult], answer: Answer) -> Answer:
+        """The results in words and no call, so that no action repeats. `answer` is the one that made the calls."""
+        lines = [self._say("result", tool=name_text(result.tool), text=result.words) for result in tool_results]
+        if answer.makes_calls:
+            lines.append(answer.words)  # what it passed over
+        return Answer("\n".join(lines).strip())
+
+    async def _replay(self, turns: list[Turn], offer: Offer, tag: Tag) -> Answer:
+        """The answer to the last turn, after the questions and replies that led to it."""
+        first = len(turns) - 1
+        while first > 0 and turns[first - 1].is_asked_back and len(turns) - first < LIMITS["replayed_turns"]:
+            first -= 1
+        last_call = self._last_call(turns[first - 1]) if first > 0 else []
+        waiting: list[Json] = []
+        for turn in turns[first:]:
+            if turn.is_text_only:
+                # The calls that were not asked about wait here, so the tagger cannot give them a second time.
+                previous = _asked_about(waiting) or last_call
+                # The threshold is applied later, since the tagger would leave calls out unseen.
+                [result] = await tag([{"text": turn.text, "previous": previous}], {"threshold": 0})
+                answer = await asyncio.to_thread(self._decide, result, waiting, offer)
+            else:
+                answer = self._unsure("unsure")
+            waiting = list(answer.calls) if answer.is_question else []
+            last_call = []
+        return answer
+
+    def _last_call(self, turn: Turn) -> list[Json]:
+        """The last call that answered a turn, unless it is another model's, and not one that this could have made."""
+        calls = [
+            {"name": model_tool_name(call.name, self._tools), "arguments": call.arguments} for call in turn.calls[-1:]
+        ]
+        try:
+            is_complete = not any(call.missing for call in read_previous(calls, self._tools).addressed)
+        except (TypeError, ValueError):
+            return []
+        return calls if is_complete else []
+
+    def _decide(self, result: Result, waiting: list[Json], offer: Offer) -> Answer:
+        """The answer to one turn. Either all of its calls are made, or none."""
+        if waiting and not result["calls"] and declines(result["words"], self._languages):
+            return Answer(self._say("dropped"))
+        calls = _merge(waiting, result["calls"])
+        if not self._are_acceptable(calls) or not self._accounts_for_every_command(result):
+            return self._unsure("unsure")
+        fitted = [offer.fit(call, self._tools[call["name"]]) for call in calls]
+        offered_calls = [call for call in fitted if call is not None]
+        if len(offered_calls) < len(calls):
+            return self._unsure("not_offered")
+        if len(calls) > 1 and not offer.allows_parallel_calls:
+            return self._unsure("one_at_a_time")
+
+        passed_over = [result["text"][command["start"] : command["end"]] for command in _idle_commands(result)]
+        passed_over += [name_text(call["name"]) for call in waiting if not call["missing"] and call not in calls]
+        sentences = [self._say("passed_over", text=text) for text in passed_over]
+        if asked_about := _asked_about(offered_calls):
+            sentences.append(self._question(asked_about[0]))
+        return Answer(" ".join(sentences), offered_calls)
+
+    def _are_acceptable(self, calls: list[Json]) -> bool:
+        return 0 < len(calls) <= LIMITS["calls"] and all(call["score"] >= self._threshold for call in calls)
+
+    def _accounts_for_every_command(self, result: Result) -> bool:
+        """A call does not say which command made it, so they are counted."""
+        idle = _idle_commands(result)
+        requests = len(result["commands"]) - len(idle)
+        if not idle:
+            return len(result["calls"]) >= requests  # one command may make several calls
+        # An idle command is negated, or else asks for something that no tool does. Only a fallback could tell which.
+        return not self._has_fallback and len(result["calls"]) == requests
+
+    def _question(self, call: Json) -> str:
+        """Asks for the first argument that the call lacks."""
+        name = call["missing"][0]
+        schema = self._tools[call["name"]].properties[name]
+        options = [str(option).replace("_", " ") for option in schema.get("items", schema).get("enum", ())]
+        argument = name_text(name)
+        if 0 < len(options) <= _MOST_OPTIONS_SAID:
+            argument += f" ({', '.join(options)})"
+        phrase = "ask_yes_or_no" if schema.get("type") == "boolean" else "ask"
+        return self._say(phrase, tool=name_text(call["name"]), argument=argument)
+
+    def _unsure(self, phrase: str) -> Answer:
+        return Answer(self._say(phrase), is_unsure=True)
+
+    def _say(self, phrase: str, **parts: str) -> str:
+        return str(self._phrases[phrase].format(**parts))
+
+
+def _read_messages(messages: list[Json]) -> tuple[list[Turn], list[ToolResult]]:
+    """The user's turns, and the tools' results that end the chat."""
+    try:
+        turns = chat_turns(messages)
+    except ValueError as error:
+        raise RefusalError(400, f"messages: {error}.") from error
+    results = final_results(messages)
+    if turns and results and turns[-1].calls:
+        return turns, pair_with_calls(results, messages)
+    if turns and not results and turns[-1].answer is None:
+        return turns, []
+    raise RefusalError(400, "messages must end with a turn of the user, or with the results of its calls.")
+
+
+def _is_for_the_fallback(answer: Answer, offer: Offer, ends_with_results: bool) -> bool:
+    if ends_with_results:
+        # Results of calls that this model would not have made are the fallback's, which may have more steps to take.
+        return answer.is_unsure and offer.has_tools
+    return answer.is_unsure or (offer.needs_a_call and not answer.makes_calls)
+
+
+def _idle_commands(result: Result) -> list[Result]:
+    """The commands that are no requests, in a text that has several."""
+    if len(result["commands"]) < 2:
+        return []
+    return [command for command in result["commands"] if command["intent"]["score"] < A_REQUEST]
+
+
+def _asked_about(calls: list[Json]) -> list[Json]:
+    """The first call that lacks an argument, with any of its tool that lack the same. One reply answers them all."""
+    first = next((call for call in calls if call["missing"]), None)
+    if first is None:
+        return []
+    return [call for call in calls if (call["name"], call["missing"]) == (first["name"], first["missing"])]
+
+
+def _merge(waiting: list[Json], new_calls: list[Json]) -> list[Json]:
+    """A reply's calls take the place of those that were asked about. Any other request ends the wait."""
+    asked_about = _asked_about(waiting)
+    if not asked_about or not new_calls or new_calls[0]["name"] != asked_about[0]["name"]:
+        return new_calls
+    position = waiting.index(asked_about[0])
+    later = [call for call in waiting[position:] if call not in asked_about]
+    return [*waiting[:position], *new_calls, *later]

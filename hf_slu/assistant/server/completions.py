@@ -1,0 +1,58 @@
+"""An answer in the forms of OpenAI's chat completions: whole, or as a stream of chunks."""
+
+import json
+import time
+from uuid import uuid4
+
+from hf_slu.assistant.calls.tools import Json
+from hf_slu.assistant.server.chat import Answer
+
+_USAGE = {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0}  # nothing is generated, or billed
+_CALL_ID_LENGTH = 24  # as OpenAI's have, after `call_`
+
+
+def completion(answer: Answer, model_name: str) -> Json:
+    """The body of a response that is not streamed."""
+    message: Json = {"role": "assistant", "content": answer.words or None}
+    if answer.calls:
+        message["tool_calls"] = [_tool_call(call) for call in answer.calls]
+    finish_reason = "tool_calls" if answer.calls else "stop"
+    return {
+        "id": f"chatcmpl-{uuid4().hex}",
+        "object": "chat.completion",
+        "created": int(time.time()),
+        "model": model_name,
+        "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": finish_reason}],
+        "usage": _USAGE,
+    }
+
+
+def event_stream(whole: Json, with_usage: bool) -> str:
+    """A completion as server-sent events.
+
+    Home Assistant reads only the first call of a chunk, and nothing of the chunk that gives the finish reason.
+    """
+    [choice] = whole["choices"]
+    message = choice["message"]
+    shared_fields = {**whole, "object": "chat.completion.chunk", "usage": None}
+
+    def chunk(delta: Json, finish_reason: str | None = None) -> Json:
+        return {**shared_fields, "choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
+
+    chunks = [chunk({"role": "assistant"})]
+    if message["content"]:
+        chunks.append(chunk({"content": message["content"]}))
+    for index, call in enumerate(message.get("tool_calls", ())):
+        chunks.append(chunk({"tool_calls": [{"index": index, **call}]}))
+    chunks.append(chunk({}, choice["finish_reason"]))
+    if with_usage:
+        chunks.append({**shared_fields, "choices": [], "usage": whole["usage"]})
+    return "".join(f"data: {data}\n\n" for data in (*map(json.dumps, chunks), "[DONE]"))
+
+
+def _tool_call(call: Json) -> Json:
+    return {
+        "id": f"call_{uuid4().hex[:_CALL_ID_LENGTH]}",
+        "type": "function",
+        "function": {"name": call["name"], "arguments": json.dumps(call["arguments"], ensure_ascii=False)},
+    }

@@ -1,0 +1,1 @@
+"""The stages that the assistant adds to the Tagger: values, intents, commands and calls."""

@@ -1,0 +1,189 @@
+"""The calls that the commands of a text make, with the probability that each is wholly right."""
+
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property, partial
+
+import numpy as np
+
+from hf_slu.assistant.calls.dialogue import CLEAR, Draft, new_request, pointing_back, replied, restated
+from hf_slu.assistant.calls.filling import Filler, Filling
+from hf_slu.assistant.calls.objects import Joiners
+from hf_slu.assistant.calls.previous import Context, Previous, read_previous
+from hf_slu.assistant.calls.readings import Reading, Said
+from hf_slu.assistant.calls.reply_purpose import Purpose, ReplyWord, purpose_of
+from hf_slu.assistant.calls.tools import Json, Tool
+from hf_slu.assistant.constants import Constants
+from hf_slu.assistant.grammar.typed_text import TypedText
+from hf_slu.assistant.tagging.batch_intents import BatchIntents
+from hf_slu.assistant.values.replies import agrees, declines, reply_words
+from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.results import CallResult, CommandResult
+from hf_slu.core.tagging.tagged_text import TaggedText
+from hf_slu.core.text.alignment import words_touched
+from hf_slu.core.text.arrays import Floats
+
+_QUANTITIES = ("number", "ordinal", "money", "duration", "time")
+_LIST_MARKS = frozenset(",，&")
+
+
+@dataclass(frozen=True)
+class BatchCalls:
+    """What the texts of one batch share."""
+
+    tools: Mapping[str, Tool]
+    intents: BatchIntents
+    names: list[str | None]  # each stretch's tool, or None where it is no request
+    fixed: str | None  # the intent that the caller gave
+    schema: Schema
+    constants: Constants
+    now: datetime
+
+    def of(self, row: int, text: TaggedText, commands: Sequence[CommandResult], outside: Floats) -> list[CallResult]:
+        """`outside` has, for each word that is read and is in no slot, the probability of that."""
+        return _TextCalls(self, text, outside).calls(list(zip(self.intents.places[row], commands, strict=False)))
+
+
+class _TextCalls:
+    def __init__(self, batch: BatchCalls, text: TaggedText, outside: Floats) -> None:
+        self._batch = batch
+        self._text = text
+        self._outside = outside
+        self._context = text.item.previous
+        self._languages = batch.schema.languages_of(text.item.language)
+        typed = text.candidates.typed or TypedText(text.sentence.text, self._languages)
+        self._said = Said(text.sentence.text, typed, text.item.now or batch.now)
+        self._joiners = Joiners(text.sentence.text, reply_words(self._languages, "lists") | _LIST_MARKS)
+
+    def calls(self, commands: list[tuple[int, CommandResult]]) -> list[CallResult]:
+        """`commands` come with the indices of their stretches. Calls that still wait follow those that a reply met."""
+        waiting = [call.unchanged() for call in self._context.waiting]
+        if (answered := self._answered_yes_or_no()) is not None:
+            return answered + waiting if answered else []
+        is_declined = self._is_declined(commands)
+        calls: list[CallResult] = []
+        goes_on = False
+        for turn, (stretch, command) in enumerate(commands):
+            tool = self._batch.tools.get(self._batch.names[stretch] or "")
+            if tool is None or (is_declined and not self._stands_alone(command)):
+                continue
+            if turn == 0 and self._goes_on(tool):
+                drafts = list(self._continued(stretch, tool, command))
+                goes_on = bool(drafts)
+            else:
+                context = self._context if turn == 0 else read_previous(calls[-1:], self._batch.tools)
+                drafts = list(self._requested(stretch, tool, command, context))
+            calls += [tool.call(draft.values, self._score(stretch, command, draft), draft.partial) for draft in drafts]
+        return calls + waiting if goes_on else calls
+
+    def _answered_yes_or_no(self) -> list[CallResult] | None:
+        addressed = self._context.addressed
+        if not addressed or not addressed[0].asks_yes_or_no:
+            return None
+        if (answer := agrees(self._text.sentence.words, self._languages)) is None:
+            return None
+        tool, name = addressed[0].tool, addressed[0].missing[0]
+        if tool.fault(name, answer) or self._batch.fixed not in (None, tool.name):
+            return []
+        return [tool.call({**call.values, name: answer}, call.score, call.partial) for call in addressed]
+
+    def _is_declined(self, commands: list[tuple[int, CommandResult]]) -> bool:
+        has_slots = any(command["slots"] for _, command in commands)
+        return bool(self._context) and not has_slots and declines(self._text.sentence.words, self._languages)
+
+    def _stands_alone(self, command: CommandResult) -> bool:
+        """After a finished call, a word such as `stop` may be a request of its own."""
+        is_reply = self._text.continues or self._context.addressed[0].missing
+        return not is_reply and command["intent"]["score"] >= CLEAR
+
+    def _goes_on(self, tool: Tool) -> bool:
+        """Whether the first command is a reply, or asks again for a call that lacked something."""
+        if not self._context:
+            return False
+        earlier = self._context.addressed[0]
+        return earlier.tool is tool and (self._text.continues or bool(earlier.missing))
+
+    def _continued(self, stretch: int, tool: Tool, command: CommandResult) -> Iterator[Draft]:
+        now = self._said.now
+        for earlier in self._context.addressed:
+            if not self._text.continues:
+                for filling in self._fillings(stretch, tool, command, earlier.arguments):
+                    yield restated(earlier, filling, now)
+            elif purpose := self._purpose(command, earlier):
+                for filling in self._fillings(stretch, tool, command, _known_to_reply(earlier, purpose)):
+                    if draft := replied(earlier, filling, purpose, now):
+                        yield draft
+
+    def _requested(self, stretch: int, tool: Tool, command: CommandResult, context: Context) -> Iterator[Draft]:
+        fillings = self._fillings(stretch, tool, command, {})
+        if not context or not self._has_pronoun(command):
+            yield from (new_request(tool, filling, self._said.now) for filling in fillings)
+            return
+        for earlier in context.addressed:
+            yield from (pointing_back(earlier, tool, filling, self._said.now) for filling in fillings)
+
+    def _fillings(self, stretch: int, tool: Tool, command: CommandResult, earlier: Json) -> list[Filling]:
+        has_choices = any(argument.implied or argument.sign for argument in tool.arguments.values())
+        logits = self._batch.intents.choices(stretch) if has_choices else np.zeros(0)
+        filler = Filler(tool, self._said, self._joiners, logits, earlier)
+        return filler.fillings(command["slots"], self._batch.tools.values())
+
+    def _purpose(self, command: CommandResult, earlier: Previous) -> Purpose | None:
+        if self._text.dictated is not None:
+            return Purpose.ANSWER
+        is_tools_word = partial(self._batch.intents.is_word_of, earlier.tool.name)
+        return purpose_of(self._words(command, 0), self._languages, not earlier.missing, is_tools_word)
+
+    def _has_pronoun(self, command: CommandResult) -> bool:
+        pronouns = reply_words(self._languages, "pronouns")
+        words = self._words(command, command["start"])
+        return any(not word.is_in_slot and word.text.lower() in pronouns for word in words)
+
+    def _words(self, command: CommandResult, start: int) -> list[ReplyWord]:
+        """From a character to the command's end."""
+        _, texts, offsets = self._text.sentence
+        first = bisect_left(offsets, (start, 0))
+        words = [ReplyWord(text) for text in texts[first : bisect_left(offsets, (command["end"], 0))]]
+        for slot in command["slots"]:
+            positions = range(bisect_left(offsets, (slot["start"], 0)), bisect_left(offsets, (slot["end"], 0)))
+            # A slot that is read as a number may have taken in the word that says what is counted: `court 4`.
+            is_count = self._said.read("number", Reading("number"), (slot["start"], slot["end"])) is not None
+            for position in positions:
+                types = self._phrase_types.get(position, set())
+                words[position - first] = ReplyWord(texts[position], bool(types) or not is_count, types == {"number"})
+        return words
+
+    @cached_property
+    def _phrase_types(self) -> dict[int, set[str]]:
+        """For the position of each word that is in a number, an amount or a duration, which of those."""
+        types = defaultdict(set)
+        phrases = self._said.typed.candidates(_QUANTITIES)
+        for phrase in (phrase for phrase in phrases if phrase.label in _QUANTITIES):
+            for start, end, _ in words_touched([phrase], self._text.sentence.offsets):
+                for position in range(start, end):
+                    types[position].add(phrase.label)
+        return types
+
+    def _score(self, stretch: int, command: CommandResult, draft: Draft) -> float:
+        span = self._batch.intents.stretches[stretch]
+        probabilities = (
+            command["intent"]["score"],
+            math.prod(slot["score"] for slot in command["slots"]),
+            self._outside[span.start : span.end].prod(),
+            draft.confidence,
+        )
+        *powers, highest = self._batch.constants.call_link
+        return float(highest * math.prod(map(pow, probabilities, powers)))
+
+
+def _known_to_reply(earlier: Previous, purpose: Purpose) -> Json:
+    """The arguments that a reply may change in part. `one more water` must not bring back the other items."""
+    if purpose is not Purpose.REPEAT:
+        return earlier.arguments
+    return {
+        name: value for name, value in earlier.arguments.items() if not (isinstance(value, list) and len(value) > 1)
+    }

@@ -1,0 +1,1 @@
+"""The stages of training that come before and after the network's."""

@@ -1,0 +1,1 @@
+"""The Hugging Face plugin: the three models, their tokenizer, Trainer, corpora, metrics and pipelines."""

@@ -1,0 +1,337 @@
+"""A float32 CPU kernel for scaled forward-backward (Rabiner 1989), in O(batch x length x labels^2).
+
+`forward_backward` in `reference.py` defines what it computes, and the names here are the same. Rows of labels are
+padded to a `width` of whole vector pairs. In the loops, `b` counts sequences, `t` words, and `i` and `j` labels.
+"""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hf_slu.core.crf.kernels.rows import IMPOSSIBLE, as_arrays, copy, fill, pad, padded_width, round_up, transpose
+from hf_slu.core.crf.kernels.simd import (
+    LANES,
+    Array,
+    Vector,
+    empty,
+    exp,
+    helper,
+    kernel,
+    larger,
+    largest,
+    load,
+    smaller,
+    smallest,
+    splat,
+    store,
+    total,
+    where_positive,
+)
+from hf_slu.core.crf.reference import FLOOR, LOG_FLOOR, MAX_TRANSITION_RANGE, TOLERANCE_IN_EPSILONS, Posteriors, Scores
+
+_GROUP = 4  # this many sequences share each load of the transition matrix; `_multiply` is unrolled for it
+_WORDS_IN_CACHE = 32  # the rows of this many words fit in the first-level cache
+_TOLERANCE = float(np.finfo(np.float32).eps) * TOLERANCE_IN_EPSILONS
+
+
+def forward_backward(scores: Scores) -> Posteriors:
+    """Allocate the arrays that the kernel fills, run it, and wrap its results as tensors."""
+    batch, length, num_labels = scores.emissions.shape
+    width = padded_width(num_labels)
+    emissions, lengths, transitions, start, end = as_arrays(scores)
+    transition_weights = empty(2, width, width)  # [from, to], and its transpose
+    alpha, ahead = empty(2, round_up(batch, _GROUP), length, width)
+    scales = empty(_GROUP, length)
+    scratch = empty(_GROUP + 2, width)
+    marginals = empty(batch, length, num_labels)
+    log_partition = np.zeros(batch)
+    inexact = np.zeros(batch, np.bool_)
+    workspace = (transition_weights, alpha, ahead, scales, scratch)
+    _forward_backward(emissions, lengths, transitions, start, end, *workspace, marginals, log_partition, inexact)
+
+    def log_alpha(rows: Tensor, positions: Tensor) -> Tensor:
+        return torch.from_numpy(alpha[rows.numpy(), positions.numpy(), :num_labels]).log()
+
+    def transition_counts(sequence_weights: Tensor) -> Tensor:
+        counts = empty(width, width)
+        weights = sequence_weights.contiguous().numpy()
+        _count_transitions(alpha, ahead, lengths, inexact, weights, transition_weights[0], num_labels, counts)
+        return torch.from_numpy(counts[:num_labels, :num_labels])
+
+    def span_probabilities(spans: Tensor) -> Tensor:
+        probabilities = np.empty(len(spans), np.float32)
+        span_rows = np.ascontiguousarray(spans.numpy())
+        _span_probabilities(alpha, marginals, lengths, transition_weights[1], span_rows, probabilities)
+        return torch.from_numpy(probabilities)
+
+    return Posteriors(
+        torch.from_numpy(log_partition),
+        torch.from_numpy(marginals),
+        log_alpha,
+        transition_counts,
+        torch.from_numpy(inexact) if inexact.any() else None,
+        span_probabilities,
+    )
+
+
+@kernel
+def _forward_backward(
+    emissions: Array,  # (batch, length, labels)
+    lengths: Array,  # (batch,)
+    transitions: Array,  # (labels, labels)
+    start: Array,  # (labels,)
+    end: Array,  # (labels,)
+    transition_weights: Array,  # (2, width, width); this and all below are written
+    alpha: Array,  # (batch in whole groups, length, width)
+    ahead: Array,  # the same shape; between the two passes it holds the words' weights
+    scales: Array,  # (group, length)
+    scratch: Array,  # (group + 2, width)
+    marginals: Array,  # (batch, length, labels)
+    log_partition: Array,  # (batch,), float64 zeros
+    inexact: Array,  # (batch,), all false
+) -> None:
+    batch, length, num_labels = emissions.shape
+    beta = scratch[:_GROUP]  # of one word of each sequence in the group
+    boundary_scores = scratch[_GROUP]
+    zeros = scratch[_GROUP + 1]
+    fill(zeros, 0)
+    transition_shift, is_range_usable = _exponentiate_transitions(transitions, transition_weights)
+    for first in range(0, batch, _GROUP):
+        stop = first + _GROUP
+        longest = _longest_in_group(lengths, first)
+
+        for t in range(longest):  # the forward pass
+            if t > 0:
+                _multiply(alpha[first:stop, t], alpha[first:stop, t - 1, :num_labels], transition_weights[0], 1, False)
+            for b in range(first, stop):
+                if b >= batch or t >= lengths[b]:
+                    fill(alpha[b, t], 0)
+                    fill(ahead[b, t], 0)
+                    continue
+                is_first = t == 0
+                is_last = t == lengths[b] - 1
+                if is_first:
+                    fill(alpha[b, t], 1)
+                extra_scores = zeros
+                if is_first or is_last:
+                    _fill_boundary_scores(boundary_scores, start, end, is_first, is_last)
+                    extra_scores = boundary_scores
+                word_shift, scale = _forward_word(emissions[b, t], extra_scores, alpha[b, t], ahead[b, t])
+                scales[b - first, t] = scale
+                step_shift = 0.0 if is_first else np.float64(transition_shift)
+                log_partition[b] += np.float64(word_shift) + math.log(np.float64(scale)) + step_shift
+
+        for t in range(length - 1, -1, -1):  # the backward pass
+            if t + 1 < longest:
+                _multiply(beta, ahead[first:stop, t + 1, :num_labels], transition_weights[1], 1, False)
+            for b in range(first, min(stop, batch)):
+                if t >= lengths[b]:
+                    copy(marginals[b, t], zeros, num_labels)
+                    continue
+                if t == lengths[b] - 1:
+                    fill(beta[b - first], 1)
+                scale = scales[b - first, t]
+                sensitivity = _backward_word(alpha[b, t], beta[b - first], ahead[b, t], scale, marginals[b, t])
+                added_weight = 2 * FLOOR * sensitivity * lengths[b]  # if every word added as much as this one
+                if not (is_range_usable and scale > 0 and added_weight < _TOLERANCE):
+                    inexact[b] = True
+
+
+@kernel
+def _count_transitions(
+    alpha: Array,
+    ahead: Array,
+    lengths: Array,
+    inexact: Array,
+    sequence_weights: Array,  # (batch,)
+    transition_weights: Array,  # (width, width), [from, to]
+    num_labels: int,
+    counts: Array,  # (width, width), the result
+) -> None:
+    """Sum the outer products of alpha at each word and `ahead` at the next, and multiply by the transitions."""
+    for i in range(len(counts)):
+        fill(counts[i], 0)
+    for b in range(len(lengths)):
+        if inexact[b]:
+            continue
+        num_transitions = lengths[b] - 1
+        for t in range(0, num_transitions, _WORDS_IN_CACHE):
+            stop = min(t + _WORDS_IN_CACHE, num_transitions)
+            for i in range(0, num_labels, _GROUP):
+                sources = alpha[b, t:stop, i : i + _GROUP].T  # (group, words)
+                _multiply(counts[i : i + _GROUP], sources, ahead[b, t + 1 : stop + 1], sequence_weights[b], True)
+    for i in range(num_labels):
+        for offset in range(0, counts.shape[1], LANES):
+            weights = load(transition_weights[i], offset)
+            store(counts[i], offset, where_positive(weights, load(counts[i], offset) * weights))
+
+
+@kernel
+def _span_probabilities(
+    alpha: Array,
+    marginals: Array,
+    lengths: Array,
+    incoming_weights: Array,  # (width, width), the transition weights as [to, from]
+    spans: Array,  # (spans, 5)
+    probabilities: Array,  # (spans,), the result
+) -> None:
+    """`span_probabilities` in `reference.py` defines this."""
+    for span in range(len(spans)):
+        b = spans[span, 0]
+        start = spans[span, 1]
+        end = spans[span, 2]
+        label = spans[span, 3]
+        has_inside_label = spans[span, 4] >= 0
+        inside_label = max(spans[span, 4], 0)
+        into_inside_label = incoming_weights[inside_label]
+        probability = 1.0
+        for t in range(start, end - 1):
+            probability *= _probability_given_next(alpha[b, t], into_inside_label, label)
+            label = inside_label
+        stops = marginals[b, end - 1, label]
+        if has_inside_label and end < lengths[b]:
+            last_factor = _probability_given_next(alpha[b, end - 1], into_inside_label, label)
+            stops -= marginals[b, end, inside_label] * last_factor
+        probabilities[span] = probability * min(max(stops, 0.0), 1.0)
+
+
+@helper
+def _exponentiate_transitions(transitions: Array, transition_weights: Array) -> tuple[float, bool]:
+    """Write exp(transitions - shift) and its transpose. Return the shift, and whether the range is usable."""
+    num_labels = len(transitions)
+    width = transition_weights.shape[1]
+    highest = splat(IMPOSSIBLE)
+    for i in range(num_labels):
+        pad(transition_weights[0, i], transitions[i])
+        for offset in range(0, width, LANES):
+            highest = larger(load(transition_weights[0, i], offset), highest)
+    shift = largest(highest)
+
+    lowest_allowed = splat(0)
+    nan_check = splat(0)  # no shifted score is positive, so this stays zero unless one is NaN
+    for i in range(num_labels):
+        for offset in range(0, width, LANES):
+            shifted = load(transition_weights[0, i], offset) - splat(shift)
+            weights = _floored_exp(shifted)
+            lowest_allowed = smaller(where_positive(weights, shifted), lowest_allowed)
+            nan_check += larger(splat(0), shifted)
+            store(transition_weights[0, i], offset, weights)
+    transpose(transition_weights[1], transition_weights[0], num_labels, 0)
+    return shift, smallest(lowest_allowed) >= -MAX_TRANSITION_RANGE and total(nan_check) == 0
+
+
+@helper
+def _longest_in_group(lengths: Array, first: int) -> int:
+    longest = 0
+    for b in range(first, min(first + _GROUP, len(lengths))):
+        longest = max(longest, lengths[b])
+    return longest
+
+
+@helper
+def _fill_boundary_scores(row: Array, start: Array, end: Array, is_first: bool, is_last: bool) -> None:
+    fill(row, 0)
+    for j in range(len(start)):
+        start_score = start[j] if is_first else 0
+        end_score = end[j] if is_last else 0
+        row[j] = start_score + end_score
+
+
+@helper
+def _forward_word(emissions: Array, extra_scores: Array, alpha: Array, word_weights: Array) -> tuple[float, float]:
+    """Write one word's weights, and its alpha over the incoming weights. Return the word's shift and scale."""
+    pad(word_weights, emissions)
+    highest = splat(IMPOSSIBLE)
+    for offset in range(0, len(alpha), LANES):
+        highest = larger(load(word_weights, offset) + load(extra_scores, offset), highest)
+    shift = largest(highest)
+
+    mass = splat(0)
+    for offset in range(0, len(alpha), LANES):
+        shifted = load(word_weights, offset) - splat(shift) + load(extra_scores, offset)
+        store(word_weights, offset, _floored_exp(shifted))
+        unscaled = _floored_product(load(alpha, offset), load(word_weights, offset))
+        store(alpha, offset, unscaled)
+        mass += unscaled + splat(0) * larger(splat(0), shifted)  # the second term carries a NaN through
+    scale = total(mass)
+    for offset in range(0, len(alpha), LANES):
+        store(alpha, offset, load(alpha, offset) * splat(1 / scale))
+    return shift, scale
+
+
+@helper
+def _backward_word(alpha: Array, beta: Array, word_weights: Array, scale: float, marginals: Array) -> float:
+    """Write one word's marginals, and its `ahead` over its weights. `beta` is overwritten too.
+
+    It returns the share of Z that a unit of weight would add at this word, which bounds the floor's effect.
+    """
+    sensitivity = splat(0)
+    for offset in range(0, len(alpha), LANES):
+        scaled_beta = where_positive(load(alpha, offset), load(beta, offset) * splat(1 / scale))
+        sensitivity += scaled_beta
+        store(word_weights, offset, _floored_product(scaled_beta, load(word_weights, offset)))
+        marginal = load(alpha, offset) * load(beta, offset)
+        # A marginal under the floor becomes zero, because denormal gradients would slow the layers below.
+        store(beta, offset, where_positive(marginal - splat(FLOOR), marginal))
+    copy(marginals, beta, len(marginals))
+    return total(sensitivity)
+
+
+@helper
+def _probability_given_next(alpha: Array, incoming_weights: Array, label: int) -> float:
+    """Return the probability of a word's label, given the next label, which has these incoming transition weights."""
+    from_any_label = splat(0)
+    for offset in range(0, len(alpha), LANES):
+        from_any_label += load(alpha, offset) * load(incoming_weights, offset)
+    from_this_label = alpha[label] * incoming_weights[label]
+    return from_this_label / total(from_any_label) if from_this_label > 0 else 0.0
+
+
+@helper
+def _multiply(out: Array, left: Array, right: Array, weight: float, accumulate: bool) -> None:
+    """Compute `out = left @ right` for four rows, or with `accumulate`, `out += weight * left @ right`.
+
+    A block of four rows by two vectors stays in registers, so each of its eight sums needs a variable.
+    """
+    for offset in range(0, right.shape[1], 2 * LANES):
+        low0 = low1 = low2 = low3 = splat(0)
+        high0 = high1 = high2 = high3 = splat(0)
+        for k in range(left.shape[1]):
+            low = load(right[k], offset)
+            high = load(right[k], offset + LANES)
+            x0, x1, x2, x3 = splat(left[0, k]), splat(left[1, k]), splat(left[2, k]), splat(left[3, k])
+            low0 += x0 * low
+            low1 += x1 * low
+            low2 += x2 * low
+            low3 += x3 * low
+            high0 += x0 * high
+            high1 += x1 * high
+            high2 += x2 * high
+            high3 += x3 * high
+        _store_pair(out[0], offset, low0, high0, weight, accumulate)
+        _store_pair(out[1], offset, low1, high1, weight, accumulate)
+        _store_pair(out[2], offset, low2, high2, weight, accumulate)
+        _store_pair(out[3], offset, low3, high3, weight, accumulate)
+
+
+@helper
+def _store_pair(row: Array, offset: int, low: Vector, high: Vector, weight: float, accumulate: bool) -> None:
+    if accumulate:
+        low = load(row, offset) + splat(weight) * low
+        high = load(row, offset + LANES) + splat(weight) * high
+    store(row, offset, low)
+    store(row, offset + LANES, high)
+
+
+@helper
+def _floored_exp(x: Vector) -> Vector:
+    """The result is raised to FLOOR, unless x is -inf."""
+    return where_positive(x - splat(IMPOSSIBLE), exp(larger(x, splat(LOG_FLOOR))))
+
+
+@helper
+def _floored_product(left: Vector, right: Vector) -> Vector:
+    """The result is raised to FLOOR, unless a factor is zero."""
+    return where_positive(smaller(left, right), larger(left * right, splat(FLOOR)))

@@ -1,0 +1,1 @@
+"""The utterance, and the builders of the public corpora."""

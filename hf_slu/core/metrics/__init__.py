@@ -1,0 +1,1 @@
+"""Scores of tags, spans and intents."""

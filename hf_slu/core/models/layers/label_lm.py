@@ -1,0 +1,55 @@
+"""A trigram language model of labels, for Liu and Lane's eq. 4 to 6."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from hf_slu.core.crf.beam_search import START
+
+
+def count_trigrams(paths: Iterable[Sequence[int]]) -> Tensor:
+    """Rows of (first, second, third, count), with -1 before a sentence's start."""
+    counts = Counter(gram for path in paths for gram in zip([START, START, *path], [START, *path], path, strict=False))
+    return torch.tensor([[*gram, count] for gram, count in sorted(counts.items())], dtype=torch.long).view(-1, 4)
+
+
+class LabelLanguageModel:
+    """Witten-Bell interpolation of trigrams, bigrams and add-one unigrams. Histories keep their last row for START."""
+
+    def __init__(self, trigrams: Tensor, num_labels: int, weight: float) -> None:
+        first, second, third, counts = trigrams.T
+        table = torch.zeros(num_labels + 1, num_labels + 1, num_labels, device=trigrams.device)
+        table.index_put_((first, second, third), counts.float(), accumulate=True)
+        unigrams = (table.sum((0, 1)) + 1) / (table.sum() + num_labels)
+        bigrams, _ = _interpolate(table.sum(0), unigrams)
+        probabilities, backoff = _interpolate(table, bigrams)
+        # alpha log P(y) - log P(y_t): added to the network's log P(y_t | x), it gives the log of eq. 6.
+        self.scores = weight * probabilities.log() - unigrams.log()  # [first, second, third]
+        self.bigram_scores = weight * bigrams.log() - unigrams.log()
+        self.backoff_scores = weight * backoff.log()
+        self.seen = first % (num_labels + 1), second % (num_labels + 1), third
+
+    def best_completions(self, emissions: Tensor, lengths: Tensor, transitions: Tensor) -> Tensor:
+        """Viterbi's scores of all that follows each word, given its label and the one before: (batch, words, from, to).
+
+        An unseen trigram scores its history's back-off weight plus the bigram, and a seen one scores more. So a
+        step costs O(labels^2 + seen trigrams), and not O(labels^3).
+        """
+        batch, length, num_labels = emissions.shape
+        first, second, third = (part[self.seen[1] < num_labels] for part in self.seen)
+        best = emissions.new_zeros(batch, length, num_labels + 1, num_labels)
+        for t in reversed(range(1, length)):
+            ahead = best[:, t, :num_labels] + emissions[:, t, None] + transitions[:, :num_labels]  # [second, third]
+            unseen = self.backoff_scores[:, :num_labels] + (ahead + self.bigram_scores[:num_labels]).amax(2)[:, None]
+            seen = self.scores[first, second, third] + ahead[:, second, third]
+            either = unseen.flatten(1).scatter_reduce(1, (first * num_labels + second).expand_as(seen), seen, "amax")
+            best[:, t - 1] = either.view_as(unseen).masked_fill((lengths <= t)[:, None, None], 0)
+        return best
+
+
+def _interpolate(counts: Tensor, shorter: Tensor) -> tuple[Tensor, Tensor]:
+    kinds = (counts > 0).sum(-1, keepdim=True).clamp(min=1)
+    total = counts.sum(-1, keepdim=True) + kinds
+    return (counts + kinds * shorter) / total, (kinds / total)[..., 0]

@@ -1,0 +1,55 @@
+"""A bias on each word's labels, from counts of the training data.
+
+Word dropout teaches the network to doubt the little that it saw of a word, and that any label may have new words.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from hf_slu.assistant.constants import Constants
+from hf_slu.core.models.configuration import WordLevelConfig
+from hf_slu.core.text.word_encoder import PAD_ID
+
+_LEAST_NOVELTY = 0.08  # a small file may repeat a few values of an open class
+
+
+class WordPrior(nn.Module):
+    own: Tensor  # (words, labels): how often the word had the label
+    after: Tensor  # (words, labels): how often the next word had it; padding stands before a sentence
+    novelty: Tensor  # (labels,): the log of how often the label's word is a new one
+    shares: Tensor  # (labels,): of all the tags
+
+    def __init__(self, config: WordLevelConfig) -> None:
+        super().__init__()
+        self.config, self._constants = config, Constants.of(config.constants)
+        for name in ("own", "after"):
+            self.register_buffer(name, torch.zeros(config.vocab_size, config.num_labels))
+        self.register_buffer("novelty", torch.zeros(config.num_labels))
+        self.register_buffer("shares", torch.ones(config.num_labels))
+
+    def count(self, word_ids: Tensor, is_first: Tensor, labels: Tensor) -> None:
+        """Add sentences, given in a row."""
+        ones = torch.ones(len(labels))
+        self.own.index_put_((word_ids, labels), ones, accumulate=True)
+        self.after.index_put_((word_ids.roll(1).masked_fill(is_first, PAD_ID), labels), ones, accumulate=True)
+        totals = self.own.sum(0) + 1
+        self.novelty = (((self.own == 1).sum(0) + 0.5) / totals).clamp(min=_LEAST_NOVELTY).log()  # Good and Turing
+        self.shares = totals / totals.sum()
+
+    def forward(self, word_ids: Tensor) -> Tensor:
+        """(batch, words) to (batch, words, labels)."""
+        return self.of_words(word_ids) + self.after_words(nn.functional.pad(word_ids[:, :-1], (1, 0), value=PAD_ID))
+
+    def of_words(self, word_ids: Tensor) -> Tensor:
+        counts = self.own[word_ids].float()
+        seen = counts / counts.sum(-1, keepdim=True).clamp(min=1)
+        return self.config.word_prior * torch.where(
+            counts > 0, seen, self._constants.novelty_weight * self.novelty.float()
+        )
+
+    def after_words(self, word_ids: Tensor) -> Tensor:
+        """How much likelier than usual each label is there, with Witten and Bell's smoothing."""
+        counts = self.after[word_ids].float()
+        kinds = (counts > 0).sum(-1, keepdim=True).clamp(min=1)
+        lift = (counts / self.shares.float() + kinds) / (counts.sum(-1, keepdim=True) + kinds)
+        return self.config.word_prior * self._constants.context_weight * lift.log()

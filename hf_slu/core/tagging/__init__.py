@@ -1,0 +1,1 @@
+"""The Tagger's plain path: words, one decode, spans."""

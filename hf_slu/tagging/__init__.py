@@ -1,1 +1,0 @@
-"""The Tagger, which turns text into a result over any backend. It needs neither torch nor transformers."""
