@@ -9,11 +9,11 @@ from hf_slu.assistant.evaluation.actions import Actions, actions_text
 from hf_slu.assistant.evaluation.assessment import Assessment
 from hf_slu.assistant.evaluation.coverage import table_rows
 from hf_slu.assistant.evaluation.intent_scores import IntentConfusion
-from hf_slu.assistant.evaluation.provenance import figures
 from hf_slu.assistant.evaluation.report import html_report
 from hf_slu.assistant.evaluation.suspects import Suspect, SuspectSlot
 from hf_slu.cli.display import print_json, print_scores, print_table, printable
 from hf_slu.cli.flags import Parser
+from hf_slu.core.metrics.provenance import figures
 from hf_slu.core.metrics.scores import PrecisionRecall, Scores
 
 _THRESHOLD_COLUMNS = {

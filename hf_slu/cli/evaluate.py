@@ -12,12 +12,12 @@ from hf_slu.assistant.data.files import check_not_input
 from hf_slu.assistant.data.messages import read_messages
 from hf_slu.assistant.evaluation.assessment import Assessment
 from hf_slu.assistant.evaluation.comparison import Change, Comparison, compare
-from hf_slu.assistant.evaluation.provenance import caveat, figures
 from hf_slu.cli.assessment_display import add_scoring_flags, show_scores
 from hf_slu.cli.display import printable
 from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
 from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.metrics.provenance import caveat, figures
 
 logger = logging.getLogger(__name__)
 _INPUT_FLAGS = ("test_file", "dataset", "data_dir", "model", "compare", "schema", "off_topic_file")

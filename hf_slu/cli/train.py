@@ -12,10 +12,10 @@ from transformers import HfArgumentParser
 from transformers.hf_argparser import string_to_bool
 from transformers.utils.logging import disable_progress_bar
 
-from hf_slu.assistant.evaluation.provenance import VALIDATION_CAVEAT, figures
 from hf_slu.cli.assessment_display import print_thresholds
 from hf_slu.cli.display import print_scores
 from hf_slu.cli.flags import Parser
+from hf_slu.core.metrics.provenance import VALIDATION_CAVEAT, figures
 from hf_slu.training.run import train
 from hf_slu.training.settings import RECIPES, SETTING_GROUPS
 

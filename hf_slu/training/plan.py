@@ -16,12 +16,12 @@ from hf_slu.assistant.augmentation.phrasebook import Phrasebooks
 from hf_slu.assistant.calls.tools import Tool
 from hf_slu.assistant.data.messages import read_messages
 from hf_slu.assistant.data.tool_file import with_lists
-from hf_slu.assistant.evaluation.provenance import fingerprint
 from hf_slu.assistant.training.kept_text import without_old_text
 from hf_slu.assistant.training.merged_schema import note_unreadable, training_schema
 from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.data.corpora.addresses import ORIGINS
 from hf_slu.core.data.utterance import Corpus, intents_of
+from hf_slu.core.metrics.provenance import fingerprint
 from hf_slu.core.models.configuration import FORMAT_VERSION
 from hf_slu.core.saving.opening import open_model
 from hf_slu.core.tagging.options import read_now

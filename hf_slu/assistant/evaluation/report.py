@@ -13,8 +13,8 @@ from hf_slu.assistant.evaluation.assessment import Assessment
 from hf_slu.assistant.evaluation.coverage import table_rows
 from hf_slu.assistant.evaluation.intent_scores import IntentConfusion
 from hf_slu.assistant.evaluation.outcomes import Outcome
-from hf_slu.assistant.evaluation.provenance import figures
 from hf_slu.assistant.evaluation.suspects import num_worth_checking
+from hf_slu.core.metrics.provenance import figures
 from hf_slu.core.metrics.scores import Scores
 from hf_slu.core.metrics.statistics import reliability
 from hf_slu.core.text.labels import Span

@@ -9,8 +9,8 @@ from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from hf_slu.assistant.evaluation.provenance import FEWEST_FOR_VALIDATION, VALIDATION_CAVEAT, figures, fingerprint
 from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.metrics.provenance import FEWEST_FOR_VALIDATION, VALIDATION_CAVEAT, figures, fingerprint
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.saving.hub import usage_line

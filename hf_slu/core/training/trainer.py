@@ -12,7 +12,6 @@ from transformers import PrinterCallback, ProgressCallback
 from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from hf_slu.assistant.evaluation.outcomes import tagged_batches
-from hf_slu.assistant.evaluation.provenance import fingerprint
 from hf_slu.assistant.intents.fitting import KernelRow, fitted_threshold
 from hf_slu.assistant.training.calibration import COMMAND_THRESHOLD, NGRAM_TEMPERATURE, calibrate
 from hf_slu.assistant.training.kernel_rows import KernelFitter, take_kernel
@@ -20,6 +19,7 @@ from hf_slu.assistant.training.negation_fitting import fit_negation
 from hf_slu.assistant.training.sentence_tuning import tune_for_intents
 from hf_slu.core.crf.packing import Packing
 from hf_slu.core.data.utterance import Utterance, intents_of, to_utterances
+from hf_slu.core.metrics.provenance import fingerprint
 from hf_slu.core.metrics.scores import joint_scores
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.layers.decoder import LossOptions

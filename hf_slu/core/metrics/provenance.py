@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import Scores
-from hf_slu.core.tagging.backend import Facts
 
 FEWEST_FOR_VALIDATION = 100  # sentences; a score that was chosen on fewer is not shown
 VALIDATION_CAVEAT = "this data chose the checkpoint and the temperatures, which flatters its scores"
@@ -23,7 +22,7 @@ def fingerprint(utterances: Sequence[Utterance]) -> str:
     return digest.hexdigest()[:_FINGERPRINT_LENGTH]
 
 
-def caveat(config: Facts, utterances: Sequence[Utterance]) -> Scores:
+def caveat(config: object, utterances: Sequence[Utterance]) -> Scores:
     """Why a model's scores on these utterances are optimistic, if they are its training or validation data."""
     data_fingerprint = fingerprint(utterances)
     if data_fingerprint == getattr(config, "data_fingerprint", None):
