@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from hf_slu.registration import register_with_transformers as _register_with_transformers
 
 if TYPE_CHECKING:
-    from hf_slu.assistant.data.corpus import load_corpus as load_corpus
     from hf_slu.assistant.evaluation.assessment import evaluate_model as evaluate_model
     from hf_slu.assistant.grammar.typed_text import read_value as read_value
     from hf_slu.assistant.loading import load as load
     from hf_slu.core.crf.layer import CRF as CRF
+    from hf_slu.core.data.loading import load_corpus as load_corpus
     from hf_slu.core.metrics.metrics import IntentAccuracy as IntentAccuracy
     from hf_slu.core.metrics.metrics import TaggingMetric as TaggingMetric
     from hf_slu.core.models.configuration import BertLstmCrfConfig as BertLstmCrfConfig
@@ -48,7 +48,7 @@ _HOMES = {
     "cross_validate": "training.cross_validation",
     "evaluate_model": "assistant.evaluation.assessment",
     "load": "assistant.loading",
-    "load_corpus": "assistant.data.corpus",
+    "load_corpus": "core.data.loading",
     "read_value": "assistant.grammar.typed_text",
     "train": "training.run",
 }

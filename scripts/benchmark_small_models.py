@@ -27,7 +27,7 @@ from support.export_costs import bare_encoder, megabytes, worker
 
 import hf_slu
 from hf_slu.assistant.data.messages import read_messages
-from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.read_options import ReadOptions
 
 _SYLLABLES = [consonant + vowel for consonant in "bcdfghjklmnprstvwz" for vowel in "aeiou"]
 _FULLY_TRAINED = ("fast", "small", "liu-lane-2015", "noravesh-2023")

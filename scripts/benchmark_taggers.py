@@ -20,7 +20,7 @@ from support.export_costs import beside_exports
 from transformers import TrainerCallback, pipeline
 
 import hf_slu
-from hf_slu.core.data.utterance import to_utterances
+from hf_slu.core.data.dataset_rows import to_utterances
 
 _HERE = Path(__file__).parent
 _TARGET_F1 = 0.95

@@ -26,11 +26,11 @@ from support.experiments import (
 )
 
 import hf_slu
-from hf_slu.assistant.data.tool_file import read_tools
+from hf_slu.assistant.data.tools.tool_file import read_tools
 from hf_slu.assistant.evaluation.actions import action_scores, command_actions
 from hf_slu.assistant.exporting.export import export
 from hf_slu.assistant.values.schema import Schema
-from hf_slu.core.data.utterance import to_utterances
+from hf_slu.core.data.dataset_rows import to_utterances
 from hf_slu.core.metrics.statistics import auroc
 
 RECIPES = ("fast", "small", "few-shot")

@@ -28,8 +28,8 @@ from safetensors.torch import load_model, save_model
 import hf_slu
 from hf_slu.assistant.calls.tools import Tool
 from hf_slu.assistant.data.corpus import read_split
-from hf_slu.assistant.data.source import ReadOptions
-from hf_slu.assistant.data.tool_file import read_tools
+from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.assistant.data.tools.tool_file import read_tools
 from hf_slu.assistant.evaluation.actions import NOTHING, Action, Actions, action_scores, actions_text, call_actions
 from hf_slu.core.data.utterance import Utterance
 

@@ -16,8 +16,8 @@ from hassil import Intents, TextSlotList, recognize_best
 
 import hf_slu
 from hf_slu.assistant.data.corpus import read_split
-from hf_slu.assistant.data.source import ReadOptions
-from hf_slu.assistant.data.templates import with_fillings
+from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.assistant.data.templates.filling import with_fillings
 
 DEVICES = {
     **dict.fromkeys(("desk lamp", "porch light"), "light"),

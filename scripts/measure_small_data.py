@@ -30,7 +30,7 @@ from support.experiments import (
 
 import hf_slu
 from hf_slu.assistant.exporting.export import export
-from hf_slu.core.data.utterance import to_utterances
+from hf_slu.core.data.dataset_rows import to_utterances
 from hf_slu.core.metrics.statistics import auroc
 from hf_slu.training.settings import RECIPES
 

@@ -4,7 +4,7 @@ import os
 from importlib.util import find_spec
 from typing import Any
 
-from hf_slu.assistant.data.schema_file import schema_option
+from hf_slu.assistant.data.schemas.schema_file import schema_option
 from hf_slu.assistant.runtime.export_folder import find_export
 from hf_slu.core.tagging.backend import Backend
 from hf_slu.core.tagging.preprocessor import Preprocessor

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from hf_slu.assistant.data.messages import read_messages
-from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.cli.display import printable
 from hf_slu.cli.flags import Parser
 

@@ -6,7 +6,7 @@ from dataclasses import fields
 from itertools import takewhile
 from typing import Any, NoReturn
 
-from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.cli.display import printable
 from hf_slu.core.text.names import suggestion
 

@@ -7,12 +7,12 @@ from typing import Any
 from hf_slu.assistant.alignment.alignment_report import unaligned_line
 from hf_slu.assistant.alignment.previewing import preview
 from hf_slu.assistant.data.corpus import read_contents
-from hf_slu.assistant.data.files import counted
 from hf_slu.assistant.data.inspection import inspect_contents
-from hf_slu.assistant.data.source import Problem
 from hf_slu.assistant.values.schema import ANY_LABEL
 from hf_slu.cli.display import print_json, print_table, printable
 from hf_slu.cli.flags import Parser, add_corpus_flags, read_options
+from hf_slu.core.data.corpus_file import Problem
+from hf_slu.core.text.counting import counted
 
 _MOST_LISTED = 20  # of a list that can be as long as the data
 

@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from hf_slu.assistant.alignment.call_checks import faults
 from hf_slu.assistant.calls.tools import Json, Tool, tools_of
-from hf_slu.assistant.data.files import Contents, counted
+from hf_slu.assistant.data.files import Contents
 from hf_slu.assistant.data.messages import read_texts_or_rows
-from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.assistant.data.writing.writers import written
 from hf_slu.assistant.evaluation.suggestion import Suggestion, suggest
 from hf_slu.cli.display import print_json
@@ -20,6 +20,7 @@ from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger, positive
 from hf_slu.core.data.utterance import Slot, Utterance
 from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.text.counting import counted
 
 logger = logging.getLogger(__name__)
 _NOTICE = "These labels are the model's own guesses. Correct them, and add them to the training data."

@@ -15,7 +15,7 @@ from hf_slu.assistant.augmentation.command_labels import with_command_spans
 from hf_slu.assistant.augmentation.phrasebook import Phrasebooks
 from hf_slu.assistant.calls.tools import Tool
 from hf_slu.assistant.data.messages import read_messages
-from hf_slu.assistant.data.tool_file import with_lists
+from hf_slu.assistant.data.tools.tool_file import with_lists
 from hf_slu.assistant.training.kept_text import without_old_text
 from hf_slu.assistant.training.merged_schema import note_unreadable, training_schema
 from hf_slu.assistant.values.schema import Schema

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, Union, get_args, get_origin, get_type_hints
 import yaml
 
 from hf_slu.assistant.data.parsing.yaml_nodes import yaml_documents
-from hf_slu.assistant.data.source import ReadOptions, Source
+from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.assistant.data.source import Source
 from hf_slu.core.models.configuration import FORMAT_VERSION
 from hf_slu.core.models.models import MODEL_CLASSES
 from hf_slu.core.text.names import suggestion

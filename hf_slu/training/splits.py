@@ -6,9 +6,9 @@ from collections import Counter
 from dataclasses import fields, replace
 
 from hf_slu.assistant.data.corpus import choose_split, read_contents, read_split
-from hf_slu.assistant.data.declarations import Declarations
 from hf_slu.assistant.data.files import read_path
-from hf_slu.assistant.data.templates import with_fillings
+from hf_slu.assistant.data.schemas.declarations import Declarations
+from hf_slu.assistant.data.templates.filling import with_fillings
 from hf_slu.core.data.utterance import Corpus, Utterance, intents_of, labels_of
 from hf_slu.core.text.labels import OUTSIDE, is_bio
 from hf_slu.training.settings import DataSettings

@@ -9,11 +9,12 @@ from tiny import write_jsonl
 import hf_slu
 from hf_slu.assistant.alignment.value_alignment import ValueAlignment
 from hf_slu.assistant.data.corpus import read_corpus
-from hf_slu.assistant.data.source import ReadOptions
-from hf_slu.assistant.data.templates import with_fillings
-from hf_slu.assistant.data.tool_file import read_tools
+from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.assistant.data.templates.filling import with_fillings
+from hf_slu.assistant.data.tools.tool_file import read_tools
 from hf_slu.assistant.values.schema import Schema
-from hf_slu.core.data.utterance import Call, Implied, Piece, Utterance, to_utterances
+from hf_slu.core.data.dataset_rows import to_utterances
+from hf_slu.core.data.utterance import Call, Implied, Piece, Utterance
 
 TEXTS = [
     f"{verb} my {thing}" for verb in ("show", "open", "list", "find") for thing in ("orders", "parcels", "purchases")

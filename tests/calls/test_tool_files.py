@@ -5,7 +5,7 @@ import pytest
 from tiny import write_jsonl
 
 import hf_slu
-from hf_slu.assistant.data.tool_file import read_tools
+from hf_slu.assistant.data.tools.tool_file import read_tools
 
 ROOM = {"type": "object", "properties": {"room": {"type": "string", "enum": ["hall", "gym"]}}, "required": ["room"]}
 ITEM = {"type": "object", "properties": {"name": {"type": "string"}, "amount": {"type": "integer"}}}

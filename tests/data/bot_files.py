@@ -4,7 +4,7 @@ import json
 import zipfile
 
 from hf_slu.assistant.data.files import read_path
-from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.core.data.utterance import pieces_of
 
 

@@ -22,7 +22,7 @@ from data.bot_files import (
 from data.corpus_files import VARIANTS
 from tiny import SHARED, needs_shared
 
-from hf_slu.assistant.data.templates import with_fillings
+from hf_slu.assistant.data.templates.filling import with_fillings
 
 
 def schema(contents):

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_slu.assistant.data.inspection import inspect_contents
-from hf_slu.assistant.data.templates import with_fillings
+from hf_slu.assistant.data.templates.filling import with_fillings
 
 SAMPLES = {
     **{name: {name: text} for name, text in (FILES | INTENT_FILES).items()},

@@ -9,9 +9,9 @@ from tiny import SHARED, needs_shared
 
 from hf_slu.assistant.data.files import read_path
 from hf_slu.assistant.data.inspection import inspect_contents
-from hf_slu.assistant.data.placeholders import pattern_examples, placeholder_values
-from hf_slu.assistant.data.source import ReadOptions
-from hf_slu.assistant.data.templates import with_fillings
+from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.assistant.data.templates.filling import with_fillings
+from hf_slu.assistant.data.templates.placeholders import pattern_examples, placeholder_values
 
 LIGHTS = """language: en
 intents:

@@ -5,12 +5,14 @@ import json
 
 import pytest
 
-from hf_slu.assistant.data.corpus import load_corpus, read_contents
+from hf_slu.assistant.data.corpus import read_contents
 from hf_slu.assistant.data.files import read_path
 from hf_slu.assistant.data.inspection import inspect_contents
-from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.assistant.data.writing.writers import written
-from hf_slu.core.data.utterance import Call, Command, to_utterances
+from hf_slu.core.data.dataset_rows import to_utterances
+from hf_slu.core.data.loading import load_corpus
+from hf_slu.core.data.utterance import Call, Command
 
 ROWS = [
     {

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hf_slu.assistant.data.files import read_path
-from hf_slu.assistant.data.source import ReadOptions
+from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.assistant.data.writing.writers import WRITERS
 
 ALPHABET = "ab7 .,;:#=\"'[]\t\n\u00a0\u2028é北"

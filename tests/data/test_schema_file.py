@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from hf_slu.assistant.data.schema_file import schema_option
+from hf_slu.assistant.data.schemas.schema_file import schema_option
 
 
 def read(tmp_path, text):

@@ -7,7 +7,7 @@ import pytest
 from hf_slu.assistant.augmentation.clauses import clauses_of, text_of
 from hf_slu.assistant.augmentation.framing import Framer
 from hf_slu.assistant.augmentation.phrasebook import Phrasebook
-from hf_slu.assistant.data.source import DEFAULT_SPLITTER
+from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.data.utterance import Slot, Utterance
 
 LANGUAGES = ("de", "en", "es", "fr", "it", "nl", "pt", "zh")

@@ -9,10 +9,10 @@ import torch
 from tiny import approximately, released_model, write_jsonl
 
 import hf_slu
-from hf_slu.assistant.data.source import DEFAULT_SPLITTER
 from hf_slu.assistant.training.kept_text import with_kept_text, without_old_text
 from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.data.utterance import Piece, Utterance, joined
 from hf_slu.core.saving.opening import open_model
 from hf_slu.core.text.word_settings import WordSettings

@@ -11,11 +11,11 @@ from tiny import labelled, rasa_file, travel_corpus, weights, write_jsonl
 from transformers import EarlyStoppingCallback
 
 import hf_slu
-from hf_slu.assistant.data.source import DEFAULT_SPLITTER
 from hf_slu.assistant.intents import fitting
 from hf_slu.assistant.intents.ngrams import BLOCK, NgramIndex, Ngrams
 from hf_slu.assistant.training import sentence_tuning
 from hf_slu.assistant.training.kernel_rows import name_examples
+from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.models.layers.word_prior import WordPrior
 
 BOT = {

@@ -16,7 +16,7 @@ from transformers import (
 )
 
 import hf_slu
-from hf_slu.core.data.utterance import to_utterances
+from hf_slu.core.data.dataset_rows import to_utterances
 from hf_slu.core.training.examples import Examples
 
 

@@ -4,9 +4,9 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 
 from hf_slu.assistant.calls.tools import Json, Tool
-from hf_slu.assistant.data.files import counted
-from hf_slu.assistant.data.tool_file import read_tools, tools_shown_by
+from hf_slu.assistant.data.tools.tool_file import read_tools, tools_shown_by
 from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.text.counting import counted
 from hf_slu.core.text.names import suggestion
 
 logger = logging.getLogger(__name__)

@@ -12,11 +12,11 @@ import regex
 
 from hf_slu.assistant.calls.readings import TEXT, Range, Reading, Said, form_of, value_of
 from hf_slu.assistant.calls.tools import Argument, Json, Tool
-from hf_slu.assistant.data.source import DEFAULT_SPLITTER
 from hf_slu.assistant.grammar.typed_text import TypedText
 from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.lexicon import Lexicon
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.text.alignment import words_touched
 from hf_slu.core.text.labels import Span

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from hf_slu.assistant.calls.readings import TEXT
 from hf_slu.assistant.calls.tools import Argument, Tool
-from hf_slu.assistant.data.source import DEFAULT_SPLITTER
 from hf_slu.assistant.grammar.typed_text import examples
 from hf_slu.assistant.intents.fitting import name_text
+from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.data.utterance import Call, Slot, Utterance
 
 _ENOUGH_EXAMPLES = 2  # of an argument: more made-up ones would outweigh the user's own

@@ -6,11 +6,12 @@ from hf_slu.assistant.alignment.alignment_report import AlignmentReport, describ
 from hf_slu.assistant.alignment.call_checks import faults
 from hf_slu.assistant.alignment.value_alignment import ValueAlignment
 from hf_slu.assistant.data.files import Contents
-from hf_slu.assistant.data.source import Problem, ReadOptions
-from hf_slu.assistant.data.templates import with_fillings
-from hf_slu.assistant.data.tool_file import read_tools
+from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.assistant.data.templates.filling import with_fillings
+from hf_slu.assistant.data.tools.tool_file import read_tools
 from hf_slu.assistant.training.merged_schema import training_schema
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.corpus_file import Problem
 from hf_slu.core.tagging.options import read_now
 
 

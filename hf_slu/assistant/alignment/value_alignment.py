@@ -19,11 +19,11 @@ from hf_slu.assistant.alignment.context_values import IN_THE_PROMPT, context_val
 from hf_slu.assistant.alignment.declared_examples import declared_examples, flag_examples
 from hf_slu.assistant.calls.readings import TEXT, Reading
 from hf_slu.assistant.calls.tools import Argument, Tool
-from hf_slu.assistant.data.source import DEFAULT_SPLITTER
 from hf_slu.assistant.grammar.typed_text import check_hours
 from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.replies import reply_words, small_words
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.data.utterance import Call, Slot, Utterance
 
 _NEVER_ALIASES = ("articles", "lists", "pronouns", "closers")  # lists of a language's file, beside its small words

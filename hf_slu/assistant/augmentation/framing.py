@@ -20,10 +20,10 @@ from hf_slu.assistant.augmentation.clauses import (
     words_of,
 )
 from hf_slu.assistant.augmentation.phrasebook import Phrasebook
-from hf_slu.assistant.data.source import DEFAULT_SPLITTER
 from hf_slu.assistant.grammar.typed_text import TypedText
 from hf_slu.assistant.values.lexicon import Lexicon
 from hf_slu.assistant.values.replies import small_words
+from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.data.utterance import Command, Utterance
 
 # How often a command gets a frame of each kind. Only `harmless` leaves it meant.

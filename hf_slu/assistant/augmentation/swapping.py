@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from hf_slu.assistant.data.placeholders import placeholder_values
+from hf_slu.assistant.data.templates.placeholders import placeholder_values
 from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.data.utterance import Slot, Utterance
 from hf_slu.core.tagging.preprocessor import Preprocessor

@@ -1,1 +1,1 @@
-"""Utterances, and the readers, writers and `datasets` builders that carry them."""
+"""Reading and writing users' files and the exports of bot platforms. Start at `corpus.py`."""

@@ -13,7 +13,8 @@ from hf_slu.assistant.data.parsing.archives import AnyPath, children
 from hf_slu.assistant.data.parsing.offsets import counts_utf16
 from hf_slu.assistant.data.platforms.rasa_markdown import is_rasa_markdown
 from hf_slu.assistant.data.read_options import ReadOptions
-from hf_slu.assistant.data.source import InvalidUtteranceError, NotDataError, Source
+from hf_slu.assistant.data.source import NotDataError, Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 
 _NOT_DATA_FILE = re.compile(
     r"(?i)(?:readme|licen[sc]e)\b.*"

@@ -10,12 +10,12 @@ from typing import Any, TypedDict
 import numpy as np
 
 from hf_slu.assistant.data.files import Contents
-from hf_slu.assistant.data.schema_file import schema_option
-from hf_slu.assistant.data.source import Problem
-from hf_slu.assistant.data.unreadable import unreadable_values
+from hf_slu.assistant.data.schemas.schema_file import schema_option
+from hf_slu.assistant.data.schemas.unreadable import unreadable_values
 from hf_slu.assistant.languages.language_files import check_languages
 from hf_slu.assistant.values.entries import Entry, parse_entries, served_labels
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.corpus_file import Problem
 from hf_slu.core.data.utterance import Utterance, labels_of
 from hf_slu.core.text.labels import is_bio
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TextIO
 
 from hf_slu.assistant.data.files import read_path
-from hf_slu.assistant.data.read_options import ENCODING_ADVICE, USUAL_ENCODINGS, ReadOptions
+from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.core.data.corpus_file import ENCODING_ADVICE, USUAL_ENCODINGS
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.text.words import MAX_CHARACTERS
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-USUAL_ENCODINGS = "Windows saves `ANSI` as cp1252 in the West, and `Unicode` as utf-16."
-ENCODING_ADVICE = f"Save it as UTF-8, or if it is not a schema, name its encoding with --encoding. {USUAL_ENCODINGS}"
 OFFSET_UNITS = ("characters", "utf16")
 
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from hf_slu.assistant.calls.tools import Json, Tool
-from hf_slu.assistant.data.tool_file import with_lists
+from hf_slu.assistant.data.tools.tool_file import with_lists
 from hf_slu.assistant.evaluation.slot_values import same_value
 from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.data.utterance import Utterance

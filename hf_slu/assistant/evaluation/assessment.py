@@ -15,7 +15,8 @@ from hf_slu.assistant.evaluation.intent_scores import intent_scores, off_topic_s
 from hf_slu.assistant.evaluation.outcomes import REFUSED, Outcome, tagged_batches, top_score
 from hf_slu.assistant.evaluation.slot_values import values_right
 from hf_slu.assistant.loading import load
-from hf_slu.core.data.utterance import Utterance, labels_of, to_utterances
+from hf_slu.core.data.dataset_rows import to_utterances
+from hf_slu.core.data.utterance import Utterance, labels_of
 from hf_slu.core.metrics.provenance import caveat
 from hf_slu.core.metrics.scores import PrecisionRecall, Scores, joint_scores, precision_recall
 from hf_slu.core.metrics.statistics import (

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
-from hf_slu.assistant.data.source import default_words
 from hf_slu.assistant.evaluation.actions import (
     Action,
     Actions,
@@ -15,6 +14,7 @@ from hf_slu.assistant.evaluation.actions import (
     slot_arguments,
 )
 from hf_slu.assistant.values.seen_values import value_digest
+from hf_slu.core.data.corpus_file import default_words
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import scored_units
 from hf_slu.core.tagging.tagged_batch import TaggedBatch

@@ -4,15 +4,15 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from hf_slu.assistant.data.declarations import Declarations, needs_a_type
-from hf_slu.assistant.data.files import counted
-from hf_slu.assistant.data.schema_file import schema_option
-from hf_slu.assistant.data.source import ReadOptions
-from hf_slu.assistant.data.unreadable import unreadable_values
+from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.assistant.data.schemas.declarations import Declarations, needs_a_type
+from hf_slu.assistant.data.schemas.schema_file import schema_option
+from hf_slu.assistant.data.schemas.unreadable import unreadable_values
 from hf_slu.assistant.languages.language_files import check_languages
 from hf_slu.assistant.values.entries import Entry, SchemaError, parse_entries, served_labels
 from hf_slu.assistant.values.schema import ANY_LABEL, Schema
 from hf_slu.core.data.utterance import Utterance, labels_of
+from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import LabelScheme
 from hf_slu.core.text.names import choices, suggestion
 

@@ -1,1 +1,1 @@
-"""The utterance, and the builders of the public corpora."""
+"""Utterances, their form as a `datasets.Dataset`, `load_corpus`, and the public corpora."""

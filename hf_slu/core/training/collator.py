@@ -9,7 +9,8 @@ import torch
 from hf_slu.assistant.augmentation.clauses import WITHDRAWN
 from hf_slu.assistant.augmentation.command_labels import word_commands
 from hf_slu.assistant.intents.stretches import COMMAND_LABELS
-from hf_slu.core.data.utterance import Utterance, row_utterance
+from hf_slu.core.data.dataset_rows import row_utterance
+from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.text.alignment import words_touched
 from hf_slu.core.text.labels import IGNORED, OUTSIDE, LabelScheme, Span

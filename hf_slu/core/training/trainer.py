@@ -18,7 +18,8 @@ from hf_slu.assistant.training.kernel_rows import KernelFitter, take_kernel
 from hf_slu.assistant.training.negation_fitting import fit_negation
 from hf_slu.assistant.training.sentence_tuning import tune_for_intents
 from hf_slu.core.crf.packing import Packing
-from hf_slu.core.data.utterance import Utterance, intents_of, to_utterances
+from hf_slu.core.data.dataset_rows import to_utterances
+from hf_slu.core.data.utterance import Utterance, intents_of
 from hf_slu.core.metrics.provenance import fingerprint
 from hf_slu.core.metrics.scores import joint_scores
 from hf_slu.core.models.base import SluModel

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Collection, Sequence
 
-from hf_slu.assistant.data.files import counted
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.text.alignment import character_spans
+from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import OUTSIDE
 from hf_slu.core.text.word_settings import WordSettings
 from hf_slu.core.text.words import WordSplitter, is_decoration

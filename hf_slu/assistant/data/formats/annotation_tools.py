@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypeGuard, TypeVar
 
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.text.alignment import character_spans, find_words
 from hf_slu.core.text.labels import is_bio
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from hf_slu.assistant.data.formats.records import SPLIT_NAMES, read_record
 from hf_slu.assistant.data.parsing.archives import starts_with
 from hf_slu.assistant.data.source import Source
-from hf_slu.core.data.utterance import named_columns
+from hf_slu.core.data.dataset_rows import named_columns, rows_of
 
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict
@@ -50,9 +50,7 @@ def read_datasets(source: Source, datasets: "Dataset | DatasetDict") -> None:
         if split is None and len(by_name) > 1:
             source.note(f"the split {name!r} is not used")
             continue
-        columns = named_columns(dataset)
-        for number, cells in enumerate(zip(*columns.values(), strict=True), 1):
-            record = dict(zip(columns, cells, strict=True))
+        for number, record in enumerate(rows_of(named_columns(dataset)), 1):
             if split:
                 record["partition"] = split
             with source.at(number):

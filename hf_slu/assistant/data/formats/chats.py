@@ -8,7 +8,8 @@ from typing import Any
 
 from hf_slu.assistant.data.formats.requests import parse_call
 from hf_slu.assistant.data.parsing.cells import as_list
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.utterance import Call
 
 CHAT_NAMES = ("messages", "prompt", "completion")

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from hf_slu.assistant.data.formats.grid import Grid, Row, holds_phrases
 from hf_slu.assistant.data.formats.records import INTENT_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES
-from hf_slu.assistant.data.parsing.iob_tags import is_span_tag
-from hf_slu.assistant.data.source import Source, words_of
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import words_of
+from hf_slu.core.data.iob_tags import is_span_tag
 from hf_slu.core.text.semtags import are_semtags
 
 SENTENCE_NAMES = (

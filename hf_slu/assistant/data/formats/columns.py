@@ -10,8 +10,9 @@ from typing import NamedTuple
 from hf_slu.assistant.data.formats.column_roles import ColumnRoles, cell_at, find_roles, repaired_cells
 from hf_slu.assistant.data.formats.grid import Grid, Row, is_keyed_comment
 from hf_slu.assistant.data.formats.records import SPLIT_NAMES, TEXT_NAMES
-from hf_slu.assistant.data.parsing.iob_tags import is_span_tag
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
+from hf_slu.core.data.iob_tags import is_span_tag
 
 _METADATA_COMMENT = re.compile(r"#\s*(intent|text|raw sent|partition|text_json|intent_json)\s*[=:](.*)", re.IGNORECASE)
 _RANGE_OR_EMPTY_NODE = re.compile(r"\d+[-.]\d+")  # CoNLL-U's positions such as 1-2 and 1.1

@@ -16,7 +16,8 @@ from hf_slu.assistant.data.formats.records import (
     TOKEN_NAMES,
     column_name,
 )
-from hf_slu.assistant.data.source import Source, words_of
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import words_of
 
 _KNOWN_NAMES = {*TOKEN_NAMES, *TEXT_NAMES, *MARKUP_NAMES, *TAG_NAMES, *INTENT_NAMES, *CATEGORY_NAMES}
 _WORD_COLUMN_NAMES = TOKEN_NAMES + TEXT_NAMES + MARKUP_NAMES

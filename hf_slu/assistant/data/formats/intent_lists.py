@@ -22,9 +22,10 @@ from hf_slu.assistant.data.formats.records import (
     holds_text,
     read_record,
 )
-from hf_slu.assistant.data.parsing.iob_tags import is_span_tag
 from hf_slu.assistant.data.parsing.trees import JsonObject, JsonValue, Node, json_tree, json_value, objects_in
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
+from hf_slu.core.data.iob_tags import is_span_tag
 
 # The keys of a group, in order of preference. They are compared in lower case and without separators.
 _NAME_KEYS = ("tag", "intent", "intentname", "name", "label", "tags", "category", "class", "title", "id")

@@ -10,7 +10,8 @@ from hf_slu.assistant.data.formats.records import RECORD_LISTS, holds_text, read
 from hf_slu.assistant.data.parsing.trees import TOO_DEEP, JsonObject, JsonValue, not_json, parse_json
 from hf_slu.assistant.data.platforms.rasa import declare_lookup_file, declare_rasa
 from hf_slu.assistant.data.platforms.snips import is_snips_json, read_snips_json
-from hf_slu.assistant.data.source import InvalidUtteranceError, NotDataError, Source
+from hf_slu.assistant.data.source import NotDataError, Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 
 _RECORD_START = re.compile(r'\{\s*"|\[\s*"')
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\]++|\\.)*+"|[{}]')

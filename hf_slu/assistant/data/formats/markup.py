@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.utterance import Part, Piece, Slot, joined
 
 # `[text](label)`, `[text](label:value)`, `[text]{"entity": ...}` or `[text][{"entity": ...}, ...]`.

@@ -11,9 +11,10 @@ from hf_slu.assistant.data.formats.chats import CHAT_NAMES, chat_messages, chat_
 from hf_slu.assistant.data.formats.markup import SEVERAL_ENTITIES, parse_markup, rasa_label
 from hf_slu.assistant.data.formats.requests import apply_request, take_request
 from hf_slu.assistant.data.parsing.cells import as_list
-from hf_slu.assistant.data.parsing.iob_tags import is_span_tag
 from hf_slu.assistant.data.parsing.offsets import Marked, placed
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source, words_of
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError, words_of
+from hf_slu.core.data.iob_tags import is_span_tag
 from hf_slu.core.data.utterance import Slot, Utterance
 
 TOKEN_NAMES = ("tokens", "words", "token", "word", "form", "seq.in", "seq_in")

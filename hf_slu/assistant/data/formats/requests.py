@@ -10,10 +10,11 @@ from datetime import date
 from itertools import pairwise
 from typing import Any
 
-from hf_slu.assistant.data.parsing.cells import as_list, language_of, moment_of
+from hf_slu.assistant.data.parsing.cells import as_list, language_of
 from hf_slu.assistant.data.parsing.offsets import Marked, placed
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
-from hf_slu.core.data.utterance import Call, Command, Slot, Utterance
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
+from hf_slu.core.data.utterance import Call, Command, Slot, Utterance, moment_of
 
 REQUEST_NAMES = ("commands", "calls", "now", "language")
 _ARGUMENT_NAMES = ("arguments", "input", "args", "parameters")

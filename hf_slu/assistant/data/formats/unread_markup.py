@@ -2,7 +2,8 @@
 
 import re
 
-from hf_slu.assistant.data.source import Problem, Source
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import Problem
 from hf_slu.core.data.utterance import Utterance, pieces_of
 
 _TEMPLATE_MARK = re.compile(

@@ -18,7 +18,8 @@ from hf_slu.assistant.data.formats.records import (
     TOKEN_NAMES,
     read_record,
 )
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.text.semtags import are_semtags
 
 _SPAN_TAG_OR_MARKUP = re.compile(r"^O$|^[BI]-|\[")

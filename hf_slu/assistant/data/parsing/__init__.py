@@ -1,1 +1,1 @@
-"""The parsers that several formats share: JSON and YAML trees, zip files, offsets, tag schemes and templates."""
+"""The parsers that several formats share: JSON and YAML trees, zip files, offsets and cells."""

@@ -1,10 +1,9 @@
-"""Lists, times and languages in the cells of a table."""
+"""Lists and languages in the cells of a table."""
 
 import ast
 import json
 import re
 from contextlib import suppress
-from datetime import date, datetime
 from functools import lru_cache
 from typing import Any
 
@@ -35,17 +34,6 @@ def _with_commas(printed_list: str) -> str:
     strings = _STRING_LITERAL.findall(printed_list)
     numbers = without_strings.strip()[1:-1].split()
     return f"[{', '.join(strings or numbers)}]"
-
-
-def moment_of(cell: object) -> str | None:
-    """Return the cell's date or time in ISO 8601, or None if it holds none."""
-    text = cell.isoformat() if isinstance(cell, date) else str(cell).strip()
-    try:
-        datetime.fromisoformat(text)
-    except ValueError:
-        return None
-    # ISO 8601 also allows `20260309`, but in a table that may be any number.
-    return text if text[4] == "-" else None
 
 
 def language_of(cell: object) -> str | None:

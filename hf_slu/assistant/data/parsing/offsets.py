@@ -9,7 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source, is_inside_word
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError, is_inside_word
 from hf_slu.core.data.utterance import Slot
 
 _TWO_UNIT_CHARACTER = re.compile("[\U00010000-\U0010ffff]")

@@ -11,11 +11,12 @@ from typing import NamedTuple
 from hf_slu.assistant.data.formats.markup import template_parts
 from hf_slu.assistant.data.languages import choose_language
 from hf_slu.assistant.data.parsing.archives import AnyPath, children
-from hf_slu.assistant.data.parsing.template_syntax import parse_template
 from hf_slu.assistant.data.parsing.trees import Node, json_object, json_tree, objects_in
 from hf_slu.assistant.data.platforms.export_fields import optional_text
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
-from hf_slu.assistant.data.system_types import bind
+from hf_slu.assistant.data.schemas.system_types import bind
+from hf_slu.assistant.data.source import Source
+from hf_slu.assistant.data.templates.template_syntax import parse_template
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.utterance import Blank, Choice, Part, Piece
 
 _PLACEHOLDER = re.compile(r"\{(?:(?P<text>[^{}|]*)\|)?(?P<slot>[^{}|]+)\}")  # old Alexa skills write `{ferns|plant}`

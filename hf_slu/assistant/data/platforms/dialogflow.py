@@ -15,8 +15,8 @@ from hf_slu.assistant.data.languages import choose_language, with_root
 from hf_slu.assistant.data.parsing.archives import AnyPath, children
 from hf_slu.assistant.data.parsing.trees import Node, json_tree, objects_in
 from hf_slu.assistant.data.platforms.export_fields import empty_node, optional_text
+from hf_slu.assistant.data.schemas.system_types import bind, is_built_in
 from hf_slu.assistant.data.source import Source
-from hf_slu.assistant.data.system_types import bind, is_built_in
 from hf_slu.core.data.utterance import Blank, Piece, joined
 
 _LANGUAGE_FILE = re.compile(r"(?P<name>.+)_(?:usersays|entries)_(?P<language>[a-zA-Z]{2,3}(?:-\w+)*)\.json")

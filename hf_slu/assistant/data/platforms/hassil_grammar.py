@@ -10,11 +10,12 @@ from hassil import parse_sentence
 from hassil.expression import Alternative, Expression, Group, ListReference, Permutation, RuleReference, TextChunk
 from hassil.parser import ParseError
 
-from hf_slu.assistant.data.parsing.template_syntax import expansions
 from hf_slu.assistant.data.parsing.trees import Node
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
-from hf_slu.assistant.data.system_types import bind
+from hf_slu.assistant.data.schemas.system_types import bind
+from hf_slu.assistant.data.source import Source
+from hf_slu.assistant.data.templates.template_syntax import expansions
 from hf_slu.assistant.languages.typed_libraries import library
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.utterance import Blank, Choice, Implied, Part, Piece
 
 if TYPE_CHECKING:

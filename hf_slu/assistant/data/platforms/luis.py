@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from hf_slu.assistant.data.matching import ListMatcher
 from hf_slu.assistant.data.parsing.offsets import Marked, placed
-from hf_slu.assistant.data.parsing.template_syntax import parse_template
 from hf_slu.assistant.data.parsing.trees import Node, json_object, json_tree, objects_in
 from hf_slu.assistant.data.platforms.export_fields import optional_text, sampled_annotations
+from hf_slu.assistant.data.schemas.matching import ListMatcher
+from hf_slu.assistant.data.schemas.system_types import bind
 from hf_slu.assistant.data.source import Source
-from hf_slu.assistant.data.system_types import bind
+from hf_slu.assistant.data.templates.template_syntax import parse_template
 from hf_slu.core.data.utterance import Blank, Slot
 
 _PREBUILT_PREFIX = "builtin."

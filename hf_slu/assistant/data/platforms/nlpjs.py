@@ -5,11 +5,11 @@ from collections.abc import Collection
 from functools import partial
 
 from hf_slu.assistant.data.formats.markup import template_parts
-from hf_slu.assistant.data.matching import ListMatcher
 from hf_slu.assistant.data.parsing.trees import Node, json_object, json_tree, objects_in
 from hf_slu.assistant.data.platforms.export_fields import optional_text
+from hf_slu.assistant.data.schemas.matching import ListMatcher
+from hf_slu.assistant.data.schemas.system_types import bind
 from hf_slu.assistant.data.source import Source
-from hf_slu.assistant.data.system_types import bind
 from hf_slu.core.data.utterance import Blank, Choice, Part, Piece
 
 _REFERENCE = re.compile(r"(?<![\w@])@(?P<name>\w+(?:-\w+)*)|%(?P<old_name>[^\W\d]\w*)%")  # version 3 wrote `%hero%`

@@ -12,10 +12,11 @@ from pathlib import PurePosixPath
 
 from hf_slu.assistant.data.languages import choose_language, named_language
 from hf_slu.assistant.data.parsing.archives import AnyPath, children
-from hf_slu.assistant.data.parsing.template_syntax import expansions, parse_template
 from hf_slu.assistant.data.parsing.trees import json_object, json_tree
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
-from hf_slu.assistant.data.system_types import bind
+from hf_slu.assistant.data.schemas.system_types import bind
+from hf_slu.assistant.data.source import Source
+from hf_slu.assistant.data.templates.template_syntax import expansions, parse_template
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.utterance import Blank, Choice, Part, Piece
 
 _USED_SUFFIXES = (".intent", ".entity")

@@ -12,8 +12,9 @@ from hf_slu.assistant.data.formats.records import SPLIT_NAMES
 from hf_slu.assistant.data.parsing.archives import AnyPath
 from hf_slu.assistant.data.parsing.yaml_nodes import rest_of_line, whole_scalar, yaml_documents, yaml_lines
 from hf_slu.assistant.data.platforms.export_fields import SAMPLED_CHARACTERS
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
+from hf_slu.assistant.data.source import Source
 from hf_slu.assistant.values.schema import ANY_LABEL
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 
 # `convert --to rasa` keeps what Rasa has no word for in comments, in metadata, and under an intent of this name.
 COMMENT = "# hf-slu: "

@@ -4,7 +4,8 @@ import re
 
 from hf_slu.assistant.data.platforms.export_fields import SAMPLED_CHARACTERS
 from hf_slu.assistant.data.platforms.rasa import declare_lookup_file, read_rasa_example, reading_line
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 
 _SECTION = re.compile(
     r"^[ \t]*+#{2,}+[ \t]*+(?P<kind>intent|synonym|regex|lookup)[ \t]*+:(?P<name>.*)", re.MULTILINE | re.IGNORECASE

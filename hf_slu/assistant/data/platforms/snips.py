@@ -7,8 +7,8 @@ from hf_slu.assistant.data.formats.markup import template_parts
 from hf_slu.assistant.data.parsing.trees import Node, json_object, json_tree, yaml_trees
 from hf_slu.assistant.data.platforms.export_fields import SAMPLED_CHARACTERS
 from hf_slu.assistant.data.platforms.rasa import has_nlu_section
+from hf_slu.assistant.data.schemas.system_types import bind
 from hf_slu.assistant.data.source import Source
-from hf_slu.assistant.data.system_types import bind
 from hf_slu.core.data.utterance import Blank, Part, Piece, joined
 
 # A slot is `[label:entity](text)`, where the entity and the text may be left out.

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 
 from hf_slu.assistant.data.formats.markup import template_parts
-from hf_slu.assistant.data.matching import ListMatcher
 from hf_slu.assistant.data.parsing.offsets import Marked, placed
 from hf_slu.assistant.data.parsing.trees import Node, json_object, json_tree, objects_in
 from hf_slu.assistant.data.platforms.export_fields import optional_text
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
-from hf_slu.assistant.data.system_types import bind
+from hf_slu.assistant.data.schemas.matching import ListMatcher
+from hf_slu.assistant.data.schemas.system_types import bind
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.utterance import Blank, Part, Piece, Slot
 
 _SYSTEM_PREFIX = "sys-"

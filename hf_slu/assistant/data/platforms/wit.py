@@ -11,8 +11,8 @@ from hf_slu.assistant.data.parsing.archives import AnyPath, children
 from hf_slu.assistant.data.parsing.offsets import Marked, placed
 from hf_slu.assistant.data.parsing.trees import Node, json_object, json_tree, objects_in
 from hf_slu.assistant.data.platforms.export_fields import SAMPLED_RECORDS, optional_text, sampled_annotations
+from hf_slu.assistant.data.schemas.system_types import bind
 from hf_slu.assistant.data.source import Source
-from hf_slu.assistant.data.system_types import bind
 from hf_slu.core.data.utterance import Slot
 
 _QUOTED = re.compile(r'".*"', re.DOTALL)

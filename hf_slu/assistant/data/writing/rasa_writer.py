@@ -12,13 +12,16 @@ from pathlib import Path
 
 import yaml
 
-from hf_slu.assistant.data.files import Contents, counted
+from hf_slu.assistant.data.files import Contents
 from hf_slu.assistant.data.formats.markup import parse_rasa
 from hf_slu.assistant.data.platforms.rasa import COMMENT, METADATA_KEY, NO_INTENT
-from hf_slu.assistant.data.source import InvalidUtteranceError, ReadOptions, Source, default_words
+from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.assistant.data.source import Source
 from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.schema import ANY_LABEL
+from hf_slu.core.data.corpus_file import InvalidUtteranceError, default_words
 from hf_slu.core.data.utterance import Piece, Utterance, labels_of, pieces_of
+from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import is_bio
 
 # YAML reads such a text back as it stands, and not as a boolean, a null or a number.

@@ -5,10 +5,11 @@ import logging
 import re
 from collections.abc import Iterator
 
-from hf_slu.assistant.data.files import Contents, counted
+from hf_slu.assistant.data.files import Contents
 from hf_slu.assistant.data.formats.grid import is_keyed_comment
 from hf_slu.assistant.data.writing.rasa_writer import rasa_yaml
 from hf_slu.core.data.utterance import Corpus, Slot, Utterance
+from hf_slu.core.text.counting import counted
 
 logger = logging.getLogger(__name__)
 

@@ -2,25 +2,29 @@
 
 import hashlib
 import re
-from bisect import bisect
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
 import datasets
 
-from hf_slu.assistant.data.files import Contents
-from hf_slu.assistant.data.formats.columns import read_word_rows
-from hf_slu.assistant.data.formats.lines import read_seq_files
-from hf_slu.assistant.data.read_options import ReadOptions
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source, SplitRow
+from hf_slu.core.data.checked_corpus import CheckedCorpus
 from hf_slu.core.data.corpora.addresses import ORIGINS
 from hf_slu.core.data.corpora.fetching import SEMTAG_DOCUMENT, Files, download_files, local_files
-from hf_slu.core.data.utterance import SPLITS, Corpus, Utterance, columns_of, features_of
+from hf_slu.core.data.corpus_file import CorpusFile, InvalidUtteranceError
+from hf_slu.core.data.dataset_rows import columns_of, features_of, rows_of
+from hf_slu.core.data.seq_files import read_seq_files
+from hf_slu.core.data.utterance import SPLITS, Corpus, Utterance
 
 _SPLIT_FILE_NAMES = {"train": "train", "validation": "dev", "test": "test"}
 _SEMTAG_SPLIT_BY_LAST_DIGIT = {"0": "test", "1": "validation"}  # the other digits are `train`
+_PMB_COLUMNS = 7
+_PMB_SEMTAG_COLUMN = 3
+_PMB_COMMENT = re.compile("#+ ")  # the row of the token `#` has a tab there
+_PMB_TEXT = "# raw sent ="
+_PMB_SPACE = re.compile(r"(?<=.)~(?=.)")  # inside a token, as in `New~York`
+
+_NumberedLine = tuple[int, str]
 
 
 @dataclass
@@ -66,13 +70,11 @@ class _Builder(datasets.GeneratorBasedBuilder):
         return [datasets.SplitGenerator(split, {"utterances": corpus[split]}) for split in SPLITS if split in corpus]
 
     def _generate_examples(self, utterances: list[Utterance]) -> Iterator[tuple[int, dict[str, object]]]:
-        columns = columns_of(utterances, self.info.features)
-        for index, cells in enumerate(zip(*columns.values(), strict=True)):
-            yield index, dict(zip(columns, cells, strict=True))
+        return enumerate(rows_of(columns_of(utterances, self.info.features)))
 
-    def _source(self, files: Files, name: str, options: ReadOptions | None = None) -> Source:
+    def _open(self, files: Files, name: str) -> CorpusFile:
         path_in_messages = Path(self.config.data_dir or self.config.name, name)
-        return Source(path_in_messages, options or ReadOptions(), files[name])
+        return CorpusFile(path_in_messages, files[name])
 
 
 class SlotCorpus(_Builder):
@@ -81,11 +83,11 @@ class SlotCorpus(_Builder):
     BUILDER_CONFIGS = _configs("atis", "snips")
 
     def _read(self, files: Files) -> Corpus:
-        contents = Contents()
+        contents = CheckedCorpus()
         for split, folder in _SPLIT_FILE_NAMES.items():
-            words = self._source(files, f"{folder}/seq.in")
-            tags = self._source(files, f"{folder}/seq.out")
-            intents = self._source(files, f"{folder}/label")
+            words = self._open(files, f"{folder}/seq.in")
+            tags = self._open(files, f"{folder}/seq.out")
+            intents = self._open(files, f"{folder}/label")
             read_seq_files(words, tags, intents)
             contents.add(words, "seq", split)
         return contents.accepted(skip_invalid=False)
@@ -97,33 +99,40 @@ class MeaningBank(_Builder):
     BUILDER_CONFIGS = _configs("pmb-en", "pmb-de")
 
     def _read(self, files: Files) -> Corpus:
-        contents = Contents()
+        contents = CheckedCorpus()
         for split, stem in _SPLIT_FILE_NAMES.items():
-            source = self._source(files, f"{stem}.conll", ReadOptions(tokens_column="1", tags_column="4"))
-            read_word_rows(source)
-            source.notes.clear()  # they only name the other layers of annotation
-            source.entries = [SplitRow(document, None) for document in _documents(source)]
-            contents.add(source, "conll", split)
+            file = self._open(files, f"{stem}.conll")
+            for document in _pmb_documents(file):
+                _add_pmb_document(file, document)
+            contents.add(file, "conll", split)
         return contents.accepted(skip_invalid=False)
 
 
-def _documents(source: Source) -> Iterator[Utterance]:
-    """Join the sentences of each `# newdoc` into one utterance, as the corpus `semtag` has them."""
-    first_lines = [number for number, line in source.lines() if line.startswith("# newdoc")]
-    sentences = (entry.utterance for entry in source.entries)
-    for documents_begun, group in groupby(sentences, key=lambda sentence: bisect(first_lines, sentence.line)):
-        if documents_begun:
-            yield _joined(list(group))
-        else:  # a sentence outside any document stands alone
-            yield from (_joined([sentence]) for sentence in group)
+def _pmb_documents(file: CorpusFile) -> list[list[_NumberedLine]]:
+    """A document starts at a `# newdoc` comment. It is one utterance, as in the corpus `semtag`."""
+    documents: list[list[_NumberedLine]] = [[]]
+    for number, line in file.filled_lines():
+        if line.startswith("# newdoc"):
+            documents.append([])
+        documents[-1].append((number, line))
+    return documents
 
 
-def _joined(sentences: list[Utterance]) -> Utterance:
-    text = " ".join(sentence.text for sentence in sentences)
-    # A `~` stands for a space inside a token, as in `New~York`.
-    tokens = [re.sub(r"(?<=.)~(?=.)", " ", token) for sentence in sentences for token in sentence.tokens]
-    tags = [tag for sentence in sentences for tag in sentence.tags]
-    return Utterance(text, tokens, tags)
+def _add_pmb_document(file: CorpusFile, lines: list[_NumberedLine]) -> None:
+    """Each sentence's text is in a comment, and each token has a row with a cell for every layer of annotation."""
+    sentences = [line.removeprefix(_PMB_TEXT).strip() for _, line in lines if line.startswith(_PMB_TEXT)]
+    rows = [(number, line.split("\t")) for number, line in lines if not _PMB_COMMENT.match(line)]
+    if not rows:
+        return
+    first_line, _ = rows[0]
+    with file.at(first_line):
+        for number, cells in rows:
+            if len(cells) != _PMB_COLUMNS:
+                file.at(number)
+                raise InvalidUtteranceError(f"expected {_PMB_COLUMNS} columns; got {len(cells)}: {cells}")
+        tokens = [_PMB_SPACE.sub(" ", cells[0]) for _, cells in rows]
+        tags = [cells[_PMB_SEMTAG_COLUMN] for _, cells in rows]
+        file.add_words(tokens, tags, text=" ".join(sentences))
 
 
 class SemanticTags(_Builder):
@@ -133,8 +142,8 @@ class SemanticTags(_Builder):
 
     def _read(self, files: Files) -> Corpus:
         trains_on_silver = self.config.name == "semtag-silver"
-        gold = Contents()
-        silver = Contents()
+        gold = CheckedCorpus()
+        silver = CheckedCorpus()
         for name in sorted(files):
             match = SEMTAG_DOCUMENT.search(name)
             if match is None:
@@ -154,23 +163,23 @@ class SemanticTags(_Builder):
             raise ValueError(f"{self.config.data_dir} holds no training documents of {self.config.name}.")
         return corpus
 
-    def _read_document(self, files: Files, name: str) -> Source:
+    def _read_document(self, files: Files, name: str) -> CorpusFile:
         """A document is one utterance, with a tag, a tab and a word on each line."""
-        source = self._source(files, name)
+        file = self._open(files, name)
         words = []
         tags = []
-        with source.at(1):
-            for number, line in source.lines():
+        with file.at(1):
+            for number, line in file.lines():
                 if not line:
                     continue
                 tag, tab, word = line.partition("\t")
                 if not tab:
-                    source.at(number)
+                    file.at(number)
                     raise InvalidUtteranceError("expected a tag, a tab and a word")
                 words.append(word)
                 tags.append(tag)
-            source.add_words(words, tags)
-        return source
+            file.add_words(words, tags)
+        return file
 
 
 BUILDERS = {

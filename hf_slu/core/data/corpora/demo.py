@@ -7,10 +7,8 @@ import random
 import re
 from pathlib import Path
 
-from hf_slu.assistant.data.formats.markup import parse_brackets
-from hf_slu.assistant.data.read_options import ReadOptions
-from hf_slu.assistant.data.source import Source
-from hf_slu.core.data.utterance import Corpus
+from hf_slu.core.data.corpus_file import CorpusFile
+from hf_slu.core.data.utterance import Corpus, Piece, Slot, joined
 
 _SIZES = {"train": 640, "validation": 100, "test": 200}
 _SHARE_HELD_BACK = 0.4  # of the test split's wordings and values, so that a model cannot score by memory alone
@@ -58,18 +56,18 @@ def demo_corpus() -> Corpus:
     """Generate the corpus, which is the same on every call."""
     corpus = {}
     for split, size in _SIZES.items():
-        source = Source(Path("demo"), ReadOptions())
+        file = CorpusFile(Path("demo"))
         rng = random.Random(f"hf-slu demo {split}")
         for _ in range(size):
             intent = rng.choice(list(_PHRASINGS))
-            text, slots = parse_brackets(_marked_sentence(intent, rng, for_test=split == "test"))
-            source.add_spans(text, slots, intent)
-        corpus[split] = [entry.utterance for entry in source.entries]
+            text, slots = _draw_sentence(intent, rng, for_test=split == "test")
+            file.add_spans(text, slots, intent)
+        corpus[split] = [entry.utterance for entry in file.entries]
     return corpus
 
 
-def _marked_sentence(intent: str, rng: random.Random, for_test: bool) -> str:
-    """Draw a sentence, with its slots marked as `[label : value]`."""
+def _draw_sentence(intent: str, rng: random.Random, for_test: bool) -> tuple[str, list[Slot]]:
+    """Draw a text and its slots."""
 
     def choose(options: str) -> str:
         common, _, held_back = options.partition(" | ")
@@ -77,13 +75,14 @@ def _marked_sentence(intent: str, rng: random.Random, for_test: bool) -> str:
         listed = held_back if use_held_back else common
         return rng.choice(listed.split(", "))
 
-    def fill(blank: re.Match[str]) -> str:
-        label = blank[1]
-        return f"[{label} : {choose(_VALUES[label])}]"
-
     opening = rng.choice(_OPENINGS)
     phrasing = choose(_PHRASINGS[intent])
     ending = rng.choice(_ENDINGS)
-    sentence = opening + re.sub(r"\{(\w+)\}", fill, phrasing) + ending
-    capitalised = sentence[0].upper() + sentence[1:]
-    return rng.choice([sentence, capitalised, sentence.lower()])
+    pieces = []
+    # Splitting at the blanks gives plain text and labels in turn.
+    for index, part in enumerate(re.split(r"\{(\w+)\}", opening + phrasing + ending)):
+        is_label = index % 2 == 1
+        pieces.append(Piece(choose(_VALUES[part]), part) if is_label else Piece(part))
+    text, slots = joined(pieces)
+    capitalised = text[0].upper() + text[1:]
+    return rng.choice([text, capitalised, text.lower()]), slots

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain
 
-from hf_slu.assistant.data.source import InvalidUtteranceError, Source
+from hf_slu.core.data.corpus_file import CorpusFile, InvalidUtteranceError
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.text.labels import OUTSIDE
 
@@ -19,27 +19,27 @@ def is_span_tag(tag: str) -> bool:
     return _SPAN_TAG.fullmatch(tag) is not None
 
 
-def normalise_tags(source: Source) -> None:
+def normalise_tags(file: CorpusFile) -> None:
     """Convert a whole file's span tags to IOB2, and turn each utterance with a mistyped tag into a problem.
 
     Plain tags, such as parts of speech, stay as they are.
     """
-    tag_counts = Counter(chain.from_iterable(entry.utterance.tags for entry in source.entries))
+    tag_counts = Counter(chain.from_iterable(entry.utterance.tags for entry in file.entries))
     if not _are_meant_as_spans(tag_counts):
         if any(tag[:2].upper() in ("B-", "B_") for tag in tag_counts):
-            source.note("its tags are read as plain tags, not as spans, because too few have the form B-name or I-name")
+            file.note("its tags are read as plain tags, not as spans, because too few have the form B-name or I-name")
         return
     mistyped = {tag for tag in tag_counts if not is_span_tag(tag)}
     valid_entries = []
-    for entry in source.entries:
+    for entry in file.entries:
         utterance = entry.utterance
-        with source.at(utterance.line):
+        with file.at(utterance.line):
             if mistyped:
                 _check_tags(utterance, mistyped)
             utterance.tags = _to_iob2(utterance.tags)
             valid_entries.append(entry)
-    source.entries = valid_entries
-    source.problems.sort(key=lambda problem: (problem.file, problem.line))
+    file.entries = valid_entries
+    file.problems.sort(key=lambda problem: (problem.file, problem.line))
 
 
 def _are_meant_as_spans(tag_counts: Counter[str]) -> bool:

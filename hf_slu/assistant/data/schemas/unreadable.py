@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from hf_slu.assistant.data.source import Problem
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.corpus_file import Problem
 from hf_slu.core.data.utterance import Utterance
 
 

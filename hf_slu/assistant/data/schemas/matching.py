@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from hf_slu.assistant.data.source import DEFAULT_SPLITTER, Source
+from hf_slu.assistant.data.source import Source
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.data.utterance import Part, Piece, Slot, pieces_of
 
 

@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from hf_slu.assistant.data.declarations import Declarations, Entity
-from hf_slu.assistant.data.placeholders import pattern_examples, placeholder_values
 from hf_slu.assistant.data.read_options import ReadOptions
-from hf_slu.assistant.data.schema_file import schema_option
+from hf_slu.assistant.data.schemas.declarations import Declarations, Entity
+from hf_slu.assistant.data.schemas.schema_file import schema_option
+from hf_slu.assistant.data.schemas.system_types import is_built_in
 from hf_slu.assistant.data.source import Source
-from hf_slu.assistant.data.system_types import is_built_in
+from hf_slu.assistant.data.templates.placeholders import pattern_examples, placeholder_values
 from hf_slu.assistant.values.entries import Entry, parse_entries
 from hf_slu.core.data.utterance import Blank, Call, Choice, Implied, Part, Piece, Utterance, joined
 

@@ -4,7 +4,7 @@ import random
 import re
 import string
 
-from hf_slu.assistant.data.system_types import normalised_type_name, without_platform_prefix
+from hf_slu.assistant.data.schemas.system_types import normalised_type_name, without_platform_prefix
 from hf_slu.assistant.grammar.typed_text import TYPES, examples
 from hf_slu.assistant.languages.cldr_words import local_names
 from hf_slu.assistant.languages.language_conventions import conventions_of

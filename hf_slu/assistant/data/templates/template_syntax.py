@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import chain, islice, permutations
 
-from hf_slu.assistant.data.source import InvalidUtteranceError
+from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.utterance import Blank, Choice, Part, Piece
 
 # The four groups are an escaped character, a blank's name, a mark of the syntax, and plain text.

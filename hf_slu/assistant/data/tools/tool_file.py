@@ -11,7 +11,7 @@ from hf_slu.assistant.calls.tools import Json, Tool
 from hf_slu.assistant.data.parsing.trees import is_json, parse_json
 from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.assistant.data.source import Source
-from hf_slu.assistant.data.tool_schema import SCALAR_TYPES, normalised_parameters
+from hf_slu.assistant.data.tools.tool_schema import SCALAR_TYPES, normalised_parameters
 from hf_slu.core.data.utterance import Call
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")  # of OpenAI, Anthropic and MCP

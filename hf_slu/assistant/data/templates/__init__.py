@@ -1,0 +1,1 @@
+"""Templates, which are utterances with blanks and choices: their syntax, and how they are filled."""
