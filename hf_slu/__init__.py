@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hf_slu.registration import register_extensions as _register_extensions
 from hf_slu.registration import register_with_transformers as _register_with_transformers
 
 if TYPE_CHECKING:
@@ -65,4 +66,5 @@ def __dir__() -> list[str]:
     return __all__
 
 
+_register_extensions()
 _register_with_transformers()

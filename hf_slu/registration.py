@@ -1,12 +1,29 @@
-"""Registering the Auto classes and pipelines once transformers is there, without being the one to import it."""
+"""Registering the assistant's extensions with the core, and the Auto classes and pipelines with transformers.
+
+Neither imports anything until it is needed.
+"""
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from pathlib import Path
+from pkgutil import resolve_name
 from types import ModuleType
 from typing import Any
+
+from hf_slu.core.extensions import extend
+
+# Each extension point of the core, with the assistant's subclass of it.
+EXTENSIONS = {
+    "CorpusReader": "hf_slu.assistant.data.corpus:AnyFormatReader",
+}
+
+
+def register_extensions() -> None:
+    for point, subclass in EXTENSIONS.items():
+        extend(point, partial(resolve_name, subclass))
 
 
 def register_with_transformers() -> None:

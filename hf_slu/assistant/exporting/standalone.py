@@ -14,6 +14,7 @@ _PACKAGE = Path(hf_slu.__file__).parent
 _CODE = (
     "*.py",
     "core/__init__.py",
+    "core/extensions.py",
     "core/results.py",
     "core/saving/__init__.py",
     "core/saving/model_folder.py",
