@@ -173,3 +173,12 @@ def test_no_text_or_slot_raises(drawn, now, prefer, hours):
     places += [one[:2] for one in candidates]
     read = typed.values([TypedSlot(*place, kind, prefer, hours) for place in places for kind in TYPES], now)
     assert json.loads(json.dumps(read, allow_nan=False)) == read
+
+
+@pytest.mark.parametrize(
+    ("language", "point", "numeral"), [("en", "point", "twenty five"), ("fr", "virgule", "vingt-cinq")]
+)
+def test_a_run_of_numerals_has_one_reading(language, point, numeral):
+    """If each might also be two numerals, the readings would double with each repeat, and the parser would hang."""
+    assert read_value(f"2 {point} {numeral}", "number", language=language) == 2.25
+    assert read_value(f"2 {point}" + f" {numeral}" * 4, "number", language=language) == 2.25252525

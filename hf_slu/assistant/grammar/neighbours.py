@@ -1,55 +1,72 @@
-"""What the rules allow side by side. Text is cut, and a parse is pruned, wherever they allow nothing."""
+"""Which words and symbols the rules allow side by side: a grammar's FIRST and FOLLOW sets.
+
+A text is cut into runs, and a parse is pruned, wherever the rules allow nothing to follow.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-Keys = frozenset[str]
+Keys = frozenset[str]  # a key is a word, or a symbol with `<` in front
 
 
 class Sides(NamedTuple):
-    begun: Keys  # the keys that may begin with a word
-    after: Keys  # those that may come after it
+    """How a token can connect to the tokens beside it."""
+
+    starts: Keys  # the keys that may begin with it
+    followers: Keys  # the keys that may come after it
+
+
+class Uses(NamedTuple):
+    """What a phrase of one symbol can become."""
+
+    counts_as: Keys  # the symbols that may consist of it alone
+    continuations: Keys  # the keys with which a longer phrase that begins with it may go on
 
 
 class Neighbours:
     def __init__(self) -> None:
-        # For each key: the symbols that it may begin, end, or be the whole of,
-        self._begins, self._ends, self._fills = (defaultdict[str, set[str]](set) for _ in range(3))
-        # and the keys that may come after it, anywhere or in a rule that it begins.
-        self._next, self._second = (defaultdict[str, set[str]](set) for _ in range(2))
-        self._sides: dict[tuple[str, ...], Sides] = {}  # no more than the rules have words
+        # Each of these maps a key to other keys.
+        self._symbols_begun = defaultdict[str, set[str]](set)
+        self._symbols_ended = defaultdict[str, set[str]](set)
+        self._symbols_filled = defaultdict[str, set[str]](set)
+        self._next_keys = defaultdict[str, set[str]](set)  # anywhere in a rule
+        self._second_keys = defaultdict[str, set[str]](set)  # in a rule that the key begins
+        self._sides: dict[tuple[str, ...], Sides] = {}  # a cache, with no more entries than the rules have words
 
-    def add(self, symbol: str, keys: Sequence[str]) -> None:
+    def add_rule(self, symbol: str, keys: Sequence[str]) -> None:
+        """Notes that the symbol may consist of these keys."""
         self._sides.clear()
-        self._begins[keys[0]].add(symbol)
-        self._ends[keys[-1]].add(symbol)
-        if keys[1:]:
-            self._second[keys[0]].add(keys[1])
+        self._symbols_begun[keys[0]].add(symbol)
+        self._symbols_ended[keys[-1]].add(symbol)
+        if len(keys) > 1:
+            self._second_keys[keys[0]].add(keys[1])
         else:
-            self._fills[keys[0]].add(symbol)
+            self._symbols_filled[keys[0]].add(symbol)
 
-    def join(self, key: str, later: str) -> None:
-        self._next[key].add(later)
+    def add_pair(self, key: str, next_key: str) -> None:
+        """Notes that one key may come right after another."""
+        self._next_keys[key].add(next_key)
 
     def sides(self, keys: tuple[str, ...]) -> Sides:
-        """Of a token that counts as these keys."""
+        """The sides of a token that counts as these keys."""
         if keys not in self._sides:
-            self._sides[keys] = Sides(_closure(keys, self._begins), _step(_closure(keys, self._ends), self._next))
+            ended = _closure(keys, self._symbols_ended)
+            self._sides[keys] = Sides(_closure(keys, self._symbols_begun), _successors(ended, self._next_keys))
         return self._sides[keys]
 
-    def uses(self, symbol: str) -> tuple[Keys, Keys]:
-        """The symbols that it may count as, and the keys with which a longer phrase may go on from it."""
-        filled = _closure([symbol], self._fills)
-        return filled, _step(filled, self._second)
+    def uses(self, symbol: str) -> Uses:
+        counts_as = _closure([symbol], self._symbols_filled)
+        return Uses(counts_as, _successors(counts_as, self._second_keys))
 
 
-def _step(keys: Iterable[str], edges: Mapping[str, set[str]]) -> Keys:
+def _successors(keys: Iterable[str], edges: Mapping[str, set[str]]) -> Keys:
     return frozenset().union(*(edges.get(key, ()) for key in keys))
 
 
 def _closure(keys: Iterable[str], edges: Mapping[str, set[str]]) -> Keys:
-    found = new = frozenset(keys)
-    while new := _step(new, edges) - found:
-        found |= new
-    return found
+    """The keys, and all that can be reached from them."""
+    reached = frontier = frozenset(keys)
+    while frontier := _successors(frontier, edges) - reached:
+        reached |= frontier
+    return reached

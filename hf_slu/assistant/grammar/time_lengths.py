@@ -9,11 +9,13 @@ from typing import Any
 from hf_slu.assistant.grammar.rule_trie import Frame
 
 _FIELDS = ("years", "months", "weeks", "days", "hours", "minutes", "seconds")
-_HOLDS = (12, None, 7, 24, 60, 60)  # how many of the next field each holds; a month holds no fixed number of days
+_HOURS, _MINUTES, _SECONDS = map(_FIELDS.index, ("hours", "minutes", "seconds"))
+_OF_NEXT_FIELD = (12, None, 7, 24, 60, 60)  # how many of the next field each holds; months differ in their days
+_TOO_MANY = 10**9  # of any field; `timedelta` ends at this many days
 
 
 @dataclass(frozen=True)
-class Length:
+class Duration:
     years: int
     months: int
     weeks: int
@@ -26,22 +28,24 @@ class Length:
     def has_time(self) -> bool:
         return bool(self.hours or self.minutes or self.seconds)
 
-    def __mul__(self, factor: int) -> "Length":
-        return Length(*(factor * field for field in vars(self).values()))
+    def __mul__(self, factor: int) -> "Duration":
+        return Duration(*(factor * count for count in vars(self).values()))
 
     def isoformat(self) -> str:
-        # ISO 8601 allows weeks only on their own.
         if self.weeks and not (self.years or self.months or self.days or self.has_time):
-            return f"P{self.weeks}W"
-        date = {"Y": self.years, "M": self.months, "D": 7 * self.weeks + self.days}
-        time = {"H": self.hours, "M": self.minutes, "S": f"{float(self.seconds):f}".rstrip("0").rstrip(".")}
-        days, clock = ("".join(f"{n}{unit}" for unit, n in part.items() if n not in (0, "0")) for part in (date, time))
-        return f"P{days}T{clock}" if clock else f"P{days}" if days else "PT0S"
+            return f"P{self.weeks}W"  # ISO 8601 allows weeks only on their own
+        seconds = f"{float(self.seconds):f}".rstrip("0").rstrip(".")
+        date_part = _with_designators(Y=self.years, M=self.months, D=7 * self.weeks + self.days)
+        time_part = _with_designators(H=self.hours, M=self.minutes, S=seconds)
+        if time_part:
+            return f"P{date_part}T{time_part}"
+        return f"P{date_part}" if date_part else "PT0S"
 
     def after(self, start: datetime) -> datetime:
         """Days follow the calendar and hours the stopwatch, which differ when the clocks change."""
-        year, month = divmod(12 * (start.year + self.years) + start.month - 1 + self.months, 12)
-        moment = start.replace(year, month + 1, min(start.day, calendar.monthrange(year, month + 1)[1]))
+        year, month_index = divmod(12 * (start.year + self.years) + start.month - 1 + self.months, 12)
+        _, days_in_month = calendar.monthrange(year, month_index + 1)
+        moment = start.replace(year, month_index + 1, min(start.day, days_in_month))
         moment += timedelta(weeks=self.weeks, days=self.days)
         elapsed = timedelta(hours=self.hours, minutes=self.minutes, seconds=float(self.seconds))
         if elapsed and moment.utcoffset() is not None:
@@ -49,21 +53,37 @@ class Length:
         return moment + elapsed
 
 
+def _with_designators(**counts: int | str) -> str:
+    return "".join(f"{count}{designator}" for designator, count in counts.items() if count not in (0, "0"))
+
+
 def summed_length(frame: Frame) -> Frame | None:
-    """`n` and `plus` of a `field`, and the `tail` or the bare `minute` or `second` after them, as one `length`."""
+    """Sums a frame's parts into one Duration, as the feature `length`.
+
+    The parts are `n` and `plus` of a `field`, and after them a `tail` of smaller fields or a bare `minute` or `second`.
+    """
     if "field" not in frame:
         return frame
     field = _FIELDS.index(frame.pop("field"))
-    counts: list[Any] = list(vars(frame.pop("tail")["length"]).values()) if "tail" in frame else [0] * 7
+    counts: list[Any] = [0] * len(_FIELDS)  # any may be a Fraction until it is carried
+    if "tail" in frame:
+        counts = list(vars(frame.pop("tail")["length"]).values())
     if any(counts[: field + 1]):  # `2 hours 3 hours` and `3 days 2 nights` are not sums
         return None
-    counts[5] += frame.pop("minute", 0)
-    counts[6] += frame.pop("second", 0)
+    counts[_MINUTES] += frame.pop("minute", 0)
+    counts[_SECONDS] += frame.pop("second", 0)
     counts[field] = (frame.pop("n") + frame.pop("plus", 0)) * frame.pop("size", 1)
-    for place, holds in enumerate(_HOLDS):
-        whole, remainder = divmod(counts[place], 1)
-        if (remainder and not holds) or max(counts) >= 10**9:
+
+    # The fraction of each field is carried into the next: 1.5 hours are 1 hour and 30 minutes.
+    for index, ratio in enumerate(_OF_NEXT_FIELD):
+        whole, fraction = divmod(counts[index], 1)
+        if (fraction and not ratio) or max(counts) >= _TOO_MANY:
             frame["vague"] = True
-        counts[place], counts[place + 1] = whole, counts[place + 1] + remainder * (holds or 0)
+        counts[index] = whole
+        counts[index + 1] += fraction * (ratio or 0)
+
     frame.pop("scale", None)
-    return frame | {"length": Length(*counts)} | ({"timed": True} if field > 3 or any(counts[4:]) else {})
+    frame["length"] = Duration(*counts)
+    if field >= _HOURS or any(counts[_HOURS:]):
+        frame["timed"] = True
+    return frame

@@ -1,221 +1,199 @@
-"""A language's grammar, and the whole phrases that it finds in a text."""
+"""The whole phrases in the chart of one run of words, and the candidate spans that they give."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-from hf_slu.assistant.grammar.moments import has_clock, is_day, is_month
-from hf_slu.assistant.grammar.neighbours import Sides
-from hf_slu.assistant.grammar.numerals import Place
-from hf_slu.assistant.grammar.phrase_chart import Parser
-from hf_slu.assistant.grammar.rule_trie import Frame, RuleTrie
-from hf_slu.assistant.grammar.word_pieces import UNKNOWN, Speller, Stretch, Token, chunks
-from hf_slu.assistant.languages.cldr_words import calendar_words, currency_names, number_words, scale_words
-from hf_slu.assistant.languages.language_conventions import conventions_of
-from hf_slu.assistant.languages.language_files import language_data
-from hf_slu.core.text.memo import Memo
-from hf_slu.core.text.stopping import checkpoint
+from hf_slu.assistant.grammar.moment_frames import has_clock, is_day_or_month
+from hf_slu.assistant.grammar.numerals import Cell
+from hf_slu.assistant.grammar.rule_trie import Frame
+from hf_slu.assistant.grammar.word_pieces import UNKNOWN, Interval, Token
+from hf_slu.core.text.labels import Span
 
 TYPES = ("number", "ordinal", "money", "date", "time", "datetime", "duration", "period")
+WHEN = ("date", "time", "datetime", "period")  # the types of the family `when`, which one phrase may all serve
 NONE = "none"  # the label of an idiom whose words are no value
-_TABLES = ("numbers", "money", "lengths", "clocks", "dates", "ranges", "context")
 # The symbols that are phrases, and the family of types that each serves.
-_FAMILIES = {"<quantity": "number", "<number_range": "number", "<ordinal": "ordinal", "<length": "duration"}
-_FAMILIES |= {"<money": "money", "<money_range": "money", "<when": "when", "<when_range": "when", "<idiom": NONE}
-_CONTEXT = ("<unsafe", "<moving", "<harmless", *(f"<harmless_{name}" for name in TYPES))
-_NO_KEYS = frozenset[str]()
+FAMILIES = {
+    "<quantity": "number",
+    "<number_range": "number",
+    "<ordinal": "ordinal",
+    "<length": "duration",
+    "<money": "money",
+    "<money_range": "money",
+    "<when": "when",
+    "<when_range": "when",
+    "<idiom": NONE,
+}
+# The symbols that bear on the value of a phrase beside them.
+CONTEXT_KEYS = ("<unsafe", "<moving", "<harmless", *(f"<harmless_{name}" for name in TYPES))
+_LONGEST_SIGN = 5  # tokens, as in `a eso de las`
+
+
+def family_of(label: str) -> str:
+    return "when" if label in WHEN else label
 
 
 class Phrase(NamedTuple):
-    """Its places, and those in its frame, count the tokens of a run."""
+    """Its positions, and those in its frame, count the tokens of a run."""
 
     start: int
     end: int
     family: str
     frame: Frame
-    stands: bool  # False for the `7` that is a time only because a slot says so
+    is_candidate: bool  # False for the `7` that is a time only if a slot says so
 
     @property
-    def doubt(self) -> int:
-        return 2 if "needs" in self.frame else int("loose" in self.frame)
-
-    @property
-    def rank(self) -> tuple[bool, bool, int]:
-        """`from 10 to 6` has two ends, `7 January 2018` has no time, and `segunda a sexta` has no ordinals."""
-        ends = self.ends.values()
-        return len(ends) == 1, "needs" in self.frame, sum(end.get("needs") == "on_the" for end in ends)
+    def tokens(self) -> Interval:
+        return self.start, self.end
 
     @property
     def ends(self) -> dict[str, Frame]:
+        """The `first` and the `last` end of a range, as far as it has them."""
         return {name: self.frame[name] for name in ("first", "last") if name in self.frame}
+
+    @property
+    def uncertainty(self) -> int:
+        """0 if it can be nothing else, 1 if it is `loose`, and 2 if it `needs` a sign or a slot."""
+        if "needs" in self.frame:
+            return 2
+        return 1 if "loose" in self.frame else 0
+
+    @property
+    def cost(self) -> tuple[bool, bool, int]:
+        """Of phrases over the same tokens, those of least cost are meant.
+
+        So `from 10 to 6` has two ends, `7 January 2018` has no time, and `segunda a sexta` has no ordinals.
+        """
+        ends = self.ends.values()
+        bare_ordinals = sum(end.get("needs") == "on_the" for end in ends)
+        return len(ends) == 1, "needs" in self.frame, bare_ordinals
 
 
 class Candidate(NamedTuple):
+    """Where a slot of a type could be. Its positions count characters."""
+
     start: int
     end: int
     label: str
-    whole: tuple[int, int]  # the phrase that it is a part of
+    whole: Interval  # the phrase that it is a part of
     is_sure: bool
 
 
 class Parse:
-    """One run of known words. Its candidates count characters, and all else tokens."""
+    """What the grammar finds in one run of known words. Its candidates count characters, and all else tokens."""
 
-    def __init__(self, tokens: Sequence[Token], offsets: Sequence[Stretch], chart: list[Place]) -> None:
-        self._tokens, self.offsets = tokens, offsets
+    def __init__(self, tokens: Sequence[Token], offsets: Sequence[Interval], chart: list[Cell]) -> None:
+        self.offsets = offsets
         self.phrases = [
-            Phrase(start, end, _FAMILIES[key], frame, self._stands(chart, start, frame))
-            for start, place in enumerate(chart)
-            for key in filter(place.__contains__, _FAMILIES)
-            for end, frame in place[key]
-            if self._is_apart(chart, start, end)
+            Phrase(start, end, FAMILIES[key], frame, _is_candidate(chart, start, frame))
+            for start, cell in enumerate(chart)
+            for key in filter(cell.__contains__, FAMILIES)
+            for end, frame in cell[key]
+            if _stands_apart(tokens, chart, start, end)
         ]
         self.context = [
-            (start, end, key[1:])
-            for start, place in enumerate(chart)
-            for key in filter(place.__contains__, _CONTEXT)
-            for end, _ in place[key]
+            Span(start, end, key.removeprefix("<"))
+            for start, cell in enumerate(chart)
+            for key in filter(cell.__contains__, CONTEXT_KEYS)
+            for end, _ in cell[key]
         ]
-        self.candidates = tuple(
-            sorted(
-                {
-                    Candidate(*self.stretch(at), label, self.stretch(phrase[:2]), not phrase.doubt)
-                    for phrase in maximal([phrase for phrase in self.phrases if phrase.stands])
-                    for at, label in _labelled(phrase)
-                }
-            )
-        )
+        candidates = {
+            Candidate(*self.characters(part), label, self.characters(phrase.tokens), phrase.uncertainty == 0)
+            for phrase in maximal([phrase for phrase in self.phrases if phrase.is_candidate])
+            for part, label in _labelled_parts(phrase)
+        }
+        self.candidates = tuple(sorted(candidates))
 
     def __sizeof__(self) -> int:
         """Roughly, for the cache."""
-        return 500 + 300 * (len(self._tokens) + len(self.context) + len(self.candidates)) + 1000 * len(self.phrases)
+        return 500 + 300 * (len(self.offsets) + len(self.context) + len(self.candidates)) + 1000 * len(self.phrases)
 
-    def stretch(self, tokens: Stretch) -> Stretch:
-        return self.offsets[tokens[0]][0], self.offsets[tokens[1] - 1][1]
+    @cached_property
+    def has_verb_of_moving(self) -> bool:
+        return any(span.label == "moving" for span in self.context)
 
-    def _stands(self, chart: list[Place], start: int, frame: Frame) -> bool:
-        if "unless" in frame and self._has_sign(chart, start, frame["unless"]):
-            return False
-        return "needs" not in frame or self._has_sign(chart, start, frame["needs"])
-
-    @staticmethod
-    def _has_sign(chart: list[Place], start: int, symbol: str) -> bool:
-        sign = f"<{symbol}"
-        return any(end == start for place in chart[max(0, start - 5) : start] for end, _ in place.get(sign, ()))
-
-    def _is_apart(self, chart: list[Place], start: int, end: int) -> bool:
-        """No piece of a word or of an id, such as `PL-1042` or `7b`."""
-        if not (self._tokens[start][1] or (end < len(self._tokens) and self._tokens[end][1])):
-            return True
-
-        def touching(place: int, step: int) -> list[str]:
-            """The next two tokens in a direction, as far as there is no space."""
-            found: list[str] = []
-            while len(found) < 2 and 0 < place < len(self._tokens) and self._tokens[place][1]:
-                found.append(self._tokens[place - (step < 0)][0])
-                place += step
-            return [*found, "", ""]
-
-        before, after = touching(start, -1), touching(end, 1)
-        if _is_word(before[0]) or (_is_word(after[0]) and "<measure" not in chart[end]):
-            return False
-        if self._tokens[start][0][-1:].isdigit() and before[0] in ("-", "/", "_", ":") and _is_word(before[1]):
-            return before[0] == ":" and not before[1][-1].isdigit()
-        return not (self._tokens[end - 1][0][-1:].isdigit() and after[0] in ("-", "/", ":") and after[1][:1].isdigit())
-
-
-def _is_word(token: str) -> bool:
-    return token == UNKNOWN or token[-1:].isalnum()
+    def characters(self, tokens: Interval) -> Interval:
+        start, end = tokens
+        return self.offsets[start][0], self.offsets[end - 1][1]
 
 
 def maximal(phrases: Sequence[Phrase]) -> list[Phrase]:
-    """Those that lie in no longer phrase of their family, nor in an equal one that asks for less."""
-    kept, reached = [], dict[str, int]()
-    for (_, back, family), equals in groupby(sorted(phrases, key=_extent), _extent):
-        if -back > reached.get(family, 0):
-            reached[family], rivals = -back, list(equals)
-            best = min(one.rank for one in rivals) if len(rivals) > 1 else None
-            kept += [one for one in rivals if best is None or one.rank == best]
+    """The phrases that lie in no longer one of their family, nor in an equally long one that costs less."""
+    kept = []
+    furthest_end: dict[str, int] = {}  # by family
+    for (_, negated_end, family), group in groupby(sorted(phrases, key=_longest_first), _longest_first):
+        if -negated_end <= furthest_end.get(family, 0):
+            continue
+        furthest_end[family] = -negated_end
+        rivals = list(group)
+        if len(rivals) > 1:
+            least = min(phrase.cost for phrase in rivals)
+            rivals = [phrase for phrase in rivals if phrase.cost == least]
+        kept += rivals
     return kept
 
 
-def _extent(phrase: Phrase) -> tuple[int, int, str]:
+def _longest_first(phrase: Phrase) -> tuple[int, int, str]:
     return phrase.start, -phrase.end, phrase.family
 
 
-def _labelled(phrase: Phrase) -> Iterator[tuple[tuple[int, int], str]]:
-    whole = phrase[:2]
+def _is_candidate(chart: list[Cell], start: int, frame: Frame) -> bool:
+    if "unless" in frame and _comes_before(chart, start, frame["unless"]):
+        return False
+    return "needs" not in frame or _comes_before(chart, start, frame["needs"])
+
+
+def _comes_before(chart: list[Cell], start: int, symbol: str) -> bool:
+    key = f"<{symbol}"
+    cells = chart[max(0, start - _LONGEST_SIGN) : start]
+    return any(end == start for cell in cells for end, _ in cell.get(key, ()))
+
+
+def _stands_apart(tokens: Sequence[Token], chart: list[Cell], start: int, end: int) -> bool:
+    """Whether these tokens are no piece of a word or of an id, such as `PL-1042` or `7b`."""
+    if not (_is_glued(tokens, start) or _is_glued(tokens, end)):
+        return True
+    # The two tokens on each side, as far as no space comes between.
+    before = tokens[start - 1][0] if _is_glued(tokens, start) else ""
+    further_before = tokens[start - 2][0] if before and _is_glued(tokens, start - 1) else ""
+    after = tokens[end][0] if _is_glued(tokens, end) else ""
+    further_after = tokens[end + 1][0] if after and _is_glued(tokens, end + 1) else ""
+
+    if _is_word(before) or (_is_word(after) and "<measure" not in chart[end]):
+        return False
+    if _is_digits(tokens[start]) and before in ("-", "/", "_", ":") and _is_word(further_before):
+        return before == ":" and not further_before[-1].isdigit()  # `total:5`
+    return not (_is_digits(tokens[end - 1]) and after in ("-", "/", ":") and further_after[:1].isdigit())
+
+
+def _is_glued(tokens: Sequence[Token], position: int) -> bool:
+    """Whether there is a token here, and it touches the one before it."""
+    return 0 < position < len(tokens) and tokens[position][1]
+
+
+def _is_digits(token: Token) -> bool:
+    return token[0][-1:].isdigit()
+
+
+def _is_word(spelling: str) -> bool:
+    return spelling == UNKNOWN or spelling[-1:].isalnum()
+
+
+def _labelled_parts(phrase: Phrase) -> Iterator[tuple[Interval, str]]:
+    """The tokens that a slot of each type would cover: `friday at 3` has a date, a time and a datetime."""
     for frame in phrase.ends.values() or [phrase.frame]:
-        at = frame.get("at", whole)
+        tokens: Interval = frame.get("at", phrase.tokens)
         if phrase.family != "when":
-            yield frame.get("idle_at", at), phrase.family
+            yield frame.get("idle_at", tokens), phrase.family
         elif "extent" not in frame and "rolling" not in frame:
-            names_day = (is_day(frame) or is_month(frame)) and "timed" not in frame
-            if names_day:
-                yield frame.get("date_at") or frame.get("month_at", at), "date"
+            is_date = is_day_or_month(frame) and "timed" not in frame
+            if is_date:
+                yield frame.get("date_at") or frame.get("month_at", tokens), "date"
             if has_clock(frame):
-                yield frame.get("clock_at", at), "time"
-            if (names_day or has_clock(frame)) and "bounded" not in frame:
-                yield at, "datetime"
+                yield frame.get("clock_at", tokens), "time"
+            if (is_date or has_clock(frame)) and "bounded" not in frame:
+                yield tokens, "datetime"
     if phrase.family == "when" and (phrase.ends or "rolling" in phrase.frame or not has_clock(phrase.frame)):
-        yield whole, "period"
-
-
-class Grammar:
-    def __init__(self, code: str, all_currencies: bool) -> None:
-        own, root, self.conventions = language_data(code), language_data("root"), conventions_of(code)
-        self.has_rules = any(name in own for name in _TABLES)
-        spelling = own.get("spelling", {})
-        self.speller = Speller(spelling.get("respellings", {}), spelling.get("compounds", False))
-        trie = RuleTrie(lru_cache(None)(self.speller.words))
-        tables = [data[name] for data in (root, own) for name in _TABLES if name in data]
-        if not self.has_rules:
-            tables += [root["others"], scale_words(self.conventions)]
-        elif spelling.get("cldr", True):
-            tables += [number_words(self.conventions), calendar_words(self.conventions)]
-        for table in tables:
-            trie.add_table(table)
-        self.speller.learn(trie.words)
-        marks = "".join(dict.fromkeys(spelling.get("decimal_mark", "") + self.conventions.decimal_mark))
-        self._parser = Parser(
-            trie, (*_FAMILIES, *_CONTEXT, "<measure", "<any_currency"), marks, spelling.get("elides", False)
-        )
-        for name, head in currency_names(self.conventions, all_currencies).items():
-            # A name that the files have keeps its meaning.
-            tokens = [token for token, _ in self.speller.tokens(name)]
-            if not any(end == len(tokens) for end, _ in self._parser.parse(tokens)[0].get("<any_currency", ())):
-                trie.add_table({head: name})
-        self.speller.learn(trie.words)
-        self._sides = Memo(self._sides_of, 2_000_000)
-        self.parses = Memo(self._parse)
-        # Kept apart from the parses, which are far larger and needed only under a slot.
-        self.candidates = Memo(lambda run: self.parses[run].candidates, 2_000_000)
-
-    def runs(self, text: str) -> list[Stretch]:
-        """The stretches that no phrase leaves. Words that the rules lack are in none."""
-        runs, sides, expected = list[Stretch](), self._sides, _NO_KEYS
-        for match in chunks(text):
-            if not (found := sides[match[0]]):
-                expected = _NO_KEYS
-                continue
-            runs.append(match.span() if expected.isdisjoint(found.begun) else (runs.pop()[0], match.end()))
-            expected = found.after
-        return runs
-
-    def _sides_of(self, chunk: str) -> Sides | None:
-        checkpoint()
-        if self.speller.is_foreign(chunk):
-            return None
-        words = [word for (word, _), _ in self.speller.tokens(chunk)]
-        return Sides(self._parser.sides(words[0]).begun, self._parser.sides(words[-1]).after)
-
-    def _parse(self, run: str) -> Parse:
-        tokens, offsets = zip(*self.speller.tokens(run), strict=True)
-        return Parse(tokens, offsets, self._parser.parse(tokens))
-
-
-@lru_cache(maxsize=32)
-def grammar_of(code: str, all_currencies: bool = False) -> Grammar:
-    """With `all_currencies` it has every name that CLDR knows, which takes Babel and some time."""
-    return Grammar(code, all_currencies)
+        yield phrase.tokens, "period"

@@ -1,4 +1,4 @@
-"""Text as the grammar sees it: tokens in one spelling."""
+"""Text as the grammar sees it: tokens in one normal spelling, with compounds split into known words."""
 
 import re
 import unicodedata
@@ -9,19 +9,34 @@ import regex
 from hf_slu.core.text.memo import Memo
 from hf_slu.core.text.words import UNSPACED
 
-UNKNOWN = "unknown word"  # no token has a space
-Stretch = tuple[int, int]
-Token = tuple[str, bool]  # its spelling, and whether it touches the one before
+UNKNOWN = "unknown word"  # stands for any word that the rules lack; no real token has a space
+Interval = tuple[int, int]  # a start, and an end that is excluded
+Token = tuple[str, bool]  # its spelling, and whether it touches the token before it
 
-_CHUNK, _ASCII_CHUNK = regex.compile(rf"[^\s?!{UNSPACED}]+|[^\s?!]", regex.V1), re.compile(r"[^\s?!]+", re.ASCII)
+_CHUNK = regex.compile(rf"[^\s?!{UNSPACED}]+|[^\s?!]", regex.V1)
+_ASCII_CHUNK = re.compile(r"[^\s?!]+", re.ASCII)  # the same for ASCII text, and quicker
 _TOKEN = regex.compile(
-    rf"(?<![\w.])\.\d+|\d+(?:[.,:'’．：٫٬]\d+)*|[[\p{{L}}\p{{M}}\xad]--{UNSPACED}]+|[^\s\p{{Cf}}]", regex.V1
+    r"(?<![\w.])\.\d+"  # .5
+    r"|\d+(?:[.,:'’．：٫٬]\d+)*"  # 1,200.5 or 6:30
+    rf"|[[\p{{L}}\p{{M}}\xad]--{UNSPACED}]+"  # a word
+    r"|[^\s\p{Cf}]",  # any other visible character
+    regex.V1,
 )
-_MARKS = (
-    dict.fromkeys("−–—‐‑", "-") | dict.fromkeys("’‘`´", "'") | dict.fromkeys("٫。", ".") | dict.fromkeys("~～", "∼")
+_COMBINING_ACCENTS = "".join(map(chr, range(0x300, 0x370)))
+_PLAIN_CHARACTERS = str.maketrans(
+    {
+        **dict.fromkeys("−–—‐‑", "-"),
+        **dict.fromkeys("’‘`´", "'"),
+        **dict.fromkeys("٫。", "."),
+        **dict.fromkeys("~～", "∼"),  # since `~` is a part of the rules' notation
+        **dict.fromkeys(_COMBINING_ACCENTS + "\xad", ""),
+        "⁄": "/",
+        "٬": ",",
+    }
 )
-_PLAIN = str.maketrans(_MARKS | {"⁄": "/", "٬": ",", "\xad": ""} | dict.fromkeys(map(chr, range(0x300, 0x370)), ""))
-_LONGEST_WORD = 100
+_LONGEST_WORD = 100  # characters; splitting a compound takes quadratic time
+_SHORTEST_PIECE = 2  # of a compound; single letters would make up any word
+_CACHE_BYTES = 1_000_000
 
 
 def chunks(text: str) -> Iterator[re.Match[str]]:
@@ -36,59 +51,78 @@ def _folded(token: str) -> str:
         return token.lower().replace("`", "'").replace("~", "∼")
     if unicodedata.category(token[0]) == "No":
         return token
-    plain = unicodedata.normalize("NFKD", token.translate(_PLAIN)).casefold().translate(_PLAIN)
-    return "".join(str(unicodedata.decimal(one, one)) for one in plain)
+    decomposed = unicodedata.normalize("NFKD", token.translate(_PLAIN_CHARACTERS))
+    plain = decomposed.casefold().translate(_PLAIN_CHARACTERS)
+    return "".join(str(unicodedata.decimal(character, character)) for character in plain)
 
 
-class Speller:
-    """`respellings` unite the ways to write a word (`fuenf`, `fünf`). With `compounds`, known words may be joined."""
+class GrammarTokenizer:
+    """Splits text into the tokens of one language's grammar.
 
-    def __init__(self, respellings: Mapping[str, str], compounds: bool) -> None:
-        self._known: Container[str] = ()
-        self._respellings, self._compounds = respellings, compounds
-        self._chunks = Memo(self._chunk_tokens, 1_000_000)
+    Args:
+        respellings: Replacements that unite the ways to write a word, such as `fuenf` and `fünf`.
+        splits_compounds: Whether a word may consist of several known words, as `einundzwanzig` does.
+    """
+
+    def __init__(self, respellings: Mapping[str, str], splits_compounds: bool) -> None:
+        self._respellings = respellings
+        self._splits_compounds = splits_compounds
+        self._vocabulary: Container[str] = ()
+        self._tokens_of_chunk = Memo(self._tokenize_chunk, _CACHE_BYTES)
+
+    def set_vocabulary(self, words: Container[str]) -> None:
+        self._vocabulary = words
+        self._tokens_of_chunk.clear()
 
     def words(self, text: str) -> list[str]:
-        return [self._spelt(token) for token in _TOKEN.findall(text)]
+        """The words of a rule's text, which need not be in the vocabulary yet."""
+        return [self._normalised(token) for token in _TOKEN.findall(text)]
 
-    def tokens(self, text: str) -> list[tuple[Token, Stretch]]:
-        """The pieces of a compound all have the whole word's offsets."""
-        return [
-            (token, (at + start, at + end))
-            for chunk in chunks(text)
-            for at in [chunk.start()]
-            for token, start, end in self._chunks[chunk[0]]
-        ]
+    def tokens(self, text: str) -> list[tuple[Token, Interval]]:
+        """Each token with its offsets. The pieces of a compound all have those of the whole word."""
+        tokens = []
+        for chunk in chunks(text):
+            offset = chunk.start()
+            for token, start, end in self._tokens_of_chunk[chunk[0]]:
+                tokens.append((token, (offset + start, offset + end)))
+        return tokens
 
-    def learn(self, known: Container[str]) -> None:
-        self._known = known
-        self._chunks.clear()
-
-    def is_foreign(self, chunk: str) -> bool:
-        """Whether it has unknown words, and nothing else but the marks that go with words."""
-        if (word := chunk.rstrip(".,")).isascii() and word.isalpha():  # most are, and need no tokens
-            return self._parts(self._spelt(word)) == [UNKNOWN]
-        words = {word for (word, _), _, _ in self._chunks[chunk]}
+    def is_unknown(self, chunk: str) -> bool:
+        """Whether a chunk has unknown words, and nothing else but the marks that go with words."""
+        word = chunk.rstrip(".,")
+        if word.isascii() and word.isalpha():  # most chunks are, and need no tokens
+            return self._pieces(self._normalised(word)) == [UNKNOWN]
+        words = {word for (word, _), _, _ in self._tokens_of_chunk[chunk]}
         return words.issubset((UNKNOWN, *".,'")) and (UNKNOWN in words or not words)
 
-    def _chunk_tokens(self, chunk: str) -> tuple[tuple[Token, int, int], ...]:
-        words = ((word, match) for match in _TOKEN.finditer(chunk) for word in self._parts(self._spelt(match[0])))
-        return tuple(((word, place > 0), match.start(), match.end()) for place, (word, match) in enumerate(words))
+    def _tokenize_chunk(self, chunk: str) -> tuple[tuple[Token, int, int], ...]:
+        tokens: list[tuple[Token, int, int]] = []
+        for match in _TOKEN.finditer(chunk):
+            for piece in self._pieces(self._normalised(match[0])):
+                is_glued = bool(tokens)
+                tokens.append(((piece, is_glued), match.start(), match.end()))
+        return tuple(tokens)
 
-    def _spelt(self, token: str) -> str:
+    def _normalised(self, token: str) -> str:
         word = _folded(token)
         for written, meant in self._respellings.items():
             word = word.replace(written, meant)
         return word
 
-    def _parts(self, word: str) -> list[str]:
+    def _pieces(self, word: str) -> list[str]:
         if len(word) > _LONGEST_WORD:
             return [UNKNOWN]
-        if word in self._known or not word[-1:].isalpha():
+        if word in self._vocabulary or not word[-1:].isalpha():
             return [word]
-        fewest: dict[int, list[str]] = {0: []}  # for each place, the fewest known words that lead to it
-        for start in range(len(word) if self._compounds else 0):
-            for end in range(start + 2, len(word) + 1) if start in fewest else ():
-                if word[start:end] in self._known and (end not in fewest or len(fewest[end]) > len(fewest[start])):
-                    fewest[end] = [*fewest[start], word[start:end]]
+        return self._split_compound(word) if self._splits_compounds else [UNKNOWN]
+
+    def _split_compound(self, word: str) -> list[str]:
+        fewest: dict[int, list[str]] = {0: []}  # for each position, the fewest known words that lead to it
+        for start in range(len(word)):
+            if start not in fewest:
+                continue
+            for end in range(start + _SHORTEST_PIECE, len(word) + 1):
+                piece = word[start:end]
+                if piece in self._vocabulary and (end not in fewest or len(fewest[end]) > len(fewest[start])):
+                    fewest[end] = [*fewest[start], piece]
         return fewest.get(len(word), [UNKNOWN])

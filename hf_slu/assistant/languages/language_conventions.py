@@ -1,22 +1,26 @@
 """Language codes, and how each language and region writes numbers and dates, from Unicode's CLDR through Babel."""
 
 import difflib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import regex
 
 from hf_slu.assistant.languages.typed_libraries import library
 
+NO_LOCALE = "root"  # CLDR's name for the data that belongs to no language
+_SHOWN = 40  # characters of a bad code, in a message
 _CODE = regex.compile(r"(?P<language>[a-z]{2,3})(?:-(?P<script>[a-z]{4}))?(?:-(?P<region>[a-z]{2}|[0-9]{3}))?")
 
 
 @dataclass(frozen=True)
 class Conventions:
+    """How a language is written in a region. The defaults are those of plain English, which needs no library."""
+
     code: str = "en"
     region: str | None = None  # the one named, or else where the language is most spoken
-    locale: str = "en"  # the nearest one that CLDR has data for, or "root"
+    locale: str = "en"  # the nearest one that CLDR has data for, or NO_LOCALE
     date_order: str | None = "mdy"  # None where it is not known
     decimal_mark: str = "."
     day_month_order: str | None = "md"  # in a date with no year
@@ -34,7 +38,9 @@ def check_language(language: str) -> str:
     """The BCP 47 form of a language code (`pt_br` gives `pt-BR`), or a ValueError that names the nearest codes."""
     if not isinstance(language, str):
         raise ValueError(f"A language is a code such as 'en' or 'pt-BR', not {language!r}.")
-    return "en" if language.strip().lower() == "en" else _normalised(language)
+    if language.strip().lower() == "en":  # so that an English model needs no library
+        return "en"
+    return _normalised(language)
 
 
 @lru_cache(maxsize=64)
@@ -49,9 +55,10 @@ def _normalised(language: str) -> str:
         base = core.get_global("language_aliases").get(base, base).partition("_")[0]
     if base == "und" or (base not in names.languages and base not in core.get_global("likely_subtags")):
         raise _unknown("language", language, base, names.languages)
-    script, region = (match["script"] or "").title(), (match["region"] or "").upper()
+    script = (match["script"] or "").title()
     if script and script not in names.scripts:
         raise _unknown("script in the language", language, script, names.scripts)
+    region = (match["region"] or "").upper()
     if region and region not in names.territories:
         region = core.get_global("territory_aliases").get(region, [region])[0]
     if region and region not in names.territories:
@@ -59,11 +66,14 @@ def _normalised(language: str) -> str:
     return "-".join(filter(None, (base, script, region)))
 
 
-def _unknown(what: str, language: str, part: str, names: Any) -> ValueError:
+def _unknown(what: str, language: str, part: str, names: Mapping[str, str]) -> ValueError:
+    """The error for a `part` of a code that is none of `names`, which maps each code to its English name."""
     codes = {key.lower(): code for code, name in names.items() if "_" not in code for key in (name, code)}
-    near = dict.fromkeys(codes[key] for key in difflib.get_close_matches(part.lower()[:40], codes, n=4, cutoff=0.5))
-    hint = f" Did you mean {', '.join(f'{code!r} ({names[code]})' for code in near)}?" if near else ""
-    return ValueError(f"Unknown {what} {language[:40]!r}.{hint} A language is a code such as 'en' or 'pt-BR'.")
+    near_keys = difflib.get_close_matches(part.lower()[:_SHOWN], codes, n=4, cutoff=0.5)
+    near_codes = dict.fromkeys(codes[key] for key in near_keys)
+    offered = ", ".join(f"{code!r} ({names[code]})" for code in near_codes)
+    hint = f" Did you mean {offered}?" if offered else ""
+    return ValueError(f"Unknown {what} {language[:_SHOWN]!r}.{hint} A language is a code such as 'en' or 'pt-BR'.")
 
 
 @lru_cache(maxsize=64)
@@ -80,13 +90,16 @@ def conventions_of(code: str) -> Conventions:
             locale = core.Locale.parse(name, sep="-")
         except core.UnknownLocaleError:
             continue
-        order, short = _order(locale.date_formats["short"]), _order(locale.datetime_skeletons["Md"])
-        if language == "en" and name != code:
-            order, short = "dmy", "dm"  # CLDR's plain English is American, and nearly all others put the day first
-        mark = "," if library("babel.numbers").get_decimal_symbol(locale) == "," else "."
-        return Conventions(code, region, str(locale), order, mark, short)
-    return Conventions(code, region, "root", None, day_month_order=None)
+        date_order = _field_order(locale.date_formats["short"].pattern)
+        day_month_order = _field_order(locale.datetime_skeletons["Md"].pattern)
+        if language == "en" and name != code:  # CLDR's plain English is American; nearly all others put the day first
+            date_order, day_month_order = "dmy", "dm"
+        decimal_mark = "," if library("babel.numbers").get_decimal_symbol(locale) == "," else "."
+        return Conventions(code, region, str(locale), date_order, decimal_mark, day_month_order)
+    return Conventions(code, region, NO_LOCALE, date_order=None, day_month_order=None)
 
 
-def _order(form: Any) -> str:
-    return "".join(dict.fromkeys(regex.findall(r"[dMy]", regex.sub(r"'[^']*'", "", form.pattern)))).lower()
+def _field_order(date_pattern: str) -> str:
+    """`dd.MM.yy` gives `dmy`."""
+    unquoted = regex.sub(r"'[^']*'", "", date_pattern)
+    return "".join(dict.fromkeys(regex.findall(r"[dMy]", unquoted))).lower()

@@ -1,4 +1,4 @@
-"""A language is a data file, `CODE.toml` in this folder. `en.toml` explains the tables."""
+"""A language is a data file, `CODE.toml` in this folder. `root.toml` explains the tables."""
 
 import tomllib
 from collections.abc import Mapping
@@ -17,4 +17,5 @@ def language_data(code: str) -> Mapping[str, Any]:
 
 def check_languages(written: str) -> tuple[str, ...]:
     """The BCP 47 forms of codes with commas between them: `en, de_ch` gives `en` and `de-CH`."""
-    return tuple(dict.fromkeys(map(check_language, written.split(",") if isinstance(written, str) else [written])))
+    codes = written.split(",") if isinstance(written, str) else [written]  # `check_language` refuses what is no text
+    return tuple(dict.fromkeys(map(check_language, codes)))

@@ -4,14 +4,15 @@ import importlib
 from functools import cache
 from types import ModuleType
 
-_DISTRIBUTIONS = {"babel": "babel", "dateparser": "dateparser", "text_to_num": "text2num"}
-_DISTRIBUTIONS |= {"jellyfish": "jellyfish", "unicode_rbnf": "unicode-rbnf", "hassil": "hassil"}
+_DISTRIBUTIONS = {"text_to_num": "text2num", "unicode_rbnf": "unicode-rbnf"}  # where pip's name is not the module's
 
 
 @cache
 def library(module: str) -> ModuleType:
+    """Imports a module, or raises an ImportError that says what to install."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        distribution = _DISTRIBUTIONS[module.partition(".")[0]]
+        package = module.partition(".")[0]
+        distribution = _DISTRIBUTIONS.get(package, package)
         raise ImportError(f"Reading typed or spoken values needs {distribution}: pip install {distribution}") from error

@@ -5,15 +5,16 @@ which says where in the run the word stands, and whether a longer match holds th
 """
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hf_slu.core.text.labels import Span
 
-PLACES = 8
+PLACES = 8  # the four below, and the same four in a nested run
 ONLY, FIRST, INSIDE, LAST = range(4)
-_NESTED = 4
+_NESTED = 4  # added to the place in a run that lies inside a longer one
 HINTS_PER_WORD = 6  # those of the longest runs are kept
 
 
@@ -30,7 +31,17 @@ def expected_hint(label: str) -> str:
     return f"expected:{label}"
 
 
+class _Run(NamedTuple):
+    """The words that one hint covers."""
+
+    start: int
+    end: int
+    first_id: int
+
+
 class Hints:
+    """A model's hint names, and the ids that they give words."""
+
     def __init__(self, names: Sequence[str]) -> None:
         self.names = list(names)
         self.first_ids = {name: 1 + PLACES * index for index, name in enumerate(names)}  # 0 is no hint
@@ -38,32 +49,42 @@ class Hints:
     def ids(
         self, lengths: Sequence[int], matches: Iterable[Sequence[Span]], expected: Iterable[Iterable[str]]
     ) -> NDArray[np.int64]:
-        """The ids for the words of all the sentences in a row, (words, HINTS_PER_WORD)."""
-        cells: list[int] = []
+        """The ids for the words of all the sentences in a row, (words, HINTS_PER_WORD).
+
+        Each argument has an item for each sentence: its number of words, its matches, and its expected labels.
+        """
+        cells: list[int] = []  # in the flattened table, which is filled at once since that is quicker
         ids: list[int] = []
-        counts, offset = bytearray(sum(lengths)), 0
-        for length, found, labels in zip(lengths, matches, expected, strict=True):
-            runs = [(0, length, self.first_ids[name]) for name in map(expected_hint, labels) if name in self.first_ids]
-            for start, end, first_id in runs + self._match_runs(found) if found else runs:
+        hints_of_word = bytearray(sum(lengths))
+        offset = 0
+        for length, spans, labels in zip(lengths, matches, expected, strict=True):
+            names = map(expected_hint, labels)
+            runs = [_Run(0, length, self.first_ids[name]) for name in names if name in self.first_ids]
+            if spans:
+                runs += self._match_runs(spans)
+            for start, end, first_id in runs:
                 places = [ONLY] if end - start == 1 else [FIRST, *[INSIDE] * (end - start - 2), LAST]
                 for word, place in zip(range(offset + start, offset + end), places, strict=False):
-                    if counts[word] < HINTS_PER_WORD:
-                        cells.append(word * HINTS_PER_WORD + counts[word])
+                    if hints_of_word[word] < HINTS_PER_WORD:
+                        cells.append(word * HINTS_PER_WORD + hints_of_word[word])
                         ids.append(first_id + place)
-                        counts[word] += 1
+                        hints_of_word[word] += 1
             offset += length
         table = np.zeros((offset, HINTS_PER_WORD), np.int64)
         table.flat[cells] = ids
         return table
 
-    def _match_runs(self, matches: Sequence[Span]) -> list[tuple[int, int, int]]:
+    def _match_runs(self, matches: Sequence[Span]) -> list[_Run]:
         """Longest first. A match inside a longer one of its own name says nothing more."""
-        runs: list[tuple[int, int, int]] = []
-        reach: dict[str, int] = {}  # the furthest end so far of each name
-        outer = (0, 0)
+        runs = []
+        furthest_end: dict[str, int] = {}  # by name
+        outermost = (0, 0)
         for start, end, name in sorted(matches, key=lambda span: (span.start, -span.end)):
-            if end > reach.get(name, 0) and (first_id := self.first_ids.get(match_hint(name))):
-                reach[name] = end
-                outer = (start, end) if end > outer[1] else outer
-                runs.append((start, end, first_id + _NESTED * (outer != (start, end))))
-        return sorted(runs, key=lambda run: run[0] - run[1])
+            first_id = self.first_ids.get(match_hint(name))
+            if not first_id or end <= furthest_end.get(name, 0):
+                continue
+            furthest_end[name] = end
+            if end > outermost[1]:
+                outermost = (start, end)
+            runs.append(_Run(start, end, first_id if (start, end) == outermost else first_id + _NESTED))
+        return sorted(runs, key=lambda run: run.start - run.end)

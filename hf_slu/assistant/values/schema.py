@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hf_slu.assistant.grammar.typed_text import TypedSlot, TypedText
+from hf_slu.assistant.grammar.typed_text import TypedSlot, TypedText, TypedValue
 from hf_slu.assistant.values.entries import Entry, check_size, parse_entries
 from hf_slu.assistant.values.lexicon import Lexicon
 from hf_slu.assistant.values.patterns import find_pattern, whole_codes
@@ -33,60 +33,79 @@ class Candidates(NamedTuple):
 
 
 class Value(NamedTuple):
-    value: Any
+    value: Any  # JSON, whose shape the label's entry decides
     corrected: bool = False  # taken for a misspelling
 
 
 class Schema:
+    """The entries of all labels, indexed for search.
+
+    Args:
+        entries: For each label, what its values are.
+        language: One code, or several with commas between them.
+
+    Attributes:
+        matching: The names of the entries that have a list or a pattern.
+        typed: The names of the entries that have a type.
+        labels_by_type: Those names, under each type that is in use.
+        patterns: Each pattern, after the name of its entry.
+
+    Example:
+        >>> schema = Schema({"plant": Entry(values={"fern": ["ferns"]})})
+        >>> schema.value("plant", "Ferns", datetime.now())
+        'fern'
+    """
+
     def __init__(self, entries: Mapping[str, Entry] | None = None, language: str = "en") -> None:
         self.entries: dict[str, Entry] = {}
-        self.language, self.languages = language, tuple(language.split(","))
-        self._lexicons: dict[str, Lexicon] = {}
+        self.language = language
+        self.languages = tuple(language.split(","))
+        self._lexicons: dict[str, Lexicon] = {}  # by name; lists that were added together share one
         self._add(entries or {})
 
     def replaced(self, entries: Mapping[str, Entry]) -> "Schema":
-        """With these entries in place of its own. The lists that stay are not indexed again."""
+        """A copy with these entries in place of its own. The lists that stay are not indexed again."""
         schema = copy.copy(self)
         schema._add(entries)
         return schema
 
     def _add(self, entries: Mapping[str, Entry]) -> None:
-        lists = {name: entry.values for name, entry in entries.items() if entry.values}
+        """Binds every attribute anew, and changes none in place, since a copy shares them with its original."""
         self.entries = {**self.entries, **entries}
         check_size(self.entries)
-        kept = {name: lexicon for name, lexicon in self._lexicons.items() if name not in entries}
-        self._lexicons = {**kept, **dict.fromkeys(lists, Lexicon(lists, small_words(self.languages) if lists else ()))}
-        # The names of the entries that can match.
-        self.matching = [name for name, entry in self.entries.items() if entry.can_match and name != ANY_LABEL]
-        self.typed = [name for name, entry in self.entries.items() if entry.type]
-        kinds = {name: str(self.entries[name].type) for name in self.typed}
-        self.labels_by_type = {kind: [name for name in kinds if kinds[name] == kind] for kind in kinds.values()}
-        self._searched = list(dict.fromkeys(self._lexicons[name] for name in self.matching if name in self._lexicons))
-        self.patterns = [(name, pattern) for name in self.matching for pattern in self.entries[name].patterns]
+        self._lexicons = {name: lexicon for name, lexicon in self._lexicons.items() if name not in entries}
+        if lists := {name: entry.values for name, entry in entries.items() if entry.values}:
+            self._lexicons.update(dict.fromkeys(lists, Lexicon(lists, small_words(self.languages))))
 
-    def languages_of(self, given: str | None) -> tuple[str, ...]:
-        """Those that a text may be in, where the caller has given these."""
-        return tuple(given.split(",")) if given else self.languages
+        self.matching = [name for name, entry in self.entries.items() if entry.can_match and name != ANY_LABEL]
+        self.patterns = [(name, pattern) for name in self.matching for pattern in self.entries[name].patterns]
+        self._searched = list(dict.fromkeys(self._lexicons[name] for name in self.matching if name in self._lexicons))
+        self.typed = [name for name, entry in self.entries.items() if entry.type]
+        self.labels_by_type: dict[str, list[str]] = {}
+        for name, entry in self.entries.items():
+            if entry.type:
+                self.labels_by_type.setdefault(entry.type, []).append(name)
+
+    def languages_of(self, language: str | None) -> tuple[str, ...]:
+        """The languages that a text may be in: those that the caller names, or else the schema's."""
+        return tuple(language.split(",")) if language else self.languages
 
     def candidates(self, sentence: Sentence, language: str | None = None) -> Candidates:
         if not self.typed:
             return Candidates(self.matches(sentence) if self.matching else ())
         typed = TypedText(sentence.text, self.languages_of(language))
-        return Candidates(
-            self.matches(sentence), words_touched(typed.candidates(self.labels_by_type), sentence.offsets), typed
-        )
+        phrases = words_touched(typed.candidates(self.labels_by_type), sentence.offsets)
+        return Candidates(self.matches(sentence), phrases, typed)
 
     def matches(self, sentence: Sentence) -> list[Span]:
         """Every run of words that an entry's list or pattern matches, under the entry's name."""
         text, words, offsets = sentence
-        found = [
-            Span(first, end, name)
-            for lexicon in self._searched
-            for first, end, name in lexicon.search(words)
-            if self._lexicons.get(name) is lexicon
-            and name != ANY_LABEL
-            and lexicon.holds(name, text[offsets[first][0] : offsets[end - 1][1]])
-        ]
+        found = []
+        for lexicon in self._searched:
+            for first, end, name in lexicon.search(words):
+                is_in_use = name != ANY_LABEL and self._lexicons.get(name) is lexicon  # a list may have been replaced
+                if is_in_use and lexicon.holds(name, text[offsets[first][0] : offsets[end - 1][1]]):
+                    found.append(Span(first, end, name))
         for name, pattern in self.patterns:
             if runs := list(find_pattern(name, pattern, sentence)):
                 found += [Span(first, end, name) for first, end in whole_codes(sentence, runs)]
@@ -100,39 +119,45 @@ class Schema:
         language: str | None = None,
         typed: TypedText | None = None,
     ) -> list[Value]:
-        """Of slots over a text's characters. Typed ones are read together and in their context."""
+        """The values of slots over a text's characters. Typed ones are read together, and in their context.
+
+        `typed` is the parse from `candidates`, which saves parsing the text again.
+        """
         if not self.entries:
             return [Value(text[start:end]) for start, end, _ in slots]
-        languages, values, in_context = self.languages_of(language), [], {}
-        for at, (start, end, label) in enumerate(slots):
+        languages = self.languages_of(language)
+        values: dict[int, Value] = {}  # by the index of the slot
+        in_context: dict[int, TypedSlot] = {}
+        for index, (start, end, label) in enumerate(slots):
             checkpoint()
             entry = self.entries.get(label, _NO_ENTRY)
-            listed = self._listed(label, text[start:end])
+            words = text[start:end]
+            listed = self._listed(label, words)
             if entry.type is None:
-                values.append(Value(listed) if listed else self._unlisted(label, entry, text[start:end], now))
+                values[index] = Value(listed) if listed else self._unlisted(label, entry, words, now)
                 continue
             slot = TypedSlot(start, end, entry.type, entry.prefer, entry.hours)
-            if listed in (None, text[start:end]):
-                in_context[at] = slot
-            values.append(Value(None if at in in_context else _read(str(listed), slot, languages, now)))
+            if listed is None or listed == words:
+                in_context[index] = slot
+            else:  # a synonym, whose value is read in its place
+                values[index] = Value(_read_alone(listed, slot, languages, now))
         if in_context:
-            read = (typed or TypedText(text, languages)).values(list(in_context.values()), now)
-            for at, value in zip(in_context, read, strict=True):
-                values[at] = Value(value)
-        return values
+            typed = typed or TypedText(text, languages)
+            values.update(zip(in_context, map(Value, typed.values(list(in_context.values()), now)), strict=True))
+        return [values[index] for index in range(len(slots))]
 
     def value(self, label: str, text: str, now: datetime) -> Any:
-        """Of a slot that is a whole text."""
+        """The value of a slot that is a whole text."""
         return self.values(text, [Span(0, len(text), label)], now)[0].value
 
     def _unlisted(self, label: str, entry: Entry, text: str, now: datetime) -> Value:
         if not entry.closed and (synonym := self._listed(ANY_LABEL, text)):
             return Value(synonym)
-        if any(any(find_pattern(label, one, Sentence.joined([text]))) for one in entry.patterns):
+        if any(any(find_pattern(label, pattern, Sentence.joined([text]))) for pattern in entry.patterns):
             return Value(text)
         corrected = self._lexicons[label].corrected(label, text) if entry.values else None
         if corrected is not None and (any(map(str.isdecimal, text)) or not self._is_number(text, now)):
-            return Value(corrected, True)
+            return Value(corrected, corrected=True)
         return Value(None if entry.closed else text)
 
     def _listed(self, name: str, text: str) -> str | None:
@@ -142,7 +167,7 @@ class Schema:
         """`sixth` is no slip for `sixty`."""
         with suppress(ImportError):  # a saved model with no types must run without their libraries
             slots = (TypedSlot(0, 0, kind) for kind in ("number", "ordinal"))
-            return any(_read(text, slot, self.languages, now) is not None for slot in slots)
+            return any(_read_alone(text, slot, self.languages, now) is not None for slot in slots)
         return False
 
     def save(self, path: str | Path) -> None:
@@ -151,7 +176,7 @@ class Schema:
 
     @classmethod
     def saved(cls, model: object, path: str | Path | None, language: str, names: list[str] | None) -> "Schema":
-        """A model's schema, whose entries have these `names`."""
+        """Reads the schema of a saved model, whose entries have these `names`. `model` is named in messages."""
         if not names:  # whatever file of that name lies there is not this model's
             return cls(language=language)
         if not path or not Path(path).is_file():
@@ -165,5 +190,6 @@ class Schema:
         return schema
 
 
-def _read(text: str, like: TypedSlot, languages: Sequence[str], now: datetime) -> Any:
-    return TypedText(text, languages).values([like._replace(start=0, end=len(text))], now)[0]
+def _read_alone(text: str, slot: TypedSlot, languages: Sequence[str], now: datetime) -> TypedValue:
+    """The value of a whole text, with the type and the settings of a slot."""
+    return TypedText(text, languages).values([slot.covering(text)], now)[0]
