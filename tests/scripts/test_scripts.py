@@ -24,7 +24,7 @@ def corpus(tmp_path):
 def quick(monkeypatch, capsys, tmp_path):
     """Runs a script in this process, which has its imports already."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(ROOT / "scripts")
+    monkeypatch.setattr(sys, "path", list(sys.path))  # a script adds to it
     monkeypatch.setattr(datasets, "disable_progress_bars", lambda: None)  # or the later tests would have none
     monkeypatch.setattr(transformers.logging, "disable_progress_bar", lambda: None)
 
@@ -38,13 +38,13 @@ def quick(monkeypatch, capsys, tmp_path):
 
 def test_liu_and_lane_fills_every_row_and_skips_finished_runs(quick, corpus, encoders, tmp_path):
     flags = "--corpus", corpus, "--word_vectors", encoders["bert"]
-    output = quick("reproduce_liu_lane.py", *flags)
+    output = quick("papers/reproduce_liu_lane.py", *flags)
     assert (
         "| Recurrent CRF |" in output and "| 0 |\n" not in output and (tmp_path / "records" / "sampling.png").exists()
     )
     record = json.loads((tmp_path / "records" / "falling-0.5.travel.1.json").read_text())
     assert (record["settings"]["true_label_probability"], record["settings"]["sampling_schedule"]) == (0.5, "linear")
-    again = quick("reproduce_liu_lane.py", *flags)
+    again = quick("papers/reproduce_liu_lane.py", *flags)
     assert "== " in output and "== " not in again
     assert "| Recurrent CRF |" in again and again in output
 
@@ -60,7 +60,7 @@ def test_noravesh_fills_every_row(quick, corpus, encoders, tmp_path):
         "--other_corpora",
         "demo",
     )
-    output = quick("reproduce_noravesh.py", *flags)
+    output = quick("papers/reproduce_noravesh.py", *flags)
     assert (
         "| adam, fine-tuned, tenth |" in output
         and "| 0 |\n" not in output
@@ -69,7 +69,7 @@ def test_noravesh_fills_every_row(quick, corpus, encoders, tmp_path):
 
 
 def test_the_recipes_are_measured_beside_their_peers(quick, corpus, encoders):
-    output = quick("measure_recipes.py", "--corpora", corpus, "--encoder", encoders["roberta"])
+    output = quick("accuracy/measure_recipes.py", "--corpora", corpus, "--encoder", encoders["roberta"])
     assert "| Test | fast | crfsuite | accurate | stock |" in output and "Invalid sequences" in output
 
 

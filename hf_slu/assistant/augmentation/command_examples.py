@@ -41,7 +41,7 @@ _LONGEST_SOURCE = 40  # words
 # No command is added to an example that has this many words, or this many average commands, whichever is longer.
 _ENOUGH_WORDS, _ENOUGH_AVERAGE_COMMANDS = 18, 2.6
 
-# How often each thing is done. They were tuned together, on the tuning sets of `scripts/measure_commands.py`.
+# How often each thing is done. They were tuned together, on the tuning sets of `scripts/accuracy/measure_commands.py`.
 _DRAWN_BY_INTENT = 0.5  # a source is drawn with every intent equally likely, so that rare ones are joined too
 _SAME_INTENT = 0.25  # a later command has the intent of the one before, where a boundary is hardest to find
 _JOINED_PLAINLY = 0.55  # a command among several is left as it is

@@ -18,7 +18,7 @@ from hf_slu.core.results import SlotResult
 from hf_slu.core.text.arrays import Floats
 
 _MOST_CALLS = 32  # that one command makes
-# How often a value is right, on the tuning sets of `scripts/measure_commands.py`:
+# How often a value is right, on the tuning sets of `scripts/accuracy/measure_commands.py`:
 _RESPELT = 0.8  # one that was taken for a misspelling
 _BORROWED = 0.8  # one whose slot has the label of another tool's argument
 _RIVALLED = 0.4  # the surer of two, where one fits

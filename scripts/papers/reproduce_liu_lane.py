@@ -1,10 +1,14 @@
 """Liu and Lane (2015): every system, table and figure, and the systems that the paper sets itself against."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 import re
 import statistics
 from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt

@@ -1,6 +1,10 @@
 """Intents and slots in five languages, from xSID's 300 validation rows in each."""
 
+import sys
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 
 from support.experiments import (
     Experiments,

@@ -1,23 +1,26 @@
 """The CRF against pytorch-crf and torch-struct, and label feedback against a plain loop, all in one run."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 from support import timing  # isort: skip
 
 import argparse
 import os
 import subprocess
-import sys
 import tempfile
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
 import torch
 import torch_struct
 import torchcrf
+from speed.feedback_costs import feedback_table
 from support.experiments import table, write_tables
-from support.feedback_costs import feedback_table
 from torch import Tensor
 from transformers import pipeline
 

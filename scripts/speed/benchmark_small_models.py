@@ -4,26 +4,29 @@ The chart takes its scores from the records of measure_small_data.py. Models are
 `--work`. Those on a large encoder get a few steps only, since their time and size hardly depend on their weights.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 from support import timing  # isort: skip
 
 import argparse
 import json
 import random
 import shutil
-import sys
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from statistics import mean, median
 from timeit import timeit
 
 import transformers
-from measure_small_data import CHART_SET, CHART_SYSTEMS, SETFIT_ENCODER, SYSTEMS, records_of
-from measure_typed_values import SCHEMA
+from accuracy.measure_small_data import CHART_SET, CHART_SYSTEMS, SETFIT_ENCODER, SETFIT_WORKER, SYSTEMS, records_of
+from accuracy.measure_typed_values import SCHEMA
 from peers.crfsuite_tagger import CrfsuiteTagger
 from peers.tf_idf import logistic_regression
+from speed.export_costs import bare_encoder, megabytes, worker
 from support.experiments import table, write_tables
-from support.export_costs import bare_encoder, megabytes, worker
 
 import hf_slu
 from hf_slu.assistant.data.messages import read_messages
@@ -109,7 +112,7 @@ def small(exports: Exports) -> tuple[Rows, dict[str, float]]:
         regression = logistic_regression(**job)
         calls["tf-idf"] = singly(lambda text: regression.predict_proba([text]), texts)
     if options.records and options.setfit_python:
-        ask = worker([options.setfit_python, Path(__file__).with_name("setfit_worker.py"), SETFIT_ENCODER])
+        ask = worker([options.setfit_python, SETFIT_WORKER, SETFIT_ENCODER])
         ask({**job, "queries": texts, "max_steps": 1, "device": "cpu"})
         calls["setfit"] = partial(ask, texts)
     times = dict(zip(calls, timing.seconds(*calls.values(), budget=4, rounds=options.rounds), strict=True))

@@ -1,10 +1,14 @@
 """Noravesh (2023): experiments 6 and 7, a sweep in place of the paper's table, and a test of its claim about BERT."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 from argparse import Namespace
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain, product
-from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt

@@ -3,6 +3,11 @@
 `small` is scored as its quantized export.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 import json
 import random
 import time
@@ -10,7 +15,6 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from support.experiments import (

@@ -3,6 +3,11 @@
 `small` is scored as its quantized export. Training uses an accelerator where there is one.
 """
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 import json
 import random
 import string
@@ -11,7 +16,6 @@ import time
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from statistics import mean
 from typing import Any
 
@@ -35,6 +39,7 @@ from hf_slu.core.metrics.statistics import auroc
 from hf_slu.training.settings import RECIPES
 
 SETFIT_ENCODER, _MULTILINGUAL = "sentence-transformers/all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2"
+SETFIT_WORKER = Path(__file__).parents[1] / "peers" / "setfit_worker.py"
 SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
     "fast": ("fast", {}),
     "few-shot": ("few-shot", {}),
@@ -142,7 +147,7 @@ def measure_peer(run: Run, data: Path, off_topic: list[str], options: Namespace)
         "queries": [one["text"] for one in test] + off_topic,
     }
     if run.system == "setfit":
-        command = [options.setfit_python, Path(__file__).with_name("setfit_worker.py"), SETFIT_ENCODER]
+        command = [options.setfit_python, SETFIT_WORKER, SETFIT_ENCODER]
         done = subprocess.run(command, input=json.dumps(job), stdout=subprocess.PIPE, text=True, check=True)
         answers = json.loads(done.stdout.splitlines()[-1])
     else:

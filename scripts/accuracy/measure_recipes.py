@@ -1,8 +1,12 @@
 """The accuracy of the recipes `fast` and `accurate`, beside CRFsuite and the stock token classifier."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 
 from peers.crfsuite_tagger import CrfsuiteTagger, tag_names
 from peers.stock_tagger import train_stock

@@ -1,5 +1,10 @@
 """Time and memory of `load_corpus` at 100,000 and a million utterances, beside a bare pass over the same file."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 from support import timing  # isort: skip
 
 import argparse
@@ -8,7 +13,6 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
 
 from support.experiments import table, write_tables
 

@@ -77,7 +77,7 @@ def main() -> None:
     parser.add_argument("--num_train_epochs", type=int)
     flags = parser.parse_args()
     epochs = {"num_train_epochs": flags.num_train_epochs} if flags.num_train_epochs else {}
-    rows = read_split(str(Path(__file__).with_name("support") / "home_sentences.yml"), "test", ReadOptions())
+    rows = read_split(str(Path(__file__).with_name("home_sentences.yml")), "test", ReadOptions())
     texts = [one.text for one in rows]
     matched = by_hassil(flags.sentences, texts)
     learned = by_model(flags.sentences, texts, flags.recipe, seed=flags.seed, **epochs)

@@ -1,12 +1,16 @@
 """Spoken coffee orders in kitchen noise: how many are accepted, what each step adds, and what understanding costs."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 from support import timing  # isort: skip
 
 import json
 from argparse import Namespace
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from statistics import mean
 from typing import Any
 

@@ -1,9 +1,13 @@
 """What each of the decoder's biases is worth: slot F1 on tuning data, with it and with it set to nothing."""
 
+import sys
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 from typing import Any
 
-from measure_small_data import lists_of
+from accuracy.measure_small_data import lists_of
 from support.experiments import Experiments, Record, Run, command_line, mean_and_spread, table, values, write_tables
 
 import hf_slu

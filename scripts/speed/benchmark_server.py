@@ -1,5 +1,10 @@
 """`hf-slu serve` on loopback: one client beside many, their answers, and its memory over many requests."""
 
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
+
 from support import timing  # isort: skip
 
 import argparse
@@ -7,12 +12,10 @@ import asyncio
 import json
 import re
 import subprocess
-import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import cycle, islice
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
