@@ -14,14 +14,14 @@ if TYPE_CHECKING:
     from hf_slu.core.data.loading import load_corpus as load_corpus
     from hf_slu.core.metrics.metrics import IntentAccuracy as IntentAccuracy
     from hf_slu.core.metrics.metrics import TaggingMetric as TaggingMetric
-    from hf_slu.core.models.configuration import BertLstmCrfConfig as BertLstmCrfConfig
-    from hf_slu.core.models.configuration import LabelFeedbackRnnConfig as LabelFeedbackRnnConfig
-    from hf_slu.core.models.configuration import LstmCrfConfig as LstmCrfConfig
-    from hf_slu.core.models.models import BertLstmCrfForTokenClassification as BertLstmCrfForTokenClassification
-    from hf_slu.core.models.models import (
+    from hf_slu.core.models.bert_lstm_crf import BertLstmCrfConfig as BertLstmCrfConfig
+    from hf_slu.core.models.bert_lstm_crf import BertLstmCrfForTokenClassification as BertLstmCrfForTokenClassification
+    from hf_slu.core.models.label_feedback_rnn import LabelFeedbackRnnConfig as LabelFeedbackRnnConfig
+    from hf_slu.core.models.label_feedback_rnn import (
         LabelFeedbackRnnForTokenClassification as LabelFeedbackRnnForTokenClassification,
     )
-    from hf_slu.core.models.models import LstmCrfForTokenClassification as LstmCrfForTokenClassification
+    from hf_slu.core.models.lstm_crf import LstmCrfConfig as LstmCrfConfig
+    from hf_slu.core.models.lstm_crf import LstmCrfForTokenClassification as LstmCrfForTokenClassification
     from hf_slu.core.tokenization import SluTokenizer as SluTokenizer
     from hf_slu.core.training.arguments import SluTrainingArguments as SluTrainingArguments
     from hf_slu.core.training.collator import SluCollator as SluCollator
@@ -33,14 +33,14 @@ __version__ = "0.1.0"
 
 # Each name is imported when it is first used, so that a program waits only for what it needs.
 _HOMES = {
-    "BertLstmCrfConfig": "core.models.configuration",
-    "BertLstmCrfForTokenClassification": "core.models.models",
+    "BertLstmCrfConfig": "core.models.bert_lstm_crf",
+    "BertLstmCrfForTokenClassification": "core.models.bert_lstm_crf",
     "CRF": "core.crf.layer",
     "IntentAccuracy": "core.metrics.metrics",
-    "LabelFeedbackRnnConfig": "core.models.configuration",
-    "LabelFeedbackRnnForTokenClassification": "core.models.models",
-    "LstmCrfConfig": "core.models.configuration",
-    "LstmCrfForTokenClassification": "core.models.models",
+    "LabelFeedbackRnnConfig": "core.models.label_feedback_rnn",
+    "LabelFeedbackRnnForTokenClassification": "core.models.label_feedback_rnn",
+    "LstmCrfConfig": "core.models.lstm_crf",
+    "LstmCrfForTokenClassification": "core.models.lstm_crf",
     "SluCollator": "core.training.collator",
     "SluTokenizer": "core.tokenization",
     "SluTrainer": "core.training.trainer",

@@ -15,8 +15,15 @@ from typing import Any
 
 from hf_slu.core.extensions import extend
 
-# Each extension point of the core, with the assistant's subclass of it.
+# Each extension point of the core, with the subclass for it. A saved model carries the first table's, if it needs them.
+TAGGING_EXTENSIONS = {
+    "ExtraSettings": "hf_slu.assistant.modeling.assistant_settings:AssistantSettings",
+    "ModelExtension": "hf_slu.assistant.modeling.model_extension:AssistantModelExtension",
+    "Preprocessor": "hf_slu.assistant.values.schema_preprocessor:SchemaPreprocessor",
+}
 EXTENSIONS = {
+    **TAGGING_EXTENSIONS,
+    "CodeCopier": "hf_slu.remote_code:PackageCopier",
     "CorpusReader": "hf_slu.assistant.data.corpus:AnyFormatReader",
 }
 

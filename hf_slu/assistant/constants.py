@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-NEWLY_TRAINED = {"typed": 1.0, "completed_phrase": 0.0}  # what training sets, even in a model that it continues
-_OF_FORMAT = {2: {"completed_phrase": 16.0}}  # where a saved format departs from the defaults
+# What training sets, even in a model that it continues.
+NEWLY_TRAINED = {"typed": 1.0, "completed_phrase": 0.0, "schema_biases": 1, "knows_openings": 1}
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Constants:
     # What a logit gains for the share of a text's n-grams that the intent's sentences have, and the share that gains 0.
     coverage: tuple[float, float] = (0.0, 0.0)
 
-    # The network's priors and inputs.
+    # The network's priors and inputs. The core's layers have the same defaults, for a model that lacks these.
     foreign_slot_odds: float = 0.02  # of a slot that was never seen with the intent, on each word
     novelty_weight: float = 0.3  # beside 1 for a word's own tags
     context_weight: float = 0.175
@@ -52,13 +52,17 @@ class Constants:
     likely_answer: float = 8.0
     expected: float = 2.0
 
+    # Switches, 1 or 0, which `core/migration.py` turns off for older models.
+    schema_biases: int = 1  # whether the schema's candidates bias the decoder, or it only gives values
+    knows_openings: int = 1  # whether the seen values include the words before each slot
+
     @classmethod
-    def of(cls, saved: Mapping[str, Any], format_version: int = 0) -> "Constants":
-        defaults = {one.name: np.shape(one.default) for one in fields(cls)}  # type: ignore[arg-type]
+    def of(cls, saved: Mapping[str, Any]) -> "Constants":
+        defaults = {field.name: np.shape(field.default) for field in fields(cls)}  # type: ignore[arg-type]
         for name, value in saved.items():
             if np.shape(value) != defaults.get(name) or np.asarray(value).dtype.kind not in "if":
                 raise ValueError(f"constants has no {name!r} that could be {value!r:.80}.")
-        return cls(**{**_OF_FORMAT.get(format_version, {}), **saved})
+        return cls(**saved)
 
     def to_json(self) -> dict[str, Any]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}

@@ -11,18 +11,20 @@ from hf_slu.assistant.augmentation.swapping import typed_texts
 from hf_slu.assistant.calls.tools import previous_label
 from hf_slu.assistant.constants import NEWLY_TRAINED
 from hf_slu.assistant.evaluation.outcomes import digest_of
+from hf_slu.assistant.languages.writing_systems import scripts_of
+from hf_slu.assistant.modeling.growth import grown, remember_values
 from hf_slu.assistant.training.kept_text import with_kept_text
-from hf_slu.assistant.values.hints import expected_hint, match_hint, type_entry
+from hf_slu.assistant.values.hints import Hints, expected_hint, match_hint, type_entry
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.assistant.values.schema_preprocessor import schema_preprocessor
 from hf_slu.assistant.values.seen_values import opening_digest
 from hf_slu.core.data.utterance import Utterance, intents_of, labels_of
 from hf_slu.core.metrics.scores import scored_units
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.configuration import SluConfig
-from hf_slu.core.models.models import MODEL_CLASSES
+from hf_slu.core.models.registry import MODEL_CLASSES
 from hf_slu.core.text.labels import OUTSIDE, LabelScheme, is_bio, sorted_labels
-from hf_slu.core.text.scripts import scripts_of
-from hf_slu.core.text.word_settings import WordSettings
+from hf_slu.core.text.word_learning import learn_settings, merged_settings
 from hf_slu.core.text.words import WordSplitter, plain_typography
 from hf_slu.core.tokenization import SluTokenizer
 from hf_slu.core.training.word_edges import with_slot_edges
@@ -62,15 +64,16 @@ def build(
 
     has_kernel = settings.format_version > 1 and bool(intents_of(utterances))
     is_spelled = bool(has_kernel or chosen.get("character_size") or chosen.get("word_shapes"))
-    words = WordSettings.learn(
-        [list(map(plain_typography, row.tokens)) for row in utterances], scheme.labels, is_spelled
-    )
+    words = learn_settings([list(map(plain_typography, row.tokens)) for row in utterances], scheme.labels, is_spelled)
     words = with_slot_edges(words, utterances) if settings.format_version > 1 else words
     if alignment:
-        words = with_kept_text(words, alignment.user_rows, schema, alignment.copied_labels())
+        words, kept = with_kept_text(words, alignment.user_rows, schema, alignment.copied_labels())
     else:
-        words = with_kept_text(words, utterances, schema)
-    words = start.word_settings.extended(words) if old else words
+        words, kept = with_kept_text(words, utterances, schema)
+    before = schema_preprocessor(start.preprocessor)
+    if old:
+        words = merged_settings(start.word_settings, words)
+        kept = kept.after(before)
     is_current, has_commands = settings.format_version > 2, chosen.get("commands", old and old.model.config.commands)
     if is_current and schema.typed:
         words = replace(words, splits_ranges=True)
@@ -90,7 +93,10 @@ def build(
     if alignment:
         hints += [expected_hint(label) for label in (*scheme.slot_names, *map(previous_label, alignment.tools))]
         chosen |= {"tools": [tool.to_json() for tool in alignment.tools.values()], "num_choices": alignment.num_columns}
-    tokenizer = (resumed or start).changed(sentences + phrases, words, schema, list(dict.fromkeys(hints)))
+    start = resumed or start
+    hints = list(dict.fromkeys([*schema_preprocessor(start.preprocessor).hints.names, *hints]))
+    additions = replace(before, schema=schema, hints=Hints(hints), **kept._asdict())
+    tokenizer = start.changed(sentences + phrases, words, additions)
 
     facts = {
         **chosen,
@@ -98,11 +104,12 @@ def build(
         "format_version": settings.format_version,
         "constants": {**(old.model.config.constants if old else {}), **(NEWLY_TRAINED if is_current else {})},
     }
-    model = old.model.grown(tokenizer, facts) if old else model_class.new(sources, tokenizer, facts)
+    model = grown(old.model, tokenizer, facts) if old else model_class.new(sources, tokenizer, facts)
     values = {digest_of(one, span) for one in utterances for span in scored_units(one.tags, scheme.has_spans)}
     values |= _openings(split, tokenizer) if is_current else set()
     tags = [*(one.tags for one in split), *([OUTSIDE] * len(phrase) for phrase in phrases)]
-    model.remember(tokenizer, [*(one.tokens for one in split), *phrases], tags, values)
+    model.remember(tokenizer, [*(one.tokens for one in split), *phrases], tags)
+    remember_values(model, values)
     return Trained(model, tokenizer)
 
 

@@ -16,7 +16,6 @@ from hf_slu.assistant.evaluation.outcomes import Outcome
 from hf_slu.assistant.evaluation.suspects import suspects
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import Scores
-from hf_slu.core.saving.opening import tagger_of
 from hf_slu.training.folds import assign_folds
 from hf_slu.training.plan import Plan
 
@@ -87,7 +86,7 @@ def _assess(
     trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
     model.cache_encoder((), memory)
     ranking: dict[str, Any] = {"top_k": len(model.config.intents)} if model.config.intents else {}
-    return Assessment.of(tagger_of(model, trainer.processing_class), test, strict, **options, **ranking)
+    return Assessment.of(model.tagger(trainer.processing_class), test, strict, **options, **ranking)
 
 
 @contextmanager

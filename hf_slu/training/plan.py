@@ -22,7 +22,7 @@ from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.data.corpora.addresses import ORIGINS
 from hf_slu.core.data.utterance import Corpus, intents_of
 from hf_slu.core.metrics.provenance import fingerprint
-from hf_slu.core.models.configuration import FORMAT_VERSION
+from hf_slu.core.migration import FORMAT_VERSION
 from hf_slu.core.saving.opening import open_model
 from hf_slu.core.tagging.options import read_now
 from hf_slu.core.tokenization import SluTokenizer

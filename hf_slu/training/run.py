@@ -11,8 +11,6 @@ from hf_slu.assistant.evaluation.assessment import Assessment
 from hf_slu.assistant.training.sentence_tuning import warn_of_unused_settings
 from hf_slu.core.data.loading import CORPORA
 from hf_slu.core.data.utterance import Utterance
-from hf_slu.core.saving.hub import warn_of_lists
-from hf_slu.core.saving.opening import tagger_of
 from hf_slu.core.tagging.tagged_batch import rule_labels
 from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import OUTSIDE
@@ -39,7 +37,7 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
     model, args, schema = trainer.model, trainer.args, trainer.processing_class.preprocessor.schema
     trainer.record = _record(settings)
     if args.push_to_hub:
-        warn_of_lists(schema)
+        trainer.processing_class.preprocessor.before_upload()
     if "true_label_probability" in settings.given and not model.config.feeds_labels:
         logger.warning("--true_label_probability has no effect on a model without label feedback.")
     if settings.model.encoder and model.config.intents and plan.old is None:
@@ -59,7 +57,7 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
 
     if trainer.is_world_process_zero():
         trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
-        tagger = tagger_of(model, trainer.processing_class)
+        tagger = model.tagger(trainer.processing_class)
         for split in ("validation", "test"):
             if split in corpus:
                 rows = (

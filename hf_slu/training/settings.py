@@ -12,8 +12,8 @@ import yaml
 from hf_slu.assistant.data.parsing.yaml_nodes import yaml_documents
 from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.assistant.data.source import Source
-from hf_slu.core.models.configuration import FORMAT_VERSION
-from hf_slu.core.models.models import MODEL_CLASSES
+from hf_slu.core.migration import FORMAT_VERSION
+from hf_slu.core.models.registry import MODEL_CLASSES
 from hf_slu.core.text.names import suggestion
 from hf_slu.core.training.arguments import SluTrainingArguments, setting
 
@@ -62,7 +62,7 @@ class DataSettings(ReadOptions):
 def model_flags(model_type: str) -> dict[str, dataclasses.Field[Any]]:
     """The fields of a model's sources and config that are flags."""
     model = MODEL_CLASSES[model_type]
-    own = [*dataclasses.fields(model.sources_class), *dataclasses.fields(model.config_class)]
+    own = [*dataclasses.fields(model.sources_class), *model.config_class.settings()]
     return {one.name: one for one in own if "help" in one.metadata}
 
 

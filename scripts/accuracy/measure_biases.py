@@ -11,7 +11,7 @@ from accuracy.measure_small_data import lists_of
 from support.experiments import Experiments, Record, Run, command_line, mean_and_spread, table, values, write_tables
 
 import hf_slu
-from hf_slu.core.saving.opening import open_model, tagger_of
+from hf_slu.core.saving.opening import open_model
 
 _BANKING = {
     "date": "date",
@@ -52,7 +52,7 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
     own, scores = dict(model.config.constants), {}
     for name, changed in {"all": {}, **SETTINGS[run.system, run.corpus]}.items():
         model.config.constants = {**own, **changed}
-        scores[name] = hf_slu.evaluate_model(tagger_of(model, tokenizer), rows, **options)["slot_f1"]
+        scores[name] = hf_slu.evaluate_model(model.tagger(tokenizer), rows, **options)["slot_f1"]
     return {"gains": {name: scores["all"] - score for name, score in scores.items()}, "slot_f1": scores["all"]}
 
 

@@ -214,17 +214,17 @@ def test_nothing_of_an_earlier_export_outlives_a_new_one(exported, trained, hub,
 
 
 def test_the_format_changes_only_with_its_version(exported, tmp_path):
-    """To change any of this, raise the export's version, and keep reading this one. `released/` has the first."""
+    """To change any of this, raise the export's version, and keep reading this one. `released/` has the older."""
     folder = shutil.copytree(exported("lstm-crf"), tmp_path / "export")
     config, graph = json.loads((folder / "config.json").read_text()), onnx.load(folder / "network.onnx").graph
     keys = "version labels words pad_id unknown_id encoder_size hints language schema_entries checksums"
-    assert config["export"]["version"] == 2 and set(config["export"]) >= set(keys.split())
+    assert config["export"]["version"] == 3 and set(config["export"]) >= set(keys.split())
     ends = "lengths word_ids input_ids char_ids features word_prior"
     assert {one.name for one in (*graph.input, *graph.output)} == set(ends.split())
-    names = "rarity buckets sizes summaries origin intents coefficients"
+    names = "rarity buckets sizes summaries origin intents coefficients negation_features negation_weights"
     kernel = {f"kernel.{name}" for name in names.split()}
     assert set(load_file(folder / "tables.safetensors")) == {"seen_values", "crf.transitions", *kernel}
-    config["export"]["version"] = 3
+    config["export"]["version"] = 4
     (folder / "config.json").write_text(json.dumps(config))
     with pytest.raises(ValueError, match="Upgrade hf-slu"):
         hf_slu.load(folder)

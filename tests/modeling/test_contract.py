@@ -128,7 +128,9 @@ def test_generate_and_the_stock_pipeline_return_the_decoded_path(nlu):
     ):
         assert [nlu.model.config.id2label[label] for label in path if label != -100] == result["tags"]
         first_tokens = {entity["start"]: entity["entity"] for entity in reversed(entities)}
-        assert [first_tokens[start] for start, _ in nlu.tokenizer.split_words(text)[1]] == result["tags"]
+        assert [first_tokens[start] for start, _ in nlu.tokenizer.preprocessor.words.split(text).offsets] == result[
+            "tags"
+        ]
 
 
 def test_stock_aggregation_joins_subwords(nlu):
@@ -234,7 +236,7 @@ def test_each_token_of_a_long_text_is_read_with_context_on_both_sides(length, tr
         return (torch.stack([input_ids, *around], -1),)
 
     config = AutoModelForTokenClassification.from_pretrained(trained("bert")).config
-    states = encode(spy, torch.tensor([[-1, *range(length), -2]]), torch.tensor([length + 2]), config)[0, 1:-1]
+    states = encode(spy, torch.tensor([[-1, *range(length), -2]]), torch.tensor([length + 2]), config.window)[0, 1:-1]
     for place, (token, opening, first, last, closing) in enumerate(states.tolist()):
         assert (token, opening, closing) == (place, -1, -2)
         assert first <= max(0, place - 9) and last >= min(length - 1, place + 9)

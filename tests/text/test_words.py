@@ -22,12 +22,12 @@ from hf_slu import SluTokenizer
     ],
 )
 def test_text_is_split_as_the_training_data_was(training, text, words):
-    assert SluTokenizer.from_words([training.split()], ["O"]).split_words(text)[0] == words.split()
+    assert SluTokenizer.from_words([training.split()], ["O"]).preprocessor.words.split(text).words == words.split()
 
 
 @given(st.text() | st.text("an't. -今\u0301\u200d\u00a0"))
 def test_every_character_but_white_space_is_in_one_word(text):
-    words, offsets = SluTokenizer.from_words([["n't", "a.", "a-a"]], ["O"]).split_words(text)
+    _, words, offsets = SluTokenizer.from_words([["n't", "a.", "a-a"]], ["O"]).preprocessor.words.split(text)
     assert "".join(words) == "".join(text.split()) and all(words)
     assert [text[start:end] for start, end in offsets] == words
 

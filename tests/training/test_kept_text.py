@@ -40,7 +40,7 @@ def bot_rows():
 
 
 def kept(rows, schema=None, copied_labels=()):
-    return with_kept_text(WordSettings(known_punctuation=frozenset()), rows, schema or Schema(), copied_labels)
+    return with_kept_text(WordSettings(known_punctuation=frozenset()), rows, schema or Schema(), copied_labels)[1]
 
 
 def test_only_a_small_recurring_vocabulary_and_recurring_words_are_kept():
@@ -93,7 +93,7 @@ def test_no_file_of_a_model_checkpoint_or_export_has_the_users_text(cli, tiny_fl
     assert list(model.glob("checkpoint-*")) and {name for name, _ in leaks(tmp_path)} == {"log.jsonl"}
     for folder in (model, tmp_path / "export"):
         nlu = hf_slu.load(folder, threshold=0)
-        assert nlu.preprocessor.words.settings.free_text_slots == {"text"}
+        assert nlu.preprocessor.free_text_slots == {"text"}
         assert "user" in nlu(f"note that {NOTES[1]}", intent="note")["calls"][0]["missing"]
 
 
@@ -114,5 +114,5 @@ def test_an_old_model_loses_its_text_and_keeps_its_scores_before_it_is_trained_f
     new = without_old_text(model, old)
     assert logits(new) == approximately(before)
     assert sorted(words, key=new.get_vocab().get) == sorted(words) != sorted(words, key=old.get_vocab().get)
-    settings = new.preprocessor.words.settings
+    settings = new.preprocessor
     assert "city" not in settings.phrases.values and "city" in settings.free_text_slots

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from tiny import labelled, rasa_file, write_jsonl
 
 import hf_slu
-from hf_slu.core.text.cuts import Cuts
+from hf_slu.core.text.word_learning import learn_cuts
+from hf_slu.core.text.word_settings import WordSettings
 from hf_slu.core.text.words import SIGNS, WordSplitter
 
 EXAMPLES = [
@@ -64,8 +65,12 @@ def test_a_sign_joins_its_number_and_a_hyphen_does_not(text, words):
 def test_cuts_lose_no_character(text, data):
     edges = [at for at, character in enumerate(text) if character != " "]
     slots = [(start, start + 1) for start in data.draw(st.lists(st.sampled_from(edges), max_size=3))] if edges else []
-    cuts = Cuts.learn([(text, slots)], WordSplitter(signs=SIGNS))
-    words = WordSplitter(signs=SIGNS, cuts=Cuts.from_json(cuts.to_json())).sentence(text).words
+    cuts = learn_cuts([(text, slots)], WordSplitter(signs=SIGNS))
+    words = (
+        WordSplitter(signs=SIGNS, cuts=WordSettings.from_json(WordSettings(cuts=cuts).to_json()).cuts)
+        .sentence(text)
+        .words
+    )
     assert "".join(words) == text.replace(" ", "") and all(words)
 
 
@@ -89,4 +94,4 @@ def test_a_slot_that_cannot_be_expressed_is_reported_and_scored_as_a_miss(cli, t
 
 def test_one_slip_in_an_annotation_cuts_no_other_word():
     plurals = [(f"two {word}", [(4, 4 + len(word))]) for word in ("cats", "dogs", "hens", "pigs")]
-    assert not Cuts.learn([*plurals, ("two tickets", [(4, 10)])], WordSplitter())
+    assert not learn_cuts([*plurals, ("two tickets", [(4, 10)])], WordSplitter())

@@ -10,7 +10,8 @@ from hf_slu.assistant.values.entries import SchemaError, parse_entries
 from hf_slu.assistant.values.pattern_bounds import compiled
 from hf_slu.assistant.values.schema import Schema
 from hf_slu.assistant.values.spoken_forms import SpokenForms
-from hf_slu.core.text.word_encoder import WordEncoder, empty_vocabulary
+from hf_slu.core.text.word_encoder import WordEncoder
+from hf_slu.core.text.word_learning import empty_vocabulary
 from hf_slu.core.text.word_settings import WordSettings
 from hf_slu.core.text.words import Sentence
 

@@ -11,9 +11,9 @@ from hf_slu.assistant.calls.readings import TEXT, Reading
 from hf_slu.assistant.calls.tools import Argument, Choice
 from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.lexicon import folded
+from hf_slu.assistant.values.phrases import small_vocabulary
 from hf_slu.assistant.values.replies import small_words
 from hf_slu.assistant.values.schema import Schema
-from hf_slu.core.text.phrases import small_vocabulary
 
 _LONGEST_SAVED_ALIAS = 4  # words: nobody says a longer one twice
 

@@ -32,8 +32,8 @@ from hf_slu.assistant.augmentation.value_changes import ValueChanges
 from hf_slu.assistant.calls.tools import previous_label
 from hf_slu.assistant.values.hints import expected_hint
 from hf_slu.assistant.values.replies import small_words
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
 from hf_slu.core.data.utterance import Utterance
-from hf_slu.core.tagging.preprocessor import Preprocessor
 from hf_slu.core.text.labels import OUTSIDE
 
 _COUNTS = (1, 2, 1, 2, 1, 3, 1, 2)  # the commands in each example, in turn
@@ -66,7 +66,9 @@ _AFTER_A_CALL = 0.25  # with tools, any other example follows a call
 class CommandExamples:
     """Makes one augmented example for each index and source of randomness."""
 
-    def __init__(self, utterances: Sequence[Utterance], swap_probability: float, preprocessor: Preprocessor) -> None:
+    def __init__(
+        self, utterances: Sequence[Utterance], swap_probability: float, preprocessor: SchemaPreprocessor
+    ) -> None:
         books = Phrasebooks(preprocessor.schema.languages)
         self.sources = [
             _as_raw_text(utterance)

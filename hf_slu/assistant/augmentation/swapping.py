@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from hf_slu.assistant.data.templates.placeholders import placeholder_values
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
 from hf_slu.core.data.utterance import Slot, Utterance
-from hf_slu.core.tagging.preprocessor import Preprocessor
 from hf_slu.core.text.alignment import character_spans
 from hf_slu.core.text.labels import Span, tags_of
 from hf_slu.core.text.words import WordSplitter
@@ -48,7 +48,7 @@ class Swapper:
         self,
         utterances: Sequence[Utterance],
         probability: float,
-        preprocessor: Preprocessor | None,
+        preprocessor: SchemaPreprocessor | None,
         is_format_2: bool = False,
     ) -> None:
         self._probability = probability

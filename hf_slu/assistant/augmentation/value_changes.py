@@ -8,10 +8,10 @@ from hf_slu.assistant.augmentation.clauses import Word, slot_positions, text_of,
 from hf_slu.assistant.augmentation.phrasebook import Phrasebook, punctuated
 from hf_slu.assistant.augmentation.swapping import Swapper
 from hf_slu.assistant.values.entries import Entry
+from hf_slu.assistant.values.phrases import is_free_text
 from hf_slu.assistant.values.replies import small_words
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
 from hf_slu.core.data.utterance import Utterance
-from hf_slu.core.tagging.preprocessor import Preprocessor
-from hf_slu.core.text.phrases import is_free_text
 
 _WEIGHTS = {"corrected": 5, "excluded": 3, "several": 3}
 _DISTINCT_SHARE = 0.8  # of the values of a label that holds names
@@ -30,7 +30,7 @@ class ValueChanges:
     """
 
     def __init__(
-        self, book: Phrasebook, sources: Sequence[Utterance], swapper: Swapper, preprocessor: Preprocessor
+        self, book: Phrasebook, sources: Sequence[Utterance], swapper: Swapper, preprocessor: SchemaPreprocessor
     ) -> None:
         self._book = book
         self._sources = sources

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
+from hf_slu.assistant.languages.writing_systems import scripts_of
 from hf_slu.assistant.runtime.encoder_states import EncoderStates
 from hf_slu.assistant.runtime.export_folder import ENCODER_FILE, TOKENIZER_FILE, read_config
 from hf_slu.core.tagging.tagged_text import Result
 from hf_slu.core.tagging.tagger import Tagger
 from hf_slu.core.text.arrays import Floats
-from hf_slu.core.text.scripts import scripts_of
 
 TOLERANCE = 0.001
 _PROBES = 100

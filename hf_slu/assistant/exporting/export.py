@@ -24,9 +24,10 @@ from hf_slu.assistant.runtime import export_folder as files
 from hf_slu.assistant.runtime.onnx_backend import open_export
 from hf_slu.assistant.values.schema import SCHEMA_FILE
 from hf_slu.core.models.base import SluModel
-from hf_slu.core.models.models import BertLstmCrfForTokenClassification
-from hf_slu.core.saving.model_folder import CONFIG_FILE, replacing_model, whole_model
-from hf_slu.core.saving.opening import open_model, tagger_of
+from hf_slu.core.models.bert_lstm_crf import BertLstmCrfForTokenClassification
+from hf_slu.core.saving.model_folder import replacing_model
+from hf_slu.core.saving.opening import open_model
+from hf_slu.core.saving.saved_files import CONFIG_FILE, whole_model
 from hf_slu.core.tagging.tagger import Tagger
 from hf_slu.core.tokenization import SluTokenizer
 
@@ -76,7 +77,7 @@ def export(
         trim_vocabulary: Keep only an encoder's subwords in the scripts of the model and of `texts`.
     """
     model, tokenizer = open_model(name)
-    original = tagger_of(model.float(), tokenizer)
+    original = model.float().tagger(tokenizer)
     if trim_vocabulary:
         vocabulary = _trimmed_vocabulary(model, tokenizer, texts)
     else:
@@ -186,9 +187,7 @@ def _config_of(model: SluModel, tokenizer: SluTokenizer, scripts: set[str] | Non
         "pad_id": tokenizer.pad_token_id,
         "unknown_id": tokenizer.unk_token_id,
         "encoder_size": None if encoder_config is None else encoder_config.hidden_size,
-        "hints": preprocessor.hints.names,
-        "language": preprocessor.schema.language,
-        "schema_entries": list(preprocessor.schema.entries),
+        **preprocessor.to_json(),
         "scripts": None if scripts is None else sorted(scripts),
     }
     return config

@@ -14,9 +14,11 @@ from hf_slu.assistant.exporting.graph import FLOAT, INT64, Graph
 from hf_slu.assistant.exporting.lstm import Words, lstm_states
 from hf_slu.assistant.values.hints import HINTS_PER_WORD
 from hf_slu.core.models.base import SluModel
+from hf_slu.core.models.bert_lstm_crf import BertLstmCrfForTokenClassification
+from hf_slu.core.models.label_feedback_rnn import LabelFeedbackRnnForTokenClassification
 from hf_slu.core.models.layers import spelling
-from hf_slu.core.models.layers.features import CharacterFeatures, IntentHead
-from hf_slu.core.models.models import BertLstmCrfForTokenClassification, LabelFeedbackRnnForTokenClassification
+from hf_slu.core.models.layers.features import IntentHead
+from hf_slu.core.models.layers.spelling import CharacterFeatures
 from hf_slu.core.text.word_encoder import PAD_ID, SPELLING_WIDTH
 
 _BY_WORD = ("batch", "words")

@@ -16,6 +16,8 @@ _CODE = (
     "core/__init__.py",
     "core/extensions.py",
     "core/results.py",
+    "core/migration.py",
+    "core/saving/saved_files.py",
     "core/saving/__init__.py",
     "core/saving/model_folder.py",
     "core/text/*",

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from hf_slu.core.crf.layer import CRF
 from hf_slu.core.models.base import SluModel
+from hf_slu.core.models.label_feedback_rnn import FeedbackDecoder, Recurrence
 from hf_slu.core.models.layers.decoder import CrfDecoder
-from hf_slu.core.models.layers.label_feedback import FeedbackDecoder, Recurrence
 
 Tables = dict[str, NDArray[np.generic]]
 

@@ -7,7 +7,7 @@ from huggingface_hub import HfApi
 from hf_slu.assistant.exporting.standalone import STANDALONE_FILES
 from hf_slu.assistant.runtime.export_folder import NETWORK_FILE, model_files
 from hf_slu.assistant.values.schema import SCHEMA_FILE, Schema
-from hf_slu.core.saving.hub import warn_of_lists
+from hf_slu.assistant.values.schema_preprocessor import warn_of_lists
 from hf_slu.core.saving.visibility import is_private
 
 _EARLIER_FILES = ("*.onnx", "*.onnx.data", SCHEMA_FILE, "hf_slu/*")  # which the new export may lack

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from babel import Locale, UnknownLocaleError
 from tokenizers import Tokenizer
 
-from hf_slu.core.tagging.preprocessor import Preprocessor
-from hf_slu.core.text.scripts import scripts_of
+from hf_slu.assistant.languages.writing_systems import scripts_of
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
 
 
 class Trimmed(NamedTuple):
@@ -16,7 +16,7 @@ class Trimmed(NamedTuple):
     rows: list[int]  # the old id of each subword
 
 
-def needed_scripts(preprocessor: Preprocessor, texts: Iterable[str]) -> set[str]:
+def needed_scripts(preprocessor: SchemaPreprocessor, texts: Iterable[str]) -> set[str]:
     """The scripts of the model's languages, of its lists, and of these texts."""
     samples = list(texts)
     for language in preprocessor.schema.languages:
@@ -30,7 +30,7 @@ def needed_scripts(preprocessor: Preprocessor, texts: Iterable[str]) -> set[str]
     return scripts_of(samples)
 
 
-def trimmed(preprocessor: Preprocessor, scripts: set[str], special_ids: Iterable[int | None]) -> Trimmed:
+def trimmed(preprocessor: SchemaPreprocessor, scripts: set[str], special_ids: Iterable[int | None]) -> Trimmed:
     """A text in these scripts is cut into the same subwords as before. In any other, its words are unknown."""
     description = json.loads(preprocessor.words.backend.to_str())
     model = description["model"]

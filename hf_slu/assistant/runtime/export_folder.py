@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_slu.assistant.values.schema import SCHEMA_FILE
-from hf_slu.core.saving.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note, whole_model
+from hf_slu.core.saving.model_folder import stopped_save_note
+from hf_slu.core.saving.saved_files import CONFIG_FILE, MixedModelError, whole_model
 
 EXPORT_VERSION = 3
 NETWORK_FILE = "network.onnx"

@@ -26,11 +26,11 @@ from hf_slu.assistant.runtime.export_folder import (
 )
 from hf_slu.assistant.runtime.feedback_decoding import BeamDecoder, Recurrence
 from hf_slu.assistant.runtime.sessions import Session, packed
-from hf_slu.assistant.values.hints import Hints
-from hf_slu.assistant.values.schema import SCHEMA_FILE, Schema
-from hf_slu.core.saving.model_folder import CONFIG_FILE
+from hf_slu.assistant.values.schema import SCHEMA_FILE
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
+from hf_slu.core.migration import upgraded
+from hf_slu.core.saving.saved_files import CONFIG_FILE
 from hf_slu.core.tagging.backend import Decoding, NetworkOutput
-from hf_slu.core.tagging.preprocessor import Preprocessor
 from hf_slu.core.text.arrays import Floats, Ints
 from hf_slu.core.text.labels import LabelScheme
 from hf_slu.core.text.word_encoder import WordEncoder
@@ -41,7 +41,7 @@ _WORD_INPUTS = ("input_ids", "char_ids", "hint_ids")  # what a network may read 
 _KERNEL_PREFIX = "kernel."
 
 
-def open_export(folder: Path) -> tuple["OnnxBackend", Preprocessor]:
+def open_export(folder: Path) -> tuple["OnnxBackend", SchemaPreprocessor]:
     """Check an export's files, and return the two parts that a Tagger is made of."""
     try:
         config = read_config(folder)
@@ -50,9 +50,11 @@ def open_export(folder: Path) -> tuple["OnnxBackend", Preprocessor]:
         tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         tokenizer.encode_special_tokens = True  # a user's `[PAD]` is text
         words = WordEncoder(tokenizer, WordSettings.from_json(export["words"]), export["pad_id"], export["unknown_id"])
-        schema = Schema.saved(folder, folder / SCHEMA_FILE, export["language"], export["schema_entries"])
+        # Older exports hold the kept phrases among the word settings.
+        saved = {**export["words"], **export, "name_or_path": folder, "schema_file": folder / SCHEMA_FILE}
         config = {"commands": False, "tools": [], "constants": {}, **config}  # the first exports lack these
-        return OnnxBackend(folder, SimpleNamespace(**config)), Preprocessor(words, schema, Hints(export["hints"]))
+        config |= upgraded(config["format_version"], config["constants"])
+        return OnnxBackend(folder, SimpleNamespace(**config)), SchemaPreprocessor.from_saved(words, saved)
     except (KeyError, TypeError, AttributeError) as error:
         raise ValueError(f"{folder / CONFIG_FILE} is damaged: {type(error).__name__}: {error}.") from error
 

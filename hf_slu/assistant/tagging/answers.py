@@ -11,9 +11,9 @@ from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.hints import expected_hint
 from hf_slu.assistant.values.replies import declines, small_words
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
 from hf_slu.assistant.values.seen_values import opening_digest, value_digest
 from hf_slu.core.tagging.backend import Backend
-from hf_slu.core.tagging.preprocessor import Preprocessor
 from hf_slu.core.tagging.tagged_text import TaggedText
 from hf_slu.core.text.labels import LabelScheme, Span
 
@@ -23,7 +23,7 @@ _LONGEST_OPENING = 12
 
 @dataclass(frozen=True)
 class Answers:
-    preprocessor: Preprocessor
+    preprocessor: SchemaPreprocessor
     schema: Schema
     scheme: LabelScheme
     backend: Backend
@@ -77,7 +77,7 @@ class Answers:
 
     def _is_free_text(self, label: str, entry: Entry, languages: tuple[str, ...]) -> bool:
         is_open = not (entry.closed or entry.type or entry.patterns)
-        return is_open and self.preprocessor.words.settings.takes_free_text(label, small_words(languages))
+        return is_open and self.preprocessor.takes_free_text(label, small_words(languages))
 
     def _has_opening(self, text: TaggedText, label: str) -> bool:
         """Whether the reply begins as a training sentence did before this slot, and so is a request of its own."""
@@ -85,9 +85,6 @@ class Answers:
         return any(opening_digest(label, " ".join(words)) in self.backend.seen_values for words in openings)
 
     def _may_have_opening(self, text: TaggedText, languages: tuple[str, ...]) -> bool:
-        """Before format 3 a model kept no openings, only the words that it saw outside slots: `remind`."""
+        """An older model kept no openings, only the words that it saw outside slots: `remind`."""
         telling = (word for word in map(str.lower, text.read_words[:-1]) if word not in small_words(languages))
-        return (
-            self.backend.config.format_version < 3
-            and next(telling, "") in self.preprocessor.words.settings.phrases.words
-        )
+        return not self.nats.knows_openings and next(telling, "") in self.preprocessor.phrases.words

@@ -12,9 +12,10 @@ from hf_slu.assistant.tagging.respelled_text import Edit, Guess, RespelledText
 from hf_slu.assistant.tagging.respelling import Respeller
 from hf_slu.core.tagging.tagged_text import Result
 from hf_slu.core.text.alignment import cut_at, word_tags, words_touched
+from hf_slu.core.text.cuts import Offsets
 from hf_slu.core.text.labels import Span
 from hf_slu.core.text.word_encoder import WordEncoder
-from hf_slu.core.text.words import Offsets, check_length
+from hf_slu.core.text.words import check_length
 
 MAX_HYPOTHESES = 1000
 MAX_SPOKEN_CHARACTERS = 10_000

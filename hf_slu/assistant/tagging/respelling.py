@@ -11,13 +11,13 @@ from hf_slu.assistant.tagging.respelled_text import Characters, Edit
 from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.lexicon import Lexicon, runs_together
 from hf_slu.assistant.values.patterns import find_pattern
+from hf_slu.assistant.values.phrases import in_turns
 from hf_slu.assistant.values.replies import small_words
 from hf_slu.assistant.values.schema import ANY_LABEL, Schema
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
 from hf_slu.assistant.values.sounds import likeness, sound
 from hf_slu.assistant.values.spoken_forms import TOKEN, SpokenForms
-from hf_slu.core.tagging.preprocessor import Preprocessor
 from hf_slu.core.text.memo import Memo
-from hf_slu.core.text.phrases import in_turns
 from hf_slu.core.text.stopping import checkpoint
 
 _LONGEST_RUN = 12  # tokens: enough for a code that is spelt out
@@ -69,10 +69,10 @@ class Respeller:
         [Edit(start=2, end=7, text='twelve ounce', guess_probability=None)]
     """
 
-    def __init__(self, preprocessor: Preprocessor, schema: Schema | None) -> None:
+    def __init__(self, preprocessor: SchemaPreprocessor, schema: Schema | None) -> None:
         self.schema = schema or preprocessor.schema
         self._words = preprocessor.words
-        self._phrases = preprocessor.words.settings.phrases
+        self._phrases = preprocessor.phrases
         self._forms = SpokenForms(self.schema.languages[0])
         self._small_words = small_words(self.schema.languages)
         self._ordinary_words = set(self._phrases.words)

@@ -5,17 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import torch
 from tokenizers import Tokenizer, models
 
 from hf_slu.assistant.values.entries import Entry
+from hf_slu.assistant.values.phrases import Phrases, in_turns, is_free_text, recurring_values, small_vocabulary
 from hf_slu.assistant.values.replies import small_words
 from hf_slu.assistant.values.schema import Schema
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor, schema_preprocessor
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.text.labels import OUTSIDE
-from hf_slu.core.text.phrases import Phrases, in_turns, is_free_text, recurring_values, small_vocabulary
 from hf_slu.core.text.word_encoder import UNKNOWN_ID
 from hf_slu.core.text.word_settings import WordSettings
 from hf_slu.core.tokenization import SluTokenizer
@@ -27,10 +29,21 @@ _FEWEST_SENTENCES_FOR_A_WORD = 2  # a word of one sentence alone may be a name t
 _WORD_TABLES = ("words.embeddings.weight", "words.counts", "word_prior.own", "word_prior.after")
 
 
+class KeptText(NamedTuple):
+    """The fields of a `SchemaPreprocessor` that hold training text, or facts about it."""
+
+    phrases: Phrases
+    free_text_slots: frozenset[str]
+
+    def after(self, earlier: SchemaPreprocessor) -> "KeptText":
+        """With what a model that is trained further has kept already."""
+        return KeptText(earlier.phrases | self.phrases, self.free_text_slots.union(earlier.free_text_slots or ()))
+
+
 def with_kept_text(
     settings: WordSettings, utterances: Sequence[Utterance], schema: Schema, copied_labels: Collection[str] = ()
-) -> WordSettings:
-    """The settings, with the phrases that speech needs and the slots that take free text.
+) -> tuple[WordSettings, KeptText]:
+    """The settings without any private word; and the phrases that speech needs, with the slots of free text.
 
     Args:
         settings: What was learned of the words so far.
@@ -39,7 +52,7 @@ def with_kept_text(
         copied_labels: The slots whose text is copied into a tool's argument.
     """
     if settings.known_punctuation is None:  # plain tags
-        return replace(settings, free_text_slots=frozenset())
+        return settings, KeptText(Phrases(), frozenset())
     distinct = list({utterance.text.casefold(): utterance for utterance in utterances}.values())
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for utterance in distinct:
@@ -53,13 +66,8 @@ def with_kept_text(
         has_digits=any(len(spelled_out[label]) < len(counts[label]) for label in counts),
     )
     private = _words_only_in({*free_text, *copied_labels}.difference(schema.typed), distinct)
-    return replace(
-        settings,
-        phrases=phrases,
-        free_text_slots=free_text,
-        whole_words=settings.whole_words - private,
-        cuts=replace(settings.cuts, units=settings.cuts.units - private),
-    )
+    cuts = replace(settings.cuts, units=settings.cuts.units - private)
+    return replace(settings, whole_words=settings.whole_words - private, cuts=cuts), KeptText(phrases, free_text)
 
 
 def without_old_text(model: SluModel, tokenizer: SluTokenizer) -> SluTokenizer:
@@ -68,26 +76,25 @@ def without_old_text(model: SluModel, tokenizer: SluTokenizer) -> SluTokenizer:
     Its unlisted slot values are dropped. Its words stood in the order of their sentences, so they are sorted, and the
     model's rows for them are moved to match.
     """
-    preprocessor = tokenizer.preprocessor
-    settings, schema = preprocessor.words.settings, preprocessor.schema
-    if settings.free_text_slots is not None:
+    preprocessor = schema_preprocessor(tokenizer.preprocessor)
+    phrases, schema = preprocessor.phrases, preprocessor.schema
+    if preprocessor.free_text_slots is not None:
         return tokenizer
     listed_values = {}
-    for label, texts in settings.phrases.values.items():
+    for label, texts in phrases.values.items():
         listed = _listed(schema, label)
         if kept := [text for text in texts if text.casefold() in listed]:
             listed_values[label] = kept
-    settings = replace(
-        settings,
-        phrases=replace(settings.phrases, values=listed_values, words=sorted(settings.phrases.words)),
-        free_text_slots=_free_text_slots(settings.phrases.values, schema),
+    preprocessor = replace(
+        preprocessor,
+        phrases=replace(phrases, values=listed_values, words=sorted(phrases.words)),
+        free_text_slots=_free_text_slots(phrases.values, schema),
     )
     return SluTokenizer(
         tokenizer_object=_with_sorted_words(tokenizer.backend_tokenizer, model),
-        schema_object=schema,
-        hints=preprocessor.hints.names,
+        preprocessor=preprocessor,
         **tokenizer.special_tokens_map,
-        **settings.to_json(),
+        **tokenizer.word_settings.to_json(),
     )
 
 

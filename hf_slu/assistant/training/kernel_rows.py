@@ -23,6 +23,7 @@ from hf_slu.assistant.intents.kernel import NO_INTENT
 from hf_slu.assistant.intents.negation import NegationTables
 from hf_slu.assistant.intents.ngrams import Ngrams
 from hf_slu.assistant.intents.stretches import DO, summary
+from hf_slu.assistant.modeling.model_extension import kernel_of
 from hf_slu.assistant.modeling.stored_kernel import StoredKernel
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.models.base import SluModel
@@ -39,7 +40,7 @@ _MOST_NEW_VALUES = 200
 
 def take_kernel(model: SluModel) -> list[KernelRow]:
     """Remove the kernel, which training outdates. Its sentences join the next fit, so that no intent is forgotten."""
-    kernel, config = model.kernel, model.config
+    kernel, config = kernel_of(model), model.config
     model.intent_kernel, config.intent_threshold, config.num_intent_centres, config.num_centre_ngrams = None, None, 0, 0
     config.num_negation_features = 0
     if kernel is None:

@@ -23,7 +23,7 @@ from hf_slu.assistant.intents.fitting import balanced_order
 from hf_slu.assistant.intents.stretches import DO
 from hf_slu.assistant.training.kernel_rows import Collate, name_examples
 from hf_slu.core.data.utterance import Utterance
-from hf_slu.core.models.models import BertLstmCrfForTokenClassification
+from hf_slu.core.models.bert_lstm_crf import BertLstmCrfForTokenClassification
 from hf_slu.core.training.arguments import SluTrainingArguments
 from hf_slu.core.training.examples import Examples
 

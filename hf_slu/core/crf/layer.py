@@ -48,6 +48,7 @@ class CRF(nn.Module):
             raise ValueError(f"num_labels must be at least 1; got {num_labels}.")
         self.num_labels = num_labels
         self.backend = backend
+        self.scheme: LabelScheme | None = None  # that `from_labels` took the constraints from
         self.transitions = nn.Parameter(torch.zeros(num_labels, num_labels))
         self.start_transitions = nn.Parameter(torch.zeros(num_labels))
         self.end_transitions = nn.Parameter(torch.zeros(num_labels))
@@ -73,7 +74,9 @@ class CRF(nn.Module):
             return cls(len(labels), backend=backend)
         allowed_transitions = torch.from_numpy(scheme.allowed_transitions)
         allowed_start = torch.from_numpy(scheme.allowed_start)
-        return cls(len(labels), allowed_transitions, allowed_start=allowed_start, backend=backend)
+        crf = cls(len(labels), allowed_transitions, allowed_start=allowed_start, backend=backend)
+        crf.scheme = scheme
+        return crf
 
     def forward(
         self,

@@ -1,33 +1,30 @@
-"""What the three taggers share: word features, then a decoder over words, with an optional intent head."""
+"""What all taggers share: word features, then a decoder over words, with an optional intent head.
 
-import copy
+A model is a subclass that says how words become vectors (`word_vectors`), how those are read in context
+(`contextualise`), and which `decoder` labels them.
+"""
+
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import initialization as init
 from transformers.utils import ModelOutput
 
-from hf_slu.assistant.intents.kernel import IntentKernel
-from hf_slu.assistant.intents.scoring import IntentScorer
-from hf_slu.assistant.intents.stretches import COMMAND_LABELS, summary
-from hf_slu.assistant.modeling.command_crf import CommandChain
-from hf_slu.assistant.modeling.hint_vectors import HintVectors
-from hf_slu.assistant.modeling.stored_kernel import KERNEL_FLOATS, StoredKernel
 from hf_slu.core.crf.beam_search import Paths
 from hf_slu.core.crf.layer import CRF
+from hf_slu.core.extensions import implementation
 from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.models.layers.decoder import Decoder, Decoding, LossOptions
-from hf_slu.core.models.layers.features import CharacterFeatures, Dropout, IntentHead, WordVectors
+from hf_slu.core.models.layers.features import Dropout, IntentHead
 from hf_slu.core.models.layers.layout import Layout
-from hf_slu.core.models.layers.spelling import WordShapes
+from hf_slu.core.models.layers.spelling import CharacterFeatures, WordShapes
 from hf_slu.core.pipeline import REMOTE_PIPELINES
-from hf_slu.core.saving.hub import push_model
 from hf_slu.core.saving.saved_model import SavedModel
-from hf_slu.core.tagging.torch_backend import as_array
+from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.core.tagging.torch_backend import TorchBackend
 from hf_slu.core.text.labels import IGNORED, LabelScheme
 from hf_slu.core.text.word_settings import Sentences
 from hf_slu.core.tokenization import SluTokenizer
@@ -42,7 +39,7 @@ class SluOutput(ModelOutput):
         logits: (batch, tokens, labels). The argmax is the decoded path, and its softmax is that label's marginal
             probability. They carry no gradient, and a training step (train mode with labels) leaves them out.
         intent_logits: (batch, intents), where the model has intents. If `config.intent_threshold` is set, "none of
-            these" has a logit of 0 beside them. They are for the text as one command.
+            these" has a logit of 0 beside them.
     """
 
     loss: Tensor | None = None
@@ -57,99 +54,119 @@ class WordFeatures(NamedTuple):
     layout: Layout
     features: Tensor  # (batch, words, size)
     word_prior: Tensor | None  # (batch, words, labels): a bias that every decoding has
-    states: Tensor  # (batch, words, size): what the intent head and the command chain read
-    head_logits: Tensor | None  # (batch, intents), or with commands (batch, words, intents)
-    state_sums: Tensor | None  # an encoder's
+    states: Tensor  # (batch, words, size): what the intent head reads
+    head_logits: Tensor | None  # as the intent head gives them
+    state_sums: Tensor | None  # a pretrained encoder's, from which a text's mean vector follows
 
     def decode(self, bias: Tensor | None, num_beams: int | None = None, num_paths: int = 1) -> Decoding:
-        return self.decoder.decode(self.features, self.layout.words.mask, self.biased(bias), num_beams, num_paths)
+        return self.decoder.decode(self.features, self.layout.words.mask, self.with_prior(bias), num_beams, num_paths)
 
-    def biased(self, bias: Tensor | None) -> Tensor | None:
-        return bias if self.word_prior is None else self.word_prior if bias is None else self.word_prior + bias
+    def with_prior(self, bias: Tensor | None) -> Tensor | None:
+        if self.word_prior is None:
+            return bias
+        return self.word_prior if bias is None else self.word_prior + bias
+
+
+class ModelExtension:
+    """An extension point: what another layer attaches to every model. As it stands, it adds only the intent head."""
+
+    float32_tensors: ClassVar[tuple[str, ...]] = ()  # names of its tensors that never load in half precision
+
+    def attach(self, model: "SluModel", vector_size: int, state_size: int) -> None:
+        """Give a new model its `intent_head`, and any other modules. The sizes are of word vectors and of states."""
+        config = model.config
+        model.intent_head = IntentHead(state_size, len(config.intents), config.dropout) if config.intents else None
+
+    def added_vectors(self, model: "SluModel", layout: Layout, hint_ids: Tensor | None) -> Tensor | None:
+        """What is added to the word vectors, (batch, words, size)."""
+        return None
+
+    def added_losses(self, model: "SluModel", words: WordFeatures, command_ids: Tensor | None) -> Tensor | None:
+        """What is added to each utterance's loss, (batch,)."""
+        return None
+
+    def intent_scores(
+        self, model: "SluModel", words: WordFeatures, logits: Tensor, char_ids: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """From the head's `logits`, the texts' final ones, (batch, intents), and any bias that they put on labels."""
+        return logits, None
 
 
 class SluModel(SavedModel):
+    """The base class of the taggers. A subclass makes its layers and its `decoder`, and then calls `finish_init`."""
+
     config: SluConfig
     decoder: Decoder
+    intent_head: IntentHead | None
     seen_values: Tensor
-    _auto_class = "AutoModelForTokenClassification"
-    # Not the whole kernel, or its integers would be made floats too.
-    _keep_in_fp32_modules_strict = ["crf", *(f"intent_kernel.{name}" for name in KERNEL_FLOATS)]  # noqa: RUF012
+    sources_class: ClassVar[type]  # a dataclass of the flags that say what a new model starts from
+    added_vector_scale = 1.0  # of word shapes and the like, to match the word vectors that they are added to
     accepts_loss_kwargs = True
-    added_vector_scale = 1.0  # of shapes and hints, to match the word vectors that they are added to
-    sources_class: ClassVar[Any]  # a dataclass of the flags that say what a new model starts from
+    _auto_class = "AutoModelForTokenClassification"
 
     def __init__(self, config: SluConfig) -> None:
         super().__init__(config)
         config.custom_pipelines = {task: dict(entry) for task, entry in REMOTE_PIPELINES.items()}
         self.scheme = LabelScheme(config.labels)
+        self.extension = implementation(ModelExtension)()
+        self._keep_in_fp32_modules_strict = ["crf", *self.extension.float32_tensors]
         self.register_buffer("seen_values", torch.zeros(config.num_seen_values, dtype=torch.long))
-        self.intent_scorer = IntentScorer(config, self.scheme)
         self.dropout = Dropout(config.dropout)
         self.characters = CharacterFeatures(config.character_size) if config.character_size else None
 
-    def _finish_init(self, vector_size: int, summary_size: int, encoder_size: int = 0) -> None:
-        config, intents = self.config, len(self.config.intents)
-        self.shapes = WordShapes(vector_size) if config.word_shapes else None
-        self.hints = HintVectors(config, vector_size) if config.hints else None
-        self.intent_head = IntentHead(summary_size, intents, config.dropout) if intents else None
-        self.intent_kernel = StoredKernel(config, encoder_size) if config.num_intent_centres else None
-        self.command_chain = CommandChain(config, summary_size) if config.commands else None
+    def finish_init(self, vector_size: int, feature_size: int) -> None:
+        """The sizes are of what `contextualise` takes, with any character features, and of what it gives."""
+        self.shapes = WordShapes(vector_size) if self.config.word_shapes else None
+        self.extension.attach(self, vector_size, vector_size + feature_size)
         self.post_init()
-        self._freeze()
+        self.freeze()
 
-    @property
-    def kernel(self) -> IntentKernel | None:
-        return None if self.intent_kernel is None else self.intent_kernel.kernel
+    # What each model defines.
+
+    def word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor | None]:
+        """A vector for each word, (batch, words, size), and a pretrained encoder's summed states."""
+        raise NotImplementedError
+
+    def contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
+        """The decoder's input for each word, (batch, words, size)."""
+        raise NotImplementedError
 
     @classmethod
     def new_tokenizer(cls, sources: Any) -> SluTokenizer:
-        """One that has seen no training data yet."""
+        """For `hf_slu.train`: a tokenizer that has seen no training data yet. `sources` is a `sources_class`."""
         raise NotImplementedError
 
     @classmethod
-    def new(cls, sources: Any, tokenizer: SluTokenizer, settings: Mapping[str, Any]) -> Self:
-        """An untrained model. `settings` go to the config."""
+    def new(cls, sources: Any, tokenizer: SluTokenizer, settings: Mapping[str, object]) -> Self:
+        """For `hf_slu.train`: an untrained model. `settings` go to the config."""
         raise NotImplementedError
 
-    def grown(self, tokenizer: SluTokenizer, settings: Mapping[str, Any]) -> Self:
-        """A copy with room for appended labels, intents, hints and words. Each old tensor fills a corner of the new."""
-        config = copy.deepcopy(self.config)
-        config.update({**settings, "label2id": {label: index for index, label in settings["id2label"].items()}})
-        config.name_or_path = ""  # the tokenizer and card there are not the copy's
-        model, trained = type(self)(config), self.state_dict()
-        for name, tensor in model.state_dict().items():
-            if name in trained and tensor.dtype != torch.bool:  # constraints follow from the labels
-                tensor[tuple(map(slice, trained[name].shape))] = trained[name]
-        return model
+    # What a model may define.
 
-    def remember(self, tokenizer: SluTokenizer, words: Sentences, tags: Sentences, values: Iterable[int]) -> None:
-        """Add what the model keeps of its training data beside its weights. `values` are digests of slot values."""
-        self.seen_values = torch.tensor(sorted({*self.seen_values.tolist(), *values}), dtype=torch.long)
-        self.config.num_seen_values = len(self.seen_values)
+    def intent_states(self, vectors: Tensor, features: Tensor) -> Tensor:
+        """What the intent head pools."""
+        return torch.cat([vectors, features], -1)
+
+    def label_prior(self, input_ids: Tensor, layout: Layout) -> Tensor | None:
+        """A bias on each word's labels in decoding, (batch, words, labels)."""
+        return None
+
+    def remember(self, tokenizer: SluTokenizer, words: Sentences, tags: Sentences) -> None:
+        """Add to the counts that the model keeps of its training data, beside its weights."""
         self.decoder.remember([self.scheme.ids[tag] for tag in path] for path in tags)
 
     def pretrained_parameters(self) -> Iterable[nn.Parameter]:
         """Those that `encoder_learning_rate` is for."""
         return ()
 
-    def cache_encoder(self, batches: Iterable[Mapping[str, Tensor]], memory: Any) -> None:
-        """Keep a frozen encoder's output in the dict `memory`: for these texts, and any tagged later. None stops it."""
+    def cache_encoder(self, batches: Iterable[Mapping[str, Tensor]], memory: dict | None) -> None:
+        """Keep a frozen encoder's output in `memory`: for these texts, and any tagged later. None stops that."""
 
-    def word_vectors(self, input_ids: Tensor, layout: Layout) -> tuple[Tensor, Tensor | None]:
-        """A vector for each word, (batch, words, size), and an encoder's summed states."""
-        raise NotImplementedError
+    def freeze(self) -> None:
+        if self.config.freeze_embeddings:
+            self.get_input_embeddings().requires_grad_(False)
 
-    def _word_prior(self, input_ids: Tensor, layout: Layout) -> Tensor | None:
-        return None
-
-    def _contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
-        """The decoder's input for each word."""
-        raise NotImplementedError
-
-    def _summarise(self, vectors: Tensor, features: Tensor) -> Tensor:
-        """What the intent head pools."""
-        return torch.cat([vectors, features], -1)
+    # What callers use.
 
     def forward(
         self,
@@ -165,42 +182,37 @@ class SluModel(SavedModel):
         return_dict: bool | None = None,
         hint_ids: Tensor | None = None,
         command_ids: Tensor | None = None,
-        **kwargs: Any,
+        **kwargs: object,
     ) -> SluOutput | tuple[Tensor, ...]:
         """The tokenizer's output is all that is needed.
 
         Args:
-            labels: (batch, tokens). A word's label stands on its first token; -100 leaves the word out of the chain.
-            intent_ids: (batch,), indices into `config.intents`, or -100. With commands, laid out as `labels` are.
+            labels: (batch, tokens). A word's label stands on its first token; -100 leaves the word out.
+            intent_ids: (batch,), indices into `config.intents`, or -100.
             num_items_in_batch: What the summed loss is divided by; by default, the number of labelled words.
-            command_ids: The labels of the chain that finds commands, as `SluCollator` gives them.
+            hint_ids, command_ids: For the extension, as the tokenizer and `SluCollator` give them.
         """
-        reading = self.word_features(input_ids, attention_mask, word_starts, skip_mask, char_ids, hint_ids)
+        words = self.word_features(input_ids, attention_mask, word_starts, skip_mask, char_ids, hint_ids)
         loss = logits = None
         if labels is not None:
-            if labels.shape != input_ids.shape:
-                shapes = f"{tuple(input_ids.shape)}, like input_ids; got {tuple(labels.shape)}"
-                raise ValueError(f"labels must have shape {shapes}. Put each word's label on its first token.")
-            labels = labels if labels.shape[1] else labels.new_full((len(labels), 1), IGNORED)
+            labels = _checked_labels(labels, input_ids)
             if num_items_in_batch is None:
-                num_items_in_batch = (labels[reading.layout.words.kept] != IGNORED).sum()
+                num_items_in_batch = (labels[words.layout.words.kept] != IGNORED).sum()
             count = torch.as_tensor(num_items_in_batch, device=labels.device).reshape(()).clamp(min=1)
-            loss = (
-                self.utterance_losses(reading, labels, intent_ids, command_ids, loss_options or LossOptions()).sum()
-                / count
-            )
-        intent_logits, slot_prior = self.intent_scores(reading, char_ids)
+            losses = self.utterance_losses(words, labels, intent_ids, command_ids, loss_options or LossOptions())
+            loss = losses.sum() / count
+        intent_logits, label_bias = self.intent_scores(words, char_ids)
         if labels is None or not self.training:
             with torch.no_grad():
-                decoding = reading.decode(slot_prior)
-                logits = reading.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)
+                decoding = words.decode(label_bias)
+                logits = words.layout.token_logits(decoding.best(), decoding.marginals(), self.scheme)
             logits = logits[:, : input_ids.shape[1]]
         output = SluOutput(loss=loss, logits=logits, intent_logits=intent_logits)
         return output.to_tuple() if return_dict is False else output
 
     @torch.no_grad()
     def generate(
-        self, input_ids: Tensor, num_beams: int | None = None, num_return_sequences: int = 1, **inputs: Any
+        self, input_ids: Tensor, num_beams: int | None = None, num_return_sequences: int = 1, **inputs: Tensor
     ) -> Paths:
         """The best label paths, (batch, num_return_sequences, words), and their log-probabilities.
 
@@ -208,12 +220,19 @@ class SluModel(SavedModel):
         """
         if num_return_sequences < 1 or (num_beams is not None and num_beams < 1):
             raise ValueError("num_beams and num_return_sequences must be at least 1.")
-        reading = self.word_features(input_ids, **inputs)
-        prior = reading.biased(self.intent_scores(reading, inputs.get("char_ids"))[1])
-        layout, features, mask = reading.layout, reading.features, reading.layout.words.mask
-        labels, log_probabilities = self.decoder.generate(features, mask, prior, num_return_sequences, num_beams)
-        labels = layout.with_skipped_words(labels, self.scheme)
+        words = self.word_features(input_ids, **inputs)
+        _, label_bias = self.intent_scores(words, inputs.get("char_ids"))
+        labels, log_probabilities = self.decoder.generate(
+            words.features, words.layout.words.mask, words.with_prior(label_bias), num_return_sequences, num_beams
+        )
+        labels = words.layout.with_skipped_words(labels, self.scheme)
         return Paths(labels.masked_fill(log_probabilities.isneginf()[..., None], IGNORED), log_probabilities)
+
+    def tagger(self, tokenizer: SluTokenizer, task: str | None = None, **options: object) -> Tagger:
+        """What `hf_slu.load` gives, for a model in memory. It puts the model in eval mode."""
+        return implementation(Tagger)(implementation(TorchBackend)(self), tokenizer.preprocessor, task, **options)
+
+    # The steps that `forward`, `generate` and the Tagger share.
 
     def word_features(
         self,
@@ -223,88 +242,58 @@ class SluModel(SavedModel):
         skip_mask: Tensor | None = None,
         char_ids: Tensor | None = None,
         hint_ids: Tensor | None = None,
-        **_: Any,
+        **_: object,
     ) -> WordFeatures:
         """Everything that needs no labels, so gold labels cannot reach a prediction."""
         if input_ids.shape[1] == 0:  # nothing but empty texts; the layers need one position, even if it is padding
-            input_ids = attention_mask = input_ids.new_zeros(len(input_ids), 1)
-            word_starts, skip_mask, char_ids, hint_ids = None, None, input_ids[..., None], None
+            padding = input_ids.new_zeros(len(input_ids), 1)
+            return self.word_features(padding, attention_mask=padding, char_ids=padding[..., None])
         if attention_mask is None:
             attention_mask = torch.ones_like(input_ids)
         layout = Layout(attention_mask, word_starts, skip_mask)
-        if char_ids is None and any(part is not None for part in (self.characters, self.shapes, self.intent_kernel)):
-            raise ValueError("This model reads how words are spelled, so it needs its tokenizer's `char_ids`.")
-        words, spelled = layout.words, input_ids if char_ids is None else char_ids
-        vectors, sums = self.word_vectors(input_ids.long(), layout)
-        if self.characters is not None:
-            vectors = torch.cat([vectors, self.characters(words.pack(spelled), words.mask)], -1)
-        if self.shapes is not None:
-            vectors = vectors + self.added_vector_scale * self.shapes(words.pack(spelled))
-        vectors = self.dropout(vectors)
-        if self.hints is not None and hint_ids is not None:
-            vectors = vectors + self.added_vector_scale * self.hints(words.pack(hint_ids), words.lengths)
-        features, word_prior = self._contextualise(vectors, layout), self._word_prior(input_ids.long(), layout)
-        if (head := self.intent_head) is None:
-            return WordFeatures(self.decoder, layout, features, word_prior, features, None, None)
-        states = self._summarise(vectors, features)
-        logits = head.by_word(states) if self.config.commands else head(states, words.mask)
-        return WordFeatures(self.decoder, layout, features, word_prior, states, logits.float(), sums)
+        input_ids = input_ids.long()
 
-    def intent_scores(self, found: WordFeatures, char_ids: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
-        """The logits of each whole text's intents, after the temperature, and the bias that they give its labels."""
-        config, logits = self.config, found.head_logits
-        if logits is None:
+        vectors, state_sums = self.word_vectors(input_ids, layout)
+        if self.characters is not None:
+            spelling = self.characters(layout.words.pack(required_spelling(char_ids)), layout.words.mask)
+            vectors = torch.cat([vectors, spelling], -1)
+        if self.shapes is not None:
+            vectors = vectors + self.added_vector_scale * self.shapes(layout.words.pack(required_spelling(char_ids)))
+        vectors = self.dropout(vectors)
+        if (added := self.extension.added_vectors(self, layout, hint_ids)) is not None:
+            vectors = vectors + self.added_vector_scale * added
+
+        features = self.contextualise(vectors, layout)
+        prior = self.label_prior(input_ids, layout)
+        if self.intent_head is None:
+            return WordFeatures(self.decoder, layout, features, prior, features, None, None)
+        states = self.intent_states(vectors, features)
+        head_logits = self.intent_head(states, layout.words.mask).float()
+        return WordFeatures(self.decoder, layout, features, prior, states, head_logits, state_sums)
+
+    def intent_scores(self, words: WordFeatures, char_ids: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+        """The logits of each text's intents, after the temperature, and the bias that they put on its labels."""
+        if words.head_logits is None:
             return None, None
-        if config.commands:
-            logits = (logits * found.layout.words.mask[..., None]).sum(1) / found.layout.words.lengths.clamp(min=1)[
-                :, None
-            ]
-        if self.kernel is not None and char_ids is not None:
-            points, starts = char_ids.numpy(force=True), found.layout.starts.numpy(force=True)[:, : char_ids.shape[1]]
-            words = [
-                ["".join(map(chr, word)) for word in row[kept].tolist()]
-                for row, kept in zip(points, starts, strict=True)
-            ]
-            sums, lengths = as_array(found.state_sums), enumerate(found.layout.words.lengths.tolist())
-            means = None if sums is None else np.stack([summary(sums, row, range(size), True) for row, size in lengths])
-            logits = logits.new_tensor(self.intent_scorer.logits(self.kernel, words, means, as_array(logits)))
-        has_prior = config.intent_prior and not (self.training or config.commands)
-        prior = (
-            logits.new_tensor(self.intent_scorer.slot_prior(logits.numpy(force=True)))[:, None] if has_prior else None
-        )
-        return logits / config.intent_temperature, prior
+        logits, label_bias = self.extension.intent_scores(self, words, words.head_logits, char_ids)
+        return logits / self.config.intent_temperature, label_bias
 
     def utterance_losses(
         self,
-        found: WordFeatures,
+        words: WordFeatures,
         labels: Tensor,
         intent_ids: Tensor | None,
         command_ids: Tensor | None,
         options: LossOptions,
     ) -> Tensor:
-        """The loss of each utterance. A part that is given no labels still takes part, as DDP needs."""
-        words, logits = found.layout.words, found.head_logits
-
-        def of_words(ids: Tensor | None) -> Tensor:
-            return words.pack(torch.full_like(labels, IGNORED) if ids is None else ids).masked_fill(
-                ~words.mask, IGNORED
-            )
-
-        losses = self.decoder.loss(found.features, of_words(labels), options)
-        if logits is None:
+        """The loss of each utterance, (batch,). A part that is given no labels still takes part, as DDP needs."""
+        losses = self.decoder.loss(words.features, words.layout.word_labels(labels), options)
+        if (added := self.extension.added_losses(self, words, command_ids)) is not None:
+            losses = losses + added
+        if self.intent_head is None or words.head_logits is None:
             return losses
-        if self.command_chain is None:
-            logits, ids = logits[:, None], torch.full_like(words.lengths, IGNORED) if intent_ids is None else intent_ids
-        else:
-            losses, ids = losses + self.command_chain.loss(found.states, of_words(command_ids)), of_words(intent_ids)
-        each = nn.functional.cross_entropy(
-            logits.flatten(0, 1), ids.flatten(), reduction="none", label_smoothing=options.label_smoothing
-        )
-        return losses + self.config.intent_loss_weight * each.view(len(losses), -1).mean(1)
-
-    def _freeze(self) -> None:
-        if self.config.freeze_embeddings:
-            self.get_input_embeddings().requires_grad_(False)
+        intent_losses = self.intent_head.loss(words.head_logits, intent_ids, words.layout, options.label_smoothing)
+        return losses + self.config.intent_loss_weight * intent_losses
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Embedding):
@@ -316,21 +305,22 @@ class SluModel(SavedModel):
         elif isinstance(module, nn.LSTM):
             for parameter in module.parameters():
                 init.uniform_(parameter, -(module.hidden_size**-0.5), module.hidden_size**-0.5)
-        elif isinstance(module, WordVectors):
-            init.zeros_(module.counts)
         elif isinstance(module, CRF):
             for parameter in module.parameters():
                 init.zeros_(parameter)
-            if module.allowed_transitions is not None and module.allowed_start is not None:
-                is_of_commands = self.command_chain is not None and module is self.command_chain.crf
-                scheme = LabelScheme(COMMAND_LABELS) if is_of_commands else self.scheme
-                init.copy_(module.allowed_transitions, torch.from_numpy(scheme.allowed_transitions))
-                init.copy_(module.allowed_start, torch.from_numpy(scheme.allowed_start))
+            if module.scheme is not None:
+                init.copy_(module.allowed_transitions, torch.from_numpy(module.scheme.allowed_transitions))
+                init.copy_(module.allowed_start, torch.from_numpy(module.scheme.allowed_start))
 
-    def push_to_hub(self, repo_id: str, *, tokenizer: SluTokenizer | None = None, **kwargs: Any) -> str:
-        """Upload the weights, config and code, with the tokenizer and card that were saved beside this model.
 
-        A model that was never saved needs its `tokenizer`. A new repository is private unless `private=False`.
-        Other arguments are those of transformers.
-        """
-        return push_model(self, repo_id, tokenizer, **kwargs)
+def required_spelling(char_ids: Tensor | None) -> Tensor:
+    if char_ids is None:
+        raise ValueError("This model reads how words are spelled, so it needs its tokenizer's `char_ids`.")
+    return char_ids
+
+
+def _checked_labels(labels: Tensor, input_ids: Tensor) -> Tensor:
+    if labels.shape != input_ids.shape:
+        shapes = f"{tuple(input_ids.shape)}, like input_ids; got {tuple(labels.shape)}"
+        raise ValueError(f"labels must have shape {shapes}. Put each word's label on its first token.")
+    return labels if labels.shape[1] else labels.new_full((len(labels), 1), IGNORED)

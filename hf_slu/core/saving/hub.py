@@ -1,18 +1,15 @@
 """Uploading a model with all that it needs to run, and nothing else."""
 
-import logging
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi, ModelCard
+from transformers import PreTrainedModel
 
-from hf_slu.assistant.values.schema import Schema
-from hf_slu.core.saving.saved_model import SavedModel
 from hf_slu.core.saving.visibility import is_private
 from hf_slu.core.tokenization import SluTokenizer
 
-logger = logging.getLogger(__name__)
 CARD_NAME = "README.md"
 
 
@@ -21,17 +18,8 @@ def usage_line(model_id: str) -> str:
     return f'model="{model_id}"'
 
 
-def warn_of_lists(schema: Schema) -> None:
-    if listed := [name for name, entry in schema.entries.items() if entry.values]:
-        size = sum(entry.size for entry in schema.entries.values())
-        logger.warning(
-            f"The model carries its lists: {size:,} values and synonyms, of {', '.join(map(repr, listed))}. "
-            "Whoever can read the repository can read them."
-        )
-
-
 def push_model(
-    model: SavedModel,
+    model: PreTrainedModel,
     repo_id: str,
     tokenizer: SluTokenizer | None = None,
     *,
@@ -52,7 +40,7 @@ def push_model(
         tokenizer = SluTokenizer.from_pretrained(origin.name, token=token, **origin.options)
         if getattr(model.config, "tokenizer_id", tokenizer.tokenizer_id) != tokenizer.tokenizer_id:
             raise ValueError(f"The tokenizer in {origin.name} is not this model's. Pass `tokenizer=` to push_to_hub.")
-    warn_of_lists(tokenizer.preprocessor.schema)
+    tokenizer.preprocessor.before_upload()
     saved_card = origin.file(CARD_NAME, token=token) if is_there else None
 
     api = HfApi(token=token)

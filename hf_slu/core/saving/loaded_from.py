@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from transformers.utils import cached_file, extract_commit_hash
 
-from hf_slu.core.saving.model_folder import CONFIG_FILE
+from hf_slu.core.saving.saved_files import CONFIG_FILE
 
 _PLACE = ("revision", "subfolder", "cache_dir")
 

@@ -5,28 +5,22 @@ files. So the new model is written whole in a subfolder. Replacing `config.json`
 the other files have followed.
 """
 
-import hashlib
-import json
 import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-CONFIG_FILE = "config.json"
-_SCRATCH, _WHOLE = ".hf-slu-scratch", "hf-slu-new-model"
+from hf_slu.core.saving.saved_files import CONFIG_FILE, WHOLE_MODEL_FOLDER
 
-
-class MixedModelError(ValueError):
-    """Not an OSError, whose message transformers replaces when a tokenizer raises one."""
+_SCRATCH = ".hf-slu-scratch"
 
 
 @contextmanager
 def replacing_model(folder: str | os.PathLike[str]) -> Iterator[Path]:
     """An empty folder to write a model in, whose files then take the place of their namesakes in `folder`."""
     folder, scratch = Path(folder), Path(folder, _SCRATCH)
-    if (folder / _WHOLE).is_dir():  # an earlier save was stopped
+    if (folder / WHOLE_MODEL_FOLDER).is_dir():  # an earlier save was stopped
         _move_in(folder)
     _empty(scratch)
     try:
@@ -34,7 +28,7 @@ def replacing_model(folder: str | os.PathLike[str]) -> Iterator[Path]:
         if (folder / CONFIG_FILE).exists():  # a power cut must not cost the old model and the new
             for path in _files(scratch):
                 _sync(path)
-        scratch.rename(folder / _WHOLE)
+        scratch.rename(folder / WHOLE_MODEL_FOLDER)
     except OSError as error:
         raise OSError(f"Cannot save the model in {folder}, which is left as it was: {error}") from error
     finally:
@@ -42,39 +36,14 @@ def replacing_model(folder: str | os.PathLike[str]) -> Iterator[Path]:
     _move_in(folder)
 
 
-def whole_model(name: Any, subfolder: str | None = None) -> tuple[Any, str]:
-    """The folder or Hub id, and the subfolder, to read a model from: those given, unless a save was stopped there."""
-    try:
-        folder = Path(name, subfolder or "")
-        if (folder / _WHOLE / CONFIG_FILE).read_bytes() == (folder / CONFIG_FILE).read_bytes():
-            return str(folder / _WHOLE), ""
-    except (OSError, TypeError):
-        pass
-    return name, subfolder or ""
-
-
 def stopped_save_note(name: str) -> str:
     """For an error about a folder's files, after a space; or nothing."""
-    whole = Path(name, _WHOLE)
+    whole = Path(name, WHOLE_MODEL_FOLDER)
     return f" A save was stopped there, and the whole model is in {whole}." if whole.is_dir() else ""
 
 
-def content_id(*parts: Any) -> str:
-    """What files say they belong to. It follows from content, so the same run writes the same files."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-def check_same_model(name: object, files: tuple[str, str], ids: tuple[object, object]) -> None:
-    """A file with no id, as in format 1, goes with any."""
-    if all(ids) and ids[0] != ids[1]:
-        raise MixedModelError(
-            f"{name} mixes the files of two models: {files[0]} does not belong with {files[1]}. "
-            "Copy all the files from one model, or train it again."
-        )
-
-
 def _move_in(folder: Path) -> None:
-    whole, scratch = folder / _WHOLE, folder / _SCRATCH
+    whole, scratch = folder / WHOLE_MODEL_FOLDER, folder / _SCRATCH
     try:
         _empty(scratch)
         for path in sorted(_files(whole), key=lambda path: path != whole / CONFIG_FILE):

@@ -11,10 +11,9 @@ from transformers import AutoConfig
 from transformers.utils.logging import set_tqdm_hook
 
 from hf_slu.core.models.base import SluModel
-from hf_slu.core.models.models import MODEL_CLASSES
-from hf_slu.core.saving.model_folder import CONFIG_FILE, MixedModelError, stopped_save_note
-from hf_slu.core.tagging.tagger import Tagger
-from hf_slu.core.tagging.torch_backend import TorchBackend
+from hf_slu.core.models.registry import MODEL_CLASSES
+from hf_slu.core.saving.model_folder import stopped_save_note
+from hf_slu.core.saving.saved_files import CONFIG_FILE, MixedModelError
 from hf_slu.core.tokenization import SluTokenizer
 
 
@@ -73,10 +72,6 @@ def _building_from_config(name: str) -> Iterator[None]:
     except Exception as error:
         reason = " ".join(str(error).split())[:500]
         raise ValueError(f"Cannot build a model from the {CONFIG_FILE} of {name}: {reason}") from error
-
-
-def tagger_of(model: SluModel, tokenizer: SluTokenizer, **options: Any) -> Tagger:
-    return Tagger(TorchBackend(model), tokenizer.preprocessor, None, **options)
 
 
 def checked_device(name: Any) -> torch.device:

@@ -8,7 +8,7 @@ from transformers import PreTrainedModel
 
 from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.saving.loaded_from import LoadedFrom
-from hf_slu.core.saving.model_folder import CONFIG_FILE, content_id, whole_model
+from hf_slu.core.saving.saved_files import CONFIG_FILE, content_id, whole_model
 from hf_slu.core.saving.visibility import PrivateByDefault
 from hf_slu.core.saving.weight_files import check_weights, mark_weights
 from hf_slu.core.tokenization import SluTokenizer
@@ -30,7 +30,7 @@ class SavedModel(PrivateByDefault, PreTrainedModel):
         self.save_pretrained(folder, **options)
         tokenizer.save_pretrained(folder)
 
-    def _freeze(self) -> None:
+    def freeze(self) -> None:
         """Fix the weights that the config says are fixed."""
         raise NotImplementedError
 
@@ -60,7 +60,7 @@ class SavedModel(PrivateByDefault, PreTrainedModel):
             )
         if missing := sorted(report["missing_keys"]):
             raise OSError(f"{name} lacks {len(missing)} of its weights, such as {missing[0]}.")
-        model._freeze()  # loading makes every parameter trainable
+        model.freeze()  # loading makes every parameter trainable
         return loaded if wants_report else model
 
     def save_pretrained(self, save_directory: Any, is_main_process: bool = True, *args: Any, **kwargs: Any) -> None:
@@ -74,3 +74,13 @@ class SavedModel(PrivateByDefault, PreTrainedModel):
             raise OSError(f"Cannot write the weights: {error}") from error
         if self.should_save_on_this_rank(is_main_process):
             mark_weights(Path(save_directory), kwargs.get("variant"), self.config.model_id)
+
+    def push_to_hub(self, repo_id: str, *, tokenizer: SluTokenizer | None = None, **kwargs: Any) -> str:  # type: ignore[override]
+        """Upload the weights, config and code, with the tokenizer and card that were saved beside this model.
+
+        A model that was never saved needs its `tokenizer`. Other arguments are those of transformers. A new repository
+        is private unless `private=False`.
+        """
+        from hf_slu.core.saving.hub import push_model
+
+        return push_model(self, repo_id, tokenizer, **kwargs)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from safetensors import safe_open
 
-from hf_slu.core.saving.model_folder import CONFIG_FILE, check_same_model
+from hf_slu.core.saving.saved_files import CONFIG_FILE, check_same_model
 
 _LENGTH_BYTES = 8  # before the header, which is padded to a multiple of them
 

@@ -15,7 +15,6 @@ FEWEST_BEAMS_FOR_SCORES = 8  # one beam would call its every slot certain
 class Facts(IntentFacts, Protocol):
     """The part of a model's config that tagging needs."""
 
-    format_version: int
     commands: bool
     tools: list[dict[str, Any]]
     patterned_slots: list[str]

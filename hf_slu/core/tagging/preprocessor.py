@@ -1,35 +1,40 @@
 """From sentences to a model's inputs: all that the tokenizer does, for training and tagging alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
 
-from hf_slu.assistant.values.hints import Hints, type_entry
-from hf_slu.assistant.values.schema import Candidates, Schema
 from hf_slu.core.text.arrays import Ints
 from hf_slu.core.text.word_encoder import WordEncoder
 from hf_slu.core.text.words import Sentence
 
-Expected = Sequence[Sequence[str]]  # for each sentence, the slots that were asked for
-
 
 @dataclass(frozen=True)
 class Preprocessor:
+    """An extension point: a subclass may add inputs for each word, and what they need is saved with the tokenizer."""
+
     words: WordEncoder
-    schema: Schema
-    hints: Hints
 
-    def encode(
-        self, sentences: Sequence[Sentence], expected: Expected = (), candidates: Sequence[Candidates] = ()
-    ) -> dict[str, Ints]:
-        """A padded batch. `candidates` are the model's own schema's, unless they are given."""
-        return self.words.encode([one.words for one in sentences], self.extras(sentences, expected, candidates))
+    @classmethod
+    def from_saved(cls, words: WordEncoder, saved: Mapping[str, Any]) -> Self:
+        """`saved` has the tokenizer's settings, and the paths of its files."""
+        return cls(words)
 
-    def extras(
-        self, sentences: Sequence[Sentence], expected: Expected = (), candidates: Sequence[Candidates] = ()
-    ) -> dict[str, Ints]:
+    def to_json(self) -> dict[str, Any]:
+        """What it adds to those settings."""
+        return {}
+
+    def save_files(self, folder: Path, prefix: str) -> list[Path]:
+        return []
+
+    def before_upload(self) -> None:
+        """Called once before a push, to say what the files hold."""
+
+    def word_inputs(self, sentences: Sequence[Sentence]) -> dict[str, Ints]:
         """The inputs that depend on a word's neighbours, with a row for each word of each sentence."""
-        if not self.hints.names:
-            return {}
-        lengths, found = [len(one.words) for one in sentences], candidates or map(self.schema.candidates, sentences)
-        runs = ([*one.matches, *(span._replace(label=type_entry(span.label)) for span in one.phrases)] for one in found)
-        return {"hint_ids": self.hints.ids(lengths, runs, expected or [()] * len(sentences))}
+        return {}
+
+    def encode(self, sentences: Sequence[Sentence]) -> dict[str, Ints]:
+        """A padded batch."""
+        return self.words.encode([sentence.words for sentence in sentences], self.word_inputs(sentences))

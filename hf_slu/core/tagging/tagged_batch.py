@@ -176,10 +176,10 @@ class TaggedBatch:
         for row, text in enumerate(self._texts):
             for start, end, _ in text.by_rule:
                 steering.against_slots(row, start, end, np.inf)
-            if config.format_version > 1 and text.candidates.matches:  # format 1 takes a schema for values alone
+            if self.parts.constants.schema_biases and text.candidates.matches:
                 steering.keep_to_matches(row, exact)
                 steering.favour_matches(row, untaught)
-            if config.format_version > 1 and text.candidates.phrases:
+            if self.parts.constants.schema_biases and text.candidates.phrases:
                 steering.favour_phrases(row, schema.labels_by_type)
 
     def _read_paths(self) -> None:

@@ -38,7 +38,7 @@ class Tagger:
     def __init__(self, backend: Backend, preprocessor: Preprocessor, task: str | None = None, **options: Any) -> None:
         self.backend, self.preprocessor = backend, preprocessor
         scheme, schema, tools = backend.scheme, preprocessor.schema, tools_of(backend.config.tools)
-        constants = Constants.of(backend.config.constants, backend.config.format_version)
+        constants = Constants.of(backend.config.constants)
         self._parts = Parts(backend, preprocessor, IntentScorer(backend.config, scheme), constants, tools)
         self.labels = [*scheme.names, *rule_labels(schema, scheme)]
         self._natural_task = "slot-filling" if scheme.has_spans else "semantic-tagging"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,12 +12,9 @@ from hf_slu.core.models.layers.decoder import Decoding
 from hf_slu.core.tagging.backend import NetworkOutput
 from hf_slu.core.text.arrays import Floats, Ints
 
-if TYPE_CHECKING:
-    from hf_slu.core.models.base import SluModel
-
 
 class TorchBackend:
-    def __init__(self, model: "SluModel") -> None:
+    def __init__(self, model: Any) -> None:
         self.model, self.config, self.scheme = model.eval(), model.config, model.scheme
 
     @cached_property
@@ -26,7 +23,7 @@ class TorchBackend:
 
     @property
     def kernel(self) -> IntentKernel | None:
-        return self.model.kernel
+        return self.model.intent_kernel and self.model.intent_kernel.kernel
 
     @torch.inference_mode()
     def read(self, inputs: Mapping[str, Ints]) -> NetworkOutput:

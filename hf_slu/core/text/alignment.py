@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from operator import itemgetter
 
+from hf_slu.core.text.cuts import Offsets
 from hf_slu.core.text.labels import Span, spans_of, tags_of
-from hf_slu.core.text.words import Offsets
 
 
 def find_words(text: str, words: Iterable[str]) -> Offsets | None:

@@ -16,7 +16,9 @@ class Memo(dict[str, Value]):
     """
 
     def __init__(self, compute: Callable[[str], Value], most_bytes: int = 8_000_000) -> None:
-        self._compute, self._most_bytes, self._bytes = compute, most_bytes, 0
+        self._compute = compute
+        self._most_bytes = most_bytes
+        self._bytes = 0
 
     def __missing__(self, key: str) -> Value:
         return self.keep(key, self._compute(key))
@@ -24,7 +26,8 @@ class Memo(dict[str, Value]):
     def keep(self, key: str, value: Value) -> Value:
         """For a value that was computed elsewhere, as one of many."""
         size = _ENTRY_BYTES + getsizeof(key) + getsizeof(value)
-        size += _NUMBER_BYTES * len(value) if isinstance(value, tuple) else 0
+        if isinstance(value, tuple):
+            size += _NUMBER_BYTES * len(value)
         if self._bytes + size > self._most_bytes:
             self._bytes = 0
             self.clear()

@@ -9,10 +9,10 @@ _MOST_LISTED = 20
 
 def suggestion(name: object, known: Iterable[str], most: int = 3) -> str:
     """The nearest names as a question, after a space; or nothing."""
-    by_key = {one.casefold(): one for one in known}
+    by_key = {candidate.casefold(): candidate for candidate in known}
     key = str(name)[:200].casefold()
-    near = get_close_matches(key, by_key, most) or [one for one in by_key if one.startswith(f"{key}.")]
-    return f" Did you mean {' or '.join(by_key[one] for one in near)}?" if near else ""
+    near = get_close_matches(key, by_key, most) or [dotted for dotted in by_key if dotted.startswith(f"{key}.")]
+    return f" Did you mean {' or '.join(map(by_key.__getitem__, near))}?" if near else ""
 
 
 def choices(name: object, known: Iterable[str]) -> str:
@@ -24,5 +24,5 @@ def choices(name: object, known: Iterable[str]) -> str:
 
 def call_text(name: str, arguments: Mapping[str, object]) -> str:
     """`set_lights(on=true, room="gym")`"""
-    given = (f"{key}={json.dumps(arguments[key], ensure_ascii=False, sort_keys=True)}" for key in sorted(arguments))
-    return f"{name}({', '.join(given)})"
+    pairs = (f"{key}={json.dumps(arguments[key], ensure_ascii=False, sort_keys=True)}" for key in sorted(arguments))
+    return f"{name}({', '.join(pairs)})"

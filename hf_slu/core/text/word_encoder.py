@@ -1,14 +1,16 @@
-"""Words to a model's inputs, over a `tokenizers` tokenizer. Each distinct word is encoded once."""
+"""Words to a model's inputs, over a `tokenizers` tokenizer.
 
-import json
+Each distinct word is encoded once, as bytes that hold a row of numbers for each of its tokens. A batch is then only
+those bytes joined, which is what makes a list of texts quick.
+"""
+
 import struct
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any
 
 import numpy as np
-from tokenizers import Regex, Tokenizer, models, normalizers
+from tokenizers import Tokenizer, models
 
 from hf_slu.core.text.arrays import Ints
 from hf_slu.core.text.memo import Memo
@@ -28,23 +30,35 @@ from hf_slu.core.text.words import (
 
 PAD_ID, UNKNOWN_ID = 0, 1  # in word-level vocabularies
 SPELLING_WIDTH = 20  # a longer word is spelled by its two ends
-_STAND_IN = "\u25a1"  # encoded in place of an empty or invisible word, which would otherwise vanish
+PLACEHOLDER = "\u25a1"  # encoded in place of an empty or invisible word, which would otherwise vanish
 _COLUMNS = ("input_ids", "attention_mask", "word_starts", "skip_mask")
-_HEAD, _CELL = struct.Struct("5i"), 4  # of a token's row; the bytes of one number
+_ROW_START = struct.Struct("5i")  # the columns, and 1 if the token is in a word. Any spelling follows.
+_NUMBER_BYTES = 4
 
 
 class WordEncoder:
     def __init__(self, backend: Tokenizer, settings: WordSettings, pad_id: int, unknown_id: int | None) -> None:
-        self.backend, self.settings = backend, settings
-        self._pad_id, self._unknown_id = pad_id, unknown_id
-        self._recent_words, self._recent_spellings = Memo(self._rows_of), Memo(self._spelling, 2_000_000)
+        self.backend = backend
+        self.settings = settings
+        self._pad_id = pad_id
+        self._unknown_id = unknown_id
+        self._recent_rows = Memo(self._rows_of_word)
+        self._recent_spellings = Memo(self._spelling, most_bytes=2_000_000)
 
     @cached_property
     def splitter(self) -> WordSplitter:
-        settings, signs, known = self.settings, self.settings.signs or "", self.settings.known_punctuation
-        if settings.signs is None and known is not None:  # a sign that the model reads as a word stays one
-            signs = "".join(one for one in SIGNS if (self.skips(one) if is_punctuation(one) else self._is_unknown(one)))
-        return settings.splitter(signs)
+        signs = self.settings.signs
+        if signs is None and self.settings.known_punctuation is not None:
+            # A sign that the model reads as a word stays one.
+            signs = "".join(sign for sign in SIGNS if (self.skips if is_punctuation(sign) else self._is_unknown)(sign))
+        return self.settings.splitter(signs or "")
+
+    @cached_property
+    def special_ids(self) -> tuple[list[int], list[int]]:
+        """The special tokens before a text, and those after it."""
+        probe = self._plain_backend().encode([PLACEHOLDER], is_pretokenized=True)
+        first = probe.word_ids.index(0)
+        return probe.ids[:first], probe.ids[first + probe.word_ids.count(0) :]
 
     def split(self, text: str) -> Sentence:
         checkpoint()
@@ -63,39 +77,30 @@ class WordEncoder:
     def visible(self, words: Sequence[str]) -> list[str]:
         """The words as the backend must be given them, so that each has a token."""
         shown = list(map(self._shown, words))
-        return [word if tokens else _STAND_IN for word, tokens in zip(shown, self._encode_each(shown), strict=True)]
+        return [word if tokens else PLACEHOLDER for word, tokens in zip(shown, self._token_ids(shown), strict=True)]
 
-    def encode(self, sentences: Sentences, extras: Mapping[str, Ints] | None = None) -> dict[str, Ints]:
-        """A padded batch. Each of `extras` has a row for every word of every sentence, which goes to its tokens."""
+    def spelled(self, words: Sequence[str]) -> list[str]:
+        """The characters that a model is shown of each word."""
+        return list(map(self._recent_spellings.__getitem__, words))
+
+    def first_token_ids(self, words: Sequence[str]) -> Ints:
+        """Under a word-level vocabulary, each word's id."""
+        distinct = list(dict.fromkeys(words))
+        ids = dict(zip(distinct, self.encode([[word] for word in distinct])["input_ids"][:, 0].tolist(), strict=True))
+        return np.array([ids[word] for word in words], np.int64)
+
+    def encode(self, sentences: Sentences, word_inputs: Mapping[str, Ints] | None = None) -> dict[str, Ints]:
+        """A padded batch. Each of `word_inputs` has a row for each word of each sentence, for that word's tokens."""
         checkpoint()
-        known = self._recent_words
-        found = {word: known.get(word) for word in dict.fromkeys(chain.from_iterable(sentences))}
-        if new := [word for word, rows in found.items() if rows is None]:  # at once, which is far quicker
-            found.update(zip(new, map(known.keep, new, self._token_rows(new)), strict=True))
-        of_word: Any = found.__getitem__
-        (before, after, padding), texts = self._special_rows, [b"".join(map(of_word, words)) for words in sentences]
-        longest, size = max(map(len, texts), default=0), len(padding)
-        check_length(longest // size, MAX_TOKENS, "tokens")
-
-        width = max(size, len(before) + longest + len(after))
-        padded = [before + text + after for text in texts]
-        joined = b"".join([text + padding * ((width - len(text)) // size) for text in padded])
-        rows = np.frombuffer(joined, np.int32).reshape(len(texts), width // size, size // _CELL)
-        *columns, in_words = rows[..., : len(_COLUMNS) + 1].transpose(2, 0, 1).astype(np.int64, order="C")
+        rows = self._padded_rows(sentences)  # (batch, tokens, numbers)
+        *columns, is_in_word = rows[..., : len(_COLUMNS) + 1].transpose(2, 0, 1).astype(np.int64, order="C")
         inputs = dict(zip(_COLUMNS, columns, strict=True))
         if self.settings.spelling:
             inputs["char_ids"] = rows[..., -SPELLING_WIDTH:].astype(np.int64)
-        for name, values in (extras or {}).items():
-            with_blank = np.concatenate([np.zeros((1, *values.shape[1:]), np.int64), values])
-            inputs[name] = with_blank.take(inputs["word_starts"].cumsum().reshape(in_words.shape) * in_words, 0)
+        for name, values in (word_inputs or {}).items():
+            word_numbers = inputs["word_starts"].cumsum().reshape(is_in_word.shape) * is_in_word  # 0 is no word
+            inputs[name] = np.concatenate([np.zeros((1, *values.shape[1:]), np.int64), values]).take(word_numbers, 0)
         return inputs
-
-    @cached_property
-    def special_ids(self) -> tuple[list[int], list[int]]:
-        """The special tokens before a text, and those after it."""
-        probe = self._plain_backend().encode([_STAND_IN], is_pretokenized=True)
-        first = probe.word_ids.index(0)
-        return probe.ids[:first], probe.ids[first + probe.word_ids.count(0) :]
 
     def word_tables(self, words: Sequence[str]) -> dict[str, Ints]:
         """Model inputs with a row for each word, and a last row of zeros for tokens that belong to no word."""
@@ -105,9 +110,41 @@ class WordEncoder:
             tables["char_ids"] = code_points.reshape(-1, SPELLING_WIDTH).astype(np.int64)
         return tables
 
-    def spelled(self, words: Sequence[str]) -> list[str]:
-        """The characters that a model is shown of each word."""
-        return list(map(self._recent_spellings.__getitem__, words))
+    def _padded_rows(self, sentences: Sentences) -> Ints:
+        rows = {word: self._recent_rows.get(word, b"") for word in dict.fromkeys(chain.from_iterable(sentences))}
+        if new_words := [word for word, known in rows.items() if not known]:  # at once, which is far quicker
+            rows.update(zip(new_words, map(self._recent_rows.keep, new_words, self._rows_of(new_words)), strict=True))
+        prefix, suffix, padding = self._special_rows
+        bodies = [b"".join(map(rows.__getitem__, words)) for words in sentences]
+        longest = max(map(len, bodies), default=0)
+        row_bytes = len(padding)
+        check_length(longest // row_bytes, MAX_TOKENS, "tokens")
+        width = max(row_bytes, len(prefix) + longest + len(suffix))
+        texts = [prefix + body + suffix for body in bodies]
+        joined = b"".join([text + padding * ((width - len(text)) // row_bytes) for text in texts])
+        return np.frombuffer(joined, np.int32).reshape(len(texts), width // row_bytes, row_bytes // _NUMBER_BYTES)
+
+    def _rows_of(self, words: list[str]) -> list[bytes]:
+        tables = self.word_tables(words)
+        spellings = tables.get("char_ids", np.zeros((len(words), 0))).astype(np.int32)
+        token_ids = self._token_ids(list(map(self._shown, words)))
+        rows = []
+        for ids, is_skipped, spelling in zip(
+            token_ids, tables["skip_mask"].tolist(), map(bytes, spellings), strict=False
+        ):
+            tokens = enumerate(ids or self._token_ids([PLACEHOLDER])[0])
+            rows.append(b"".join(_ROW_START.pack(token, 1, at == 0, is_skipped, 1) + spelling for at, token in tokens))
+        return rows
+
+    def _rows_of_word(self, word: str) -> bytes:
+        return self._rows_of([word])[0]
+
+    @cached_property
+    def _special_rows(self) -> tuple[bytes, bytes, bytes]:
+        """Those before a text, those after it, and one of padding."""
+        blank = bytes(_NUMBER_BYTES * SPELLING_WIDTH) if self.settings.spelling else b""
+        prefix, suffix = (b"".join(_ROW_START.pack(id_, 1, 0, 0, 0) + blank for id_ in ids) for ids in self.special_ids)
+        return prefix, suffix, _ROW_START.pack(self._pad_id, 0, 0, 0, 0) + blank
 
     def _shown(self, word: str) -> str:
         """Without its sign, and in plain typography, unless a word-level vocabulary has the word as it is typed."""
@@ -118,44 +155,22 @@ class WordEncoder:
         return plain
 
     def _spelling(self, word: str) -> str:
-        half, shown = SPELLING_WIDTH // 2, self._shown(word)
-        shown = shown if self.settings.spelling == "cased" else shown.lower()
+        shown = self._shown(word) if self.settings.spelling == "cased" else self._shown(word).lower()
+        half = SPELLING_WIDTH // 2
         return shown if len(shown) <= SPELLING_WIDTH else shown[:half] + shown[-half:]
 
     def _is_unknown(self, word: str) -> bool:
-        return set(self._encode_each([word])[0]) <= {self._unknown_id}
+        return set(self._token_ids([word])[0]) <= {self._unknown_id}
 
-    def _token_rows(self, words: list[str]) -> list[bytes]:
-        """For each word, a row of numbers for each token: `_COLUMNS`, 1 for being in a word, and any spelling."""
-        tables, found = self.word_tables(words), self._encode_each(list(map(self._shown, words)))
-        skipped, spellings = tables["skip_mask"].tolist(), tables.get("char_ids", np.zeros((len(words), 0)))
-        return [
-            b"".join(
-                _HEAD.pack(token, 1, at == 0, skips, 1) + spelling
-                for at, token in enumerate(tokens or self._encode_each([_STAND_IN])[0])
-            )
-            for tokens, skips, spelling in zip(found, skipped, map(bytes, spellings.astype(np.int32)), strict=False)
-        ]
-
-    def _rows_of(self, word: str) -> bytes:
-        return self._token_rows([word])[0]
-
-    @cached_property
-    def _special_rows(self) -> tuple[bytes, bytes, bytes]:
-        """Those before a text, those after it, and one of padding."""
-        blank = bytes(_CELL * SPELLING_WIDTH * bool(self.settings.spelling))
-        before, after = (b"".join(_HEAD.pack(token, 1, 0, 0, 0) + blank for token in ids) for ids in self.special_ids)
-        return before, after, _HEAD.pack(self._pad_id, 0, 0, 0, 0) + blank
-
-    def _encode_each(self, words: list[str]) -> list[tuple[int, ...]]:
+    def _token_ids(self, words: list[str]) -> list[list[int]]:
         try:
             encoding = self._plain_backend().encode(words, is_pretokenized=True, add_special_tokens=False)
         except TypeError as error:
             raise ValueError("A word is not a string of valid Unicode; it may hold a lone surrogate.") from error
-        tokens: list[list[int]] = [[] for _ in words]
+        ids: list[list[int]] = [[] for _ in words]
         for word, token in zip(encoding.word_ids, encoding.ids, strict=True):
-            tokens[word or 0].append(token)  # None is for special tokens alone
-        return list(map(tuple, tokens))
+            ids[word or 0].append(token)  # None is for special tokens alone
+        return ids
 
     def _plain_backend(self) -> Tokenizer:
         """transformers shares the backend, and leaves its last call's truncation and padding on it."""
@@ -164,30 +179,3 @@ class WordEncoder:
         if self.backend.padding is not None:
             self.backend.no_padding()
         return self.backend
-
-
-def empty_vocabulary(lowercase: bool, normalize_digits: bool) -> Tokenizer:
-    """A word-level tokenizer that knows no words yet."""
-    steps: list[normalizers.Normalizer] = [normalizers.NFC()]
-    if lowercase:
-        steps.append(normalizers.Lowercase())
-    if normalize_digits:
-        steps.append(normalizers.Replace(Regex(r"\d"), "0"))
-    backend = Tokenizer(models.WordLevel({"[PAD]": PAD_ID, "[UNK]": UNKNOWN_ID}, unk_token="[UNK]"))
-    backend.normalizer = normalizers.Sequence(steps)
-    return backend
-
-
-def with_words(backend: Tokenizer, sentences: Sentences) -> Tokenizer:
-    """A word-level tokenizer with the sentences' new words appended. Subwords need none.
-
-    The words are sorted, since in the order in which they were met they would spell out the sentences.
-    """
-    if not isinstance(backend.model, models.WordLevel):
-        return backend
-    description = json.loads(backend.to_str())
-    vocabulary = description["model"]["vocab"]
-    words = {backend.normalizer.normalize_str(word or _STAND_IN) for word in set(chain.from_iterable(sentences))}
-    for word in sorted(words):
-        vocabulary.setdefault(word, len(vocabulary))
-    return Tokenizer.from_str(json.dumps(description))

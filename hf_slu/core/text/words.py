@@ -1,32 +1,28 @@
 """The one word splitter: raw text to words, in the manner of the training data."""
 
 import string
-from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import regex
 
-from hf_slu.core.text.cuts import Cuts
+from hf_slu.core.text.cuts import Cuts, Offsets
 
 MAX_CHARACTERS = 500_000
 MAX_TOKENS = 50_000
 SIGNS = "-+−–－."  # a leading decimal point belongs to its number as a sign does
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]"
-_LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
-_RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*"
-_JOINER = regex.compile(rf"(?<={_LETTER})[\p{{P}}\p{{S}}](?={_LETTER})", regex.V1)
+LETTER = rf"[[\p{{L}}\p{{N}}]--{UNSPACED}]"
+_RUN = rf"{LETTER}[{LETTER}\p{{M}}\u00ad\u200c\u200d]*"
 _NUMBER_MARK = r"(?<=\d)[.,:](?=\d)"
-_CLITIC = regex.compile(r"(?<=\w)(?:n['’]t|['’]\w{1,2})$", regex.IGNORECASE)
+CLITIC = regex.compile(r"(?<=\w)(?:n['’]t|['’]\w{1,2})$", regex.IGNORECASE)
 _PUNCTUATION = regex.compile(r"\p{P}+")
 _DECORATION = regex.compile(r"[\p{So}\p{Sk}\p{Cf}\p{Cc}\p{Co}\p{M}\p{Extended_Pictographic}]+")
 # After a word, a number or a count such as `3点`, a dash is a hyphen or marks a range.
-_SIGN_PLACE = rf"(?<!{_LETTER}\p{{M}}*|\d{UNSPACED}{{1,2}}|[\p{{Pe}}\p{{Pd}}.+%°/])"
+_SIGN_PLACE = rf"(?<!{LETTER}\p{{M}}*|\d{UNSPACED}{{1,2}}|[\p{{Pe}}\p{{Pd}}.+%°/])"
 _RANGE_DASH = r"(?<=\d\p{L}{0,3})\p{Pd}\d"
-_MOST_PIECES = 8
-# Between letters these more often lack a space than hold a word together.
-_NEVER_JOIN = set('.,;:!?()[]"')
+_NOTHING = "(?!)"  # a pattern that never matches
+_MOST_PIECES = 8  # that one whole word may span
 
 # Keyboards, phones and word processors write these in place of `'`, `"`, `-` and plain letters and digits.
 _PLAIN_FORMS = {
@@ -35,8 +31,6 @@ _PLAIN_FORMS = {
     **dict.fromkeys(map(ord, "\u2010\u2011"), "-"),
     **{ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits},  # full-width
 }
-
-Offsets = list[tuple[int, int]]
 
 
 class Sentence(NamedTuple):
@@ -96,31 +90,15 @@ class WordSplitter:
         self.joiners = joiners
         self._cuts = cuts or None
         self.whole_words = frozenset(map(plain_typography, whole_words))
-        link = "|".join([_NUMBER_MARK, *map(regex.escape, plain_typography(joiners))])
-        link = rf"(?!{_RANGE_DASH})(?:{link})" if splits_ranges else link
-        dashes = "|".join(map(regex.escape, signs.replace(".", ""))) or "(?!)"
-        point = r"\.(?=\d)" if "." in signs else "(?!)"
+        link = "|".join([_NUMBER_MARK, *map(regex.escape, plain_typography(joiners))])  # between runs of one word
+        if splits_ranges:
+            link = rf"(?!{_RANGE_DASH})(?:{link})"
+        dashes = "|".join(map(regex.escape, signs.replace(".", ""))) or _NOTHING
+        point = r"\.(?=\d)" if "." in signs else _NOTHING
         sign = rf"(?:(?:{dashes})(?:{point}|(?=\p{{Sc}}?\d))|(?<![^(\[]){point})"
         self._sign = regex.compile(rf"{sign}|(?:{dashes})(?=\p{{Sc}}$)", regex.V1)
         word = rf"{_RUN}(?:(?:{link}){_RUN})*|(?![\s\x1c-\x1f])\X"
         self._piece = regex.compile(rf"(?:{_SIGN_PLACE}{sign})?(?:{word})" if signs else word, regex.V1)
-
-    @classmethod
-    def learn(cls, sentences: Sequence[Sequence[str]]) -> "WordSplitter":
-        """The splitter that comes closest to splitting text as these sentences were split."""
-        counts = Counter(word.lower() for words in sentences for word in words)
-        joiners = {mark for word in counts for mark in _JOINER.findall(word)} - _NEVER_JOIN
-        if joiners & set("'’"):
-            joiners |= set("'’")
-        plain = cls("".join(sorted(joiners)))
-        pairs = Counter((a + b).lower() for words in sentences for a, b in pairwise(words) if is_punctuation(b))
-        whole_words = [
-            word
-            for word, count in counts.items()
-            # A rare `no.` must not take the stop from every `no` that ends a sentence.
-            if count >= pairs[word] and len(word.split()) == 1 and (len(plain(word)) > 1 or _CLITIC.search(f"a{word}"))
-        ]
-        return cls(plain.joiners, whole_words)
 
     def __call__(self, text: str) -> Offsets:
         """The (start, end) of each word. Every character but white space is in one of them."""
@@ -157,7 +135,7 @@ class WordSplitter:
             while last > first and not self._is_whole(chunk[start : pieces[last][1]]):
                 last -= 1
             end = pieces[last][1]
-            clitic = None if self._is_whole(chunk[start:end]) else _CLITIC.search(chunk[start:end])
+            clitic = None if self._is_whole(chunk[start:end]) else CLITIC.search(chunk[start:end])
             if clitic and self._is_whole(clitic[0]):
                 offsets.append((start, start + clitic.start()))
                 start += clitic.start()

@@ -87,7 +87,7 @@ def run_settings(config: SluConfig, args: SluTrainingArguments) -> dict[str, Any
         + ["intent_tuning_temperature"] * bool(args.intent_tuning_epochs)
         + ["made_up_rows"] * config.commands
     )
-    own_fields = [name for base in type(config).__mro__ if hasattr(base, "labels") for name in base.__annotations__]
+    own_fields = [setting.name for setting in config.settings()]
     settings = {name: vars(config)[name] for name in own_fields if name in vars(config) and name not in _NOT_SETTINGS}
     settings.update({name: getattr(getattr(args, name), "value", getattr(args, name)) for name in names})
     return {name: value for name, value in settings.items() if value is not None}

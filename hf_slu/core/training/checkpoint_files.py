@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from hf_slu.assistant.values.schema import SCHEMA_FILE
+from hf_slu.core.extensions import implementation
 from hf_slu.core.saving.hub import CARD_NAME
-from hf_slu.core.saving.remote_code import flat_sources
+from hf_slu.core.saving.saved_files import CodeCopier
 
 logger = logging.getLogger(__name__)
 TORN = ".hf-slu-torn"  # stands in a checkpoint of ours while it is written or removed
@@ -80,7 +81,7 @@ def format_of(checkpoint: Path | None) -> Any:
 
 def saved_names() -> list[str]:
     """The files of a saved model, which include a copy of its code."""
-    return [*_MODEL_FILES, SCHEMA_FILE, *sorted(flat_sources())]
+    return [*_MODEL_FILES, SCHEMA_FILE, *implementation(CodeCopier)().file_names()]
 
 
 def check_output_dir(folder: str, overwrite: bool, resume: bool | str | None, to_write: Iterable[str] = ()) -> None:

@@ -13,6 +13,7 @@ from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from hf_slu.assistant.evaluation.outcomes import tagged_batches
 from hf_slu.assistant.intents.fitting import KernelRow, fitted_threshold
+from hf_slu.assistant.modeling.model_extension import kernel_of
 from hf_slu.assistant.training.calibration import COMMAND_THRESHOLD, NGRAM_TEMPERATURE, calibrate
 from hf_slu.assistant.training.kernel_rows import KernelFitter, take_kernel
 from hf_slu.assistant.training.negation_fitting import fit_negation
@@ -24,8 +25,7 @@ from hf_slu.core.metrics.provenance import fingerprint
 from hf_slu.core.metrics.scores import joint_scores
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.layers.decoder import LossOptions
-from hf_slu.core.saving.model_folder import content_id
-from hf_slu.core.saving.opening import tagger_of
+from hf_slu.core.saving.saved_files import content_id
 from hf_slu.core.tagging.inputs import length_batches
 from hf_slu.core.text.labels import IGNORED, OUTSIDE
 from hf_slu.core.tokenization import SluTokenizer
@@ -82,7 +82,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             given = to_utterances(train_dataset)
             self._fingerprint = fingerprint(given)
             utterances = split_for_training(given, self._words.splitter, model.config.labels if model else None)
-            recase = bool(model and model.config.word_shapes) and processing_class.spelling == "cased"
+            recase = bool(model and model.config.word_shapes) and processing_class.word_settings.spelling == "cased"
             made_up = (
                 max(args.made_up_rows, len(given) // 2) if model and model.config.commands and args.made_up_rows else 0
             )
@@ -122,7 +122,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             raise ValueError("--negations needs training data with intents.")
         config = self.model.config
         config.slot_temperature = config.intent_temperature = 1.0
-        earlier_negation = self.model.kernel.negation if self.model.kernel else None
+        earlier_negation = kernel_of(self.model).negation if kernel_of(self.model) else None
         self._earlier_rows += take_kernel(self.model)
         for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
             setattr(config, name, getattr(self.processing_class, name))
@@ -159,7 +159,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
                 config.intent_threshold = fitted_threshold(self.model.intent_scorer.probabilities(left_out).max(1))
                 self._earlier_rows = []
             if self.args.calibrate and isinstance(self.eval_dataset, Examples):
-                calibrate(tagger_of(self.model, self.processing_class), self.eval_dataset.utterances)
+                calibrate(self.model.tagger(self.processing_class), self.eval_dataset.utterances)
             elif self.args.calibrate:
                 config.slot_temperature = self.args.assumed_slot_temperature
             config.intent_threshold = COMMAND_THRESHOLD if config.commands else config.intent_threshold
@@ -266,7 +266,7 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
     ) -> EvalLoopOutput:
         output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
         config, (paths, intents, losses) = self.model.config, output.predictions
-        batches = tagged_batches(tagger_of(self.model, self.processing_class), dataloader.dataset.utterances, {})
+        batches = tagged_batches(self.model.tagger(self.processing_class), dataloader.dataset.utterances, {})
         outcomes = [one for _, own, _ in batches for one in own]  # what a user gets is what chooses the checkpoint
         tags = [one.tags for one in outcomes], [one.utterance.tags for one in outcomes]
         scores = joint_scores(*tags, [one.intent for one in outcomes], [one.utterance.intent for one in outcomes])
@@ -332,7 +332,9 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
     @property
     def _fits_kernel(self) -> bool:
         has_intents = self.model.config.intents and (self._earlier_rows or intents_of(self.train_dataset.utterances))
-        return bool(has_intents and self.processing_class.spelling and self.model.config.format_version > 1)
+        return bool(
+            has_intents and self.processing_class.word_settings.spelling and self.model.config.format_version > 1
+        )
 
     @property
     def _tunes_encoder(self) -> bool:

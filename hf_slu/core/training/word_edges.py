@@ -7,6 +7,7 @@ from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.text.alignment import character_spans
 from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import OUTSIDE
+from hf_slu.core.text.word_learning import with_slots
 from hf_slu.core.text.word_settings import WordSettings
 from hf_slu.core.text.words import WordSplitter, is_decoration
 
@@ -26,7 +27,7 @@ def with_slot_edges(settings: WordSettings, utterances: Sequence[Utterance]) -> 
     texts = ((one.text, [slot[:2] for slot in one.slots]) for one in utterances if one.slots is not None)
     if settings.known_punctuation is None:  # plain tags
         return settings
-    return settings.for_slots(telling, texts)
+    return with_slots(settings, telling, texts)
 
 
 def split_for_training(

@@ -1,28 +1,31 @@
-"""A pretrained encoder's states for each word, and its summary of each sentence."""
+"""A pretrained encoder's states for each word, and their sums over each sentence."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from hf_slu.assistant.constants import Constants
 from hf_slu.core.crf.packing import Packing
-from hf_slu.core.models.configuration import BertLstmCrfConfig
+from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.models.layers.features import Dropout
 from hf_slu.core.models.layers.layout import Layout
 from hf_slu.core.models.layers.windows import encode
 
+# The layers that are read, as shares of the encoder's depth: three for words, since the last has forgotten much about
+# them, and a middle one for sentences. A config's `constants` may hold others.
+ENCODER_DEPTHS = (1 / 6, 1 / 2, 3 / 4, 2 / 3)
 _MOST_REMEMBERED = 500_000_000  # numbers: 2 GB
-
-Key = tuple[int, ...]
+_LEAST_DEVIATION = 0.05  # so that a dimension that hardly varies is not blown up
 
 
 class Encoded(NamedTuple):
     states: Tensor  # (batch, words, width)
-    sums: Tensor  # of a middle layer and the last, as `stretches.summary` takes them
+    # (batch, 1, 2 x hidden + 1): the summed states of a middle layer and the last, and the number of tokens. Summed for
+    # each word, there is a row for the tokens of no word, and then one for each word.
+    sums: Tensor
 
 
-Memory = dict[Key, Encoded]  # one sentence's each
+Memory = dict[tuple[int, ...], Encoded]  # by a sentence's tokens
 
 
 class EncoderWords:
@@ -31,67 +34,74 @@ class EncoderWords:
     With `projection_size`, it is the mean of its subwords in three layers, each normalised, side by side.
     """
 
-    def __init__(self, config: BertLstmCrfConfig) -> None:
+    def __init__(self, config: SluConfig) -> None:
         self._config = config
-        self.layers: list[int] | None = None
-        self.memory: Memory | None = None  # while the encoder is frozen and in training's hands
+        self._hidden_size = config.encoder_config.hidden_size
         self._kept_words = 0
-        self.width = self._hidden = config.encoder_config.hidden_size
+        self.memory: Memory | None = None  # while the encoder is frozen and in training's hands
+        self.layers: list[int] | None = None  # those for words, and then the two for sentences
+        self.width = self._hidden_size
         if config.projection_size:
-            depth = config.encoder_config.num_hidden_layers
-            self.layers = [
-                max(1, round(share * depth)) for share in (*Constants.of(config.constants).encoder_depths, 1)
-            ]
+            shares = (*config.constants.get("encoder_depths", ENCODER_DEPTHS), 1)
+            self.layers = [max(1, round(share * config.encoder_config.num_hidden_layers)) for share in shares]
             self.width *= len(self.layers) - 2
 
-    def __call__(self, encoder: nn.Module, input_ids: Tensor, layout: Layout, keep: bool) -> Encoded:
+    def __call__(
+        self, encoder: nn.Module, input_ids: Tensor, layout: Layout, keep: bool, sum_each_word: bool
+    ) -> Encoded:
         """With `keep`, sentences that the memory lacks are added to it, while there is room."""
         tokens = Packing(layout.read_tokens, trim=True)
-        input_ids, starts = tokens.pack(input_ids), tokens.pack(layout.words.kept) & tokens.mask
-        if (memory := self.memory) is not None:
-            keys = _keys(input_ids, starts, tokens.lengths)
-            new = list({key: row for row, key in enumerate(keys) if key not in memory}.values())
-            if new and keep and not self.is_full:
-                encoded, sizes = self._encoded(encoder, input_ids[new], starts[new], tokens.lengths[new]), starts.sum(1)
-                for row, states, sums in zip(new, *encoded, strict=True):
-                    size = max(1, int(sizes[row]))
-                    memory[keys[row]] = Encoded(states[:size].clone(), sums[: 1 + size].clone())
-                self._kept_words, new = self._kept_words + int(sizes[new].sum()), []
-            if not new:
-                parts = zip(*map(memory.__getitem__, keys), strict=True)
-                return Encoded(*(nn.utils.rnn.pad_sequence(list(part), batch_first=True) for part in parts))
-        return self._encoded(encoder, input_ids, starts, tokens.lengths)
+        input_ids = tokens.pack(input_ids)
+        starts = tokens.pack(layout.words.kept) & tokens.mask
+
+        def encoded(rows: slice | list[int]) -> Encoded:
+            return self._encoded(encoder, input_ids[rows], starts[rows], tokens.lengths[rows], sum_each_word)
+
+        if self.memory is None:
+            return encoded(slice(None))
+        marked_ids = (2 * input_ids + starts).tolist()  # equal tokens may be divided into words in different ways
+        keys = [tuple(ids[:length]) for ids, length in zip(marked_ids, tokens.lengths.tolist(), strict=True)]
+        new_rows = list({key: row for row, key in enumerate(keys) if key not in self.memory}.values())
+        if new_rows and (not keep or self.is_full):
+            return encoded(slice(None))
+        if new_rows:
+            for row, states, sums in zip(new_rows, *encoded(new_rows), strict=True):
+                num_words = max(1, int(starts[row].sum()))
+                self.memory[keys[row]] = Encoded(states[:num_words].clone(), sums[: 1 + num_words].clone())
+                self._kept_words += num_words
+        parts = zip(*(self.memory[key] for key in keys), strict=True)
+        return Encoded(*(nn.utils.rnn.pad_sequence(list(part), batch_first=True) for part in parts))
 
     @property
     def is_full(self) -> bool:
         return self._kept_words * self.width > _MOST_REMEMBERED
 
     def use(self, memory: Memory | None) -> None:
-        self.memory, self._kept_words = memory, sum(len(one.states) for one in (memory or {}).values())
+        self.memory = memory
+        self._kept_words = sum(len(sentence.states) for sentence in (memory or {}).values())
 
-    def _encoded(self, encoder: nn.Module, input_ids: Tensor, starts: Tensor, lengths: Tensor) -> Encoded:
-        states = encode(encoder, input_ids, lengths, self._config, self.layers)
-        places = torch.arange(states.shape[1], device=states.device)
-        words, is_token = Packing(starts, trim=True), places < lengths[:, None]
-        # 0 is for the tokens of no word.
-        owners = starts.cumsum(1) * (places < (lengths - self._config.num_suffix_tokens)[:, None])
+    def _encoded(
+        self, encoder: nn.Module, input_ids: Tensor, starts: Tensor, lengths: Tensor, sum_each_word: bool
+    ) -> Encoded:
+        states = encode(encoder, input_ids, lengths, self._config.window, self.layers)  # (batch, tokens, size)
+        positions = torch.arange(states.shape[1], device=states.device)
+        words = Packing(starts, trim=True)
+        is_before_suffix = positions < (lengths - self._config.num_suffix_tokens)[:, None]
+        owners = torch.where(is_before_suffix, starts.cumsum(1), 0)  # each token's word, from 1; 0 is no word
 
-        def by_word(values: Tensor) -> Tensor:
+        def summed_by_word(values: Tensor) -> Tensor:
             sums = values.new_zeros(len(values), 1 + words.width, values.shape[2])
             return sums.scatter_add(1, owners[..., None].expand_as(values), values)
 
-        last = states[..., -2 * self._hidden :].detach().float()
-        counted = nn.functional.pad(last.repeat(1, 1, 1 + (self.layers is None)), (0, 1), value=1) * is_token[..., None]
-        sums = by_word(counted) if self._config.commands else counted.sum(1, keepdim=True)
+        for_sentences = states[..., -2 * self._hidden_size :].detach().float()
+        if self.layers is None:  # the last layer stands for the middle one too
+            for_sentences = for_sentences.repeat(1, 1, 2)
+        counted = nn.functional.pad(for_sentences, (0, 1), value=1) * (positions < lengths[:, None])[..., None]
+        sums = summed_by_word(counted) if sum_each_word else counted.sum(1, keepdim=True)
         if self.layers is None:
             return Encoded(words.pack(states), sums)
-        layers = by_word(states[..., : self.width])[:, 1:].unflatten(2, (-1, self._hidden))
-        return Encoded(nn.functional.layer_norm(layers, (self._hidden,)).flatten(2), sums)
-
-
-def _keys(input_ids: Tensor, starts: Tensor, lengths: Tensor) -> list[Key]:
-    marked = (2 * input_ids + starts).tolist()  # equal tokens may be divided into words in different ways
-    return [tuple(ids[:length]) for ids, length in zip(marked, lengths.tolist(), strict=True)]
+        by_layer = summed_by_word(states[..., : self.width])[:, 1:].unflatten(2, (-1, self._hidden_size))
+        return Encoded(nn.functional.layer_norm(by_layer, (self._hidden_size,)).flatten(2), sums)
 
 
 class Projection(nn.Module):
@@ -104,14 +114,14 @@ class Projection(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(input_size))
         self.register_buffer("scale", torch.ones(input_size))
-        self.dropout, self.linear = Dropout(dropout / 3), nn.Linear(input_size, size)
+        self.dropout = Dropout(dropout / 3)  # its output gets the full dropout
+        self.linear = nn.Linear(input_size, size)
 
     def standardise(self, states: Tensor) -> None:
         """Once, from (words, input size): trained weights depend on it."""
         if len(states) > 1 and not self.mean.any():
             self.mean.copy_(states.float().mean(0))
-            self.scale.copy_(1 / states.float().std(0).clamp(min=0.05))
+            self.scale.copy_(1 / states.float().std(0).clamp(min=_LEAST_DEVIATION))
 
     def forward(self, states: Tensor) -> Tensor:
-        projected: Tensor = self.linear(self.dropout((states - self.mean) * self.scale))
-        return projected
+        return self.linear(self.dropout((states - self.mean) * self.scale))

@@ -2,11 +2,12 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot, pad
 
 from hf_slu.core.crf.packing import Packing
 from hf_slu.core.text.labels import IGNORED, OUTSIDE, LabelScheme
 
-_LEAST_PROBABILITY = 1e-12
+_LEAST_PROBABILITY = 1e-12  # so that its log is finite
 
 
 class Layout:
@@ -19,50 +20,58 @@ class Layout:
         self.read_tokens = present if self.skipped is None else present & ~self.skipped
         self.words = Packing(self.starts & self.read_tokens, trim=True)
 
+    def word_labels(self, token_labels: Tensor | None) -> Tensor:
+        """(batch, tokens) to (batch, words), with -100 on padding. With None, every word is unlabelled."""
+        if token_labels is None:
+            return torch.full_like(self.words.mask, IGNORED, dtype=torch.long)
+        return self.words.pack(token_labels).masked_fill(~self.words.mask, IGNORED)
+
     def with_skipped_words(self, paths: Tensor, scheme: LabelScheme) -> Tensor:
         """Paths over the words that were read, (batch, paths, width), to paths over all words."""
-        every = Packing(self.starts, trim=True)
+        all_words = Packing(self.starts, trim=True)
         if self.skipped is not None:
-            places = every.pack(self._read_before())[:, None].expand(-1, paths.shape[1], -1)
-            following = torch.nn.functional.pad(paths, (0, 1), value=IGNORED).gather(2, places)
-            filled = torch.where(every.pack(self.skipped)[:, None], _bridge(following, scheme), following)
-            missing = (paths[..., :1] == IGNORED) & (self.words.lengths > 0)[:, None, None]
-            paths = filled.masked_fill(~every.mask[:, None] | missing, IGNORED)
-        return paths if every.lengths.any() else paths[..., :0]
+            positions = all_words.pack(self._read_before())[:, None].expand(-1, paths.shape[1], -1)
+            following = pad(paths, (0, 1), value=IGNORED).gather(2, positions)
+            filled = torch.where(all_words.pack(self.skipped)[:, None], _bridge(following, scheme), following)
+            is_no_path = (paths[..., :1] == IGNORED) & (self.words.lengths > 0)[:, None, None]
+            paths = filled.masked_fill(~all_words.mask[:, None] | is_no_path, IGNORED)
+        return paths if all_words.lengths.any() else paths[..., :0]
 
     def token_logits(self, path: Tensor, marginals: Tensor, scheme: LabelScheme) -> Tensor:
-        """Log-probabilities for each token, (batch, tokens, labels), whose argmax is the decoded path.
-
-        The decoded label keeps its marginal probability. Where another label's is as high, the others share the
-        rest equally. A word's later subwords continue its span.
-        """
+        """Log-probabilities for each token, (batch, tokens, labels), whose argmax is the decoded path."""
         num_labels = marginals.shape[2]
-        chosen = torch.nn.functional.one_hot(path.clamp(min=0), num_labels).bool()
-        own = marginals.gather(2, path.clamp(min=0)[..., None]).clamp(min=min(1, 1.01 / num_labels))
-        others = marginals.masked_fill(chosen, 0)
-        outranked = (others.amax(2, keepdim=True) > 0.999 * own) | ~self.words.mask[..., None]
-        words = torch.where(chosen, own, torch.where(outranked, (1 - own) / max(1, num_labels - 1), others))
-
         rows = torch.arange(len(path), device=path.device)[:, None]
-        word = (self.words.kept.cumsum(1) - 1).clamp(min=0)
-        tokens = words[rows, word]
-        inside = torch.tensor(scheme.inside_ids, device=path.device)
-        continued = torch.where(inside >= 0, inside, torch.arange(num_labels, device=path.device))
-        # Swapping the decoded label with its `I-` label leaves the decoded label the likeliest.
-        label = path.clamp(min=0)[rows, word][..., None]
-        target = torch.where(self.starts[..., None], label, continued[label])
-        tokens = tokens.scatter(2, label, tokens.gather(2, target)).scatter(2, target, tokens.gather(2, label))
+        word_of_token = (self.words.kept.cumsum(1) - 1).clamp(min=0)
+        tokens = self._favouring_path(path.clamp(min=0), marginals)[rows, word_of_token]
+
+        # A word's later subwords continue its span: their decoded label changes places with its `I-` label.
+        inside_ids = torch.tensor(scheme.inside_ids, device=path.device)
+        continuations = torch.where(inside_ids >= 0, inside_ids, torch.arange(num_labels, device=path.device))
+        decoded = path.clamp(min=0)[rows, word_of_token][..., None]
+        wanted = torch.where(self.starts[..., None], decoded, continuations[decoded])
+        tokens = tokens.scatter(2, decoded, tokens.gather(2, wanted)).scatter(2, wanted, tokens.gather(2, decoded))
         if self.skipped is not None:
-            following = torch.nn.functional.pad(path, (0, 1), value=IGNORED).gather(1, self._read_before())
-            certain = torch.nn.functional.one_hot(_bridge(following, scheme), num_labels)
-            tokens = torch.where(self.skipped[..., None], certain, tokens)
+            following = pad(path, (0, 1), value=IGNORED).gather(1, self._read_before())
+            tokens = torch.where(self.skipped[..., None], one_hot(_bridge(following, scheme), num_labels), tokens)
         return tokens.clamp(min=_LEAST_PROBABILITY).log()
 
+    def _favouring_path(self, path: Tensor, marginals: Tensor) -> Tensor:
+        """The decoded label keeps its marginal. Where another label's is as high, the others share the rest equally."""
+        num_labels = marginals.shape[2]
+        is_decoded = one_hot(path, num_labels).bool()
+        decoded = marginals.gather(2, path[..., None]).clamp(min=min(1, 1.01 / num_labels))
+        others = marginals.masked_fill(is_decoded, 0)
+        is_outranked = (others.amax(2, keepdim=True) > 0.999 * decoded) | ~self.words.mask[..., None]
+        others = torch.where(is_outranked, (1 - decoded) / max(1, num_labels - 1), others)
+        return torch.where(is_decoded, decoded, others)
+
     def _read_before(self) -> Tensor:
+        """For each token, how many of the words before it are read."""
         return self.words.kept.cumsum(1) - self.words.kept.long()
 
 
 def _bridge(following: Tensor, scheme: LabelScheme) -> Tensor:
     """Skipped punctuation is inside a slot only if the slot goes on after it."""
-    goes_on = ~torch.from_numpy(scheme.allowed_start).to(following.device)[following.clamp(min=0)] & (following >= 0)
+    is_inside_label = ~torch.from_numpy(scheme.allowed_start).to(following.device)
+    goes_on = is_inside_label[following.clamp(min=0)] & (following >= 0)
     return torch.where(goes_on, following, scheme.ids[OUTSIDE])

@@ -6,10 +6,11 @@ Word dropout teaches the network to doubt the little that it saw of a word, and 
 import torch
 from torch import Tensor, nn
 
-from hf_slu.assistant.constants import Constants
-from hf_slu.core.models.configuration import WordLevelConfig
+from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.text.word_encoder import PAD_ID
 
+# Beside a weight of 1 for a word's own tags, as tuned on small sets of slots. A config's `constants` may hold others.
+NOVELTY_WEIGHT, CONTEXT_WEIGHT = 0.3, 0.175
 _LEAST_NOVELTY = 0.08  # a small file may repeat a few values of an open class
 
 
@@ -19,16 +20,16 @@ class WordPrior(nn.Module):
     novelty: Tensor  # (labels,): the log of how often the label's word is a new one
     shares: Tensor  # (labels,): of all the tags
 
-    def __init__(self, config: WordLevelConfig) -> None:
+    def __init__(self, config: SluConfig) -> None:
         super().__init__()
-        self.config, self._constants = config, Constants.of(config.constants)
-        for name in ("own", "after"):
-            self.register_buffer(name, torch.zeros(config.vocab_size, config.num_labels))
+        self.config = config
+        self.register_buffer("own", torch.zeros(config.vocab_size, config.num_labels))
+        self.register_buffer("after", torch.zeros(config.vocab_size, config.num_labels))
         self.register_buffer("novelty", torch.zeros(config.num_labels))
         self.register_buffer("shares", torch.ones(config.num_labels))
 
     def count(self, word_ids: Tensor, is_first: Tensor, labels: Tensor) -> None:
-        """Add sentences, given in a row."""
+        """Add sentences, whose words stand in one row."""
         ones = torch.ones(len(labels))
         self.own.index_put_((word_ids, labels), ones, accumulate=True)
         self.after.index_put_((word_ids.roll(1).masked_fill(is_first, PAD_ID), labels), ones, accumulate=True)
@@ -38,18 +39,18 @@ class WordPrior(nn.Module):
 
     def forward(self, word_ids: Tensor) -> Tensor:
         """(batch, words) to (batch, words, labels)."""
-        return self.of_words(word_ids) + self.after_words(nn.functional.pad(word_ids[:, :-1], (1, 0), value=PAD_ID))
+        previous_ids = nn.functional.pad(word_ids[:, :-1], (1, 0), value=PAD_ID)
+        return self.of_words(word_ids) + self.after_words(previous_ids)
 
     def of_words(self, word_ids: Tensor) -> Tensor:
         counts = self.own[word_ids].float()
-        seen = counts / counts.sum(-1, keepdim=True).clamp(min=1)
-        return self.config.word_prior * torch.where(
-            counts > 0, seen, self._constants.novelty_weight * self.novelty.float()
-        )
+        if_seen = counts / counts.sum(-1, keepdim=True).clamp(min=1)
+        if_unseen = self.config.constants.get("novelty_weight", NOVELTY_WEIGHT) * self.novelty.float()
+        return self.config.word_prior * torch.where(counts > 0, if_seen, if_unseen)
 
     def after_words(self, word_ids: Tensor) -> Tensor:
         """How much likelier than usual each label is there, with Witten and Bell's smoothing."""
         counts = self.after[word_ids].float()
-        kinds = (counts > 0).sum(-1, keepdim=True).clamp(min=1)
-        lift = (counts / self.shares.float() + kinds) / (counts.sum(-1, keepdim=True) + kinds)
-        return self.config.word_prior * self._constants.context_weight * lift.log()
+        distinct = (counts > 0).sum(-1, keepdim=True).clamp(min=1)
+        lift = (counts / self.shares.float() + distinct) / (counts.sum(-1, keepdim=True) + distinct)
+        return self.config.word_prior * self.config.constants.get("context_weight", CONTEXT_WEIGHT) * lift.log()
