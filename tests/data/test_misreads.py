@@ -198,3 +198,26 @@ def test_a_file_that_fails_as_a_whole_gets_one_message(load, caplog):
 def test_a_category_with_no_score_does_not_count(load, greet):
     contents = load(f'{{"text": "to Oslo", "cats": {{"fly": 0.9, "greet": {greet}}}}}', "a.jsonl")
     assert contents.utterances[0].intent == "fly"
+
+
+def misnamed_exports(wrong):
+    """For each key, an export that has `wrong` there in place of a name."""
+    chunk = {"text": "Ghent", "slot_name": "to", "entity": "city"}
+    span = {"entity": "city", "start": 0, "end": 5, "body": "Ghent"}
+    lex = {"BotLocale.json": {}, "Intents/Go/Intent.json": {"name": "Go", "sampleUtterances": [{"utterance": "{to}"}]}}
+    lex_slot = "Intents/Go/Slots/to/Slot.json"
+    subslots = {"expression": wrong, "slotSpecifications": {"city": {"slotTypeId": "AMAZON.City"}}}
+    return [
+        ("entity", {"snips.json": {"go": [{"data": [chunk | {"entity": wrong}]}]}}),
+        ("slot_name", {"snips.json": {"go": [{"data": [chunk | {"slot_name": wrong}]}]}}),
+        ("role", {"wit.json": {"utterances": [{"text": "Ghent", "entities": [span | {"role": wrong}]}]}}),
+        ("role", {"rasa.json": [{"text": "Ghent", "entities": [span | {"role": wrong}]}]}),
+        ("slotTypeName", lex | {lex_slot: {"name": "to", "slotTypeName": wrong}}),
+        ("expression", lex | {lex_slot: {"name": "to", "subSlotSetting": subslots}}),
+    ]
+
+
+@pytest.mark.parametrize(("key", "export"), misnamed_exports(["city"]) + misnamed_exports({"name": "city"}))
+def test_a_list_or_an_object_in_place_of_a_name_is_refused_with_its_line(load, key, export):
+    with pytest.raises(ValueError, match=rf"\.json:\d+: expected a (name|text) under '{key}'; got [\[{{]"):
+        load({name: dumped(content) for name, content in export.items()}).accepted(skip_invalid=False)

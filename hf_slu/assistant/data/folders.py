@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from hf_slu.assistant.data.formats.records import SPLIT_NAMES
 from hf_slu.assistant.data.formats.table import FORMATS, format_of
 from hf_slu.assistant.data.languages import choose_language
 from hf_slu.assistant.data.parsing.archives import AnyPath, children
 from hf_slu.assistant.data.parsing.offsets import counts_utf16
 from hf_slu.assistant.data.platforms.rasa_markdown import is_rasa_markdown
 from hf_slu.assistant.data.read_options import ReadOptions
+from hf_slu.assistant.data.records.field_names import SPLIT_NAMES
 from hf_slu.assistant.data.source import NotDataError, Source
 from hf_slu.core.data.corpus_file import InvalidUtteranceError
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hf_slu.assistant.calls.previous import read_previous
 from hf_slu.assistant.calls.tools import Json, tools_of
-from hf_slu.assistant.data.formats.chats import Turn, chat_turns
+from hf_slu.assistant.data.records.chats import Turn, chat_turns
 from hf_slu.assistant.intents.fitting import name_text
 from hf_slu.assistant.languages.language_files import language_data
 from hf_slu.assistant.server.bodies import ChatBody

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hf_slu.assistant.data.formats.records import SPLIT_NAMES, read_record
 from hf_slu.assistant.data.parsing.archives import starts_with
+from hf_slu.assistant.data.records.field_names import SPLIT_NAMES
+from hf_slu.assistant.data.records.reading import read_record
 from hf_slu.assistant.data.source import Source
 from hf_slu.core.data.dataset_rows import named_columns, rows_of
 

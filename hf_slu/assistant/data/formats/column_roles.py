@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from hf_slu.assistant.data.formats.grid import Grid, Row, holds_phrases
-from hf_slu.assistant.data.formats.records import INTENT_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES
+from hf_slu.assistant.data.records.field_names import INTENT_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES
 from hf_slu.assistant.data.source import Source
 from hf_slu.core.data.corpus_file import words_of
 from hf_slu.core.data.iob_tags import is_span_tag

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hf_slu.assistant.data.formats.column_roles import ColumnRoles, cell_at, find_roles, repaired_cells
 from hf_slu.assistant.data.formats.grid import Grid, Row, is_keyed_comment
-from hf_slu.assistant.data.formats.records import SPLIT_NAMES, TEXT_NAMES
+from hf_slu.assistant.data.records.field_names import SPLIT_NAMES, TEXT_NAMES
 from hf_slu.assistant.data.source import Source
 from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.iob_tags import is_span_tag

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
 
-from hf_slu.assistant.data.formats.records import (
+from hf_slu.assistant.data.records.field_names import (
     CATEGORY_NAMES,
     INTENT_NAMES,
     MARKUP_NAMES,

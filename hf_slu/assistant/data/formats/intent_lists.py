@@ -11,7 +11,8 @@ import re
 from collections.abc import Iterable, Mapping
 
 from hf_slu.assistant.data.formats.markup import RASA_ANNOTATION, parse_rasa
-from hf_slu.assistant.data.formats.records import (
+from hf_slu.assistant.data.parsing.trees import JsonObject, JsonValue, Node, json_tree, json_value, objects_in
+from hf_slu.assistant.data.records.field_names import (
     MARKUP_NAMES,
     RECORD_LISTS,
     SPLIT_NAMES,
@@ -19,10 +20,8 @@ from hf_slu.assistant.data.formats.records import (
     TEXT_NAMES,
     TOKEN_NAMES,
     column_name,
-    holds_text,
-    read_record,
 )
-from hf_slu.assistant.data.parsing.trees import JsonObject, JsonValue, Node, json_tree, json_value, objects_in
+from hf_slu.assistant.data.records.reading import holds_text, read_record
 from hf_slu.assistant.data.source import Source
 from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.iob_tags import is_span_tag

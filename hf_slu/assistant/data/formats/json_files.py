@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from hf_slu.assistant.data.formats.records import RECORD_LISTS, holds_text, read_record
-from hf_slu.assistant.data.parsing.trees import TOO_DEEP, JsonObject, JsonValue, not_json, parse_json
+from hf_slu.assistant.data.parsing.trees import TOO_DEEP, JsonObject, JsonValue, checked_name, not_json, parse_json
 from hf_slu.assistant.data.platforms.rasa import declare_lookup_file, declare_rasa
 from hf_slu.assistant.data.platforms.snips import is_snips_json, read_snips_json
+from hf_slu.assistant.data.records.field_names import RECORD_LISTS
+from hf_slu.assistant.data.records.reading import holds_text, read_record
 from hf_slu.assistant.data.source import NotDataError, Source
 from hf_slu.core.data.corpus_file import InvalidUtteranceError
 
@@ -124,7 +125,7 @@ def _take_rasa_declarations(source: Source, rasa_data: JsonObject, lines: _Objec
 def _declare(source: Source, section: _RasaSection, item: JsonValue) -> None:
     if not isinstance(item, dict) or section.name_key not in item or section.examples_key not in item:
         raise InvalidUtteranceError(f"each of {section.key} needs {section.name_key!r} and {section.examples_key!r}")
-    name = str(item[section.name_key])
+    name = checked_name(item[section.name_key], section.name_key)
     examples = item[section.examples_key]
     if section.kind == "lookup" and isinstance(examples, str):
         declare_lookup_file(source, name, examples)

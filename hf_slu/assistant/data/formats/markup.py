@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
+from hf_slu.assistant.data.parsing.trees import checked_name
 from hf_slu.assistant.data.source import Source
 from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.data.utterance import Part, Piece, Slot, joined
@@ -81,7 +82,7 @@ def rasa_label(source: Source, annotation: Mapping[str, object]) -> str:
     if annotation.get("group") is not None:
         source.note("entity groups are not used")
     role = annotation.get("role")
-    label = f"{entity}.{role}" if role else entity
+    label = f"{entity}.{checked_name(role, 'role')}" if role else entity
     if "." in entity:
         source.declarations.dotted[label] = entity
     return label

@@ -10,14 +10,8 @@ from itertools import pairwise, zip_longest
 
 from hf_slu.assistant.data.formats.column_roles import SENTENCE_NAMES
 from hf_slu.assistant.data.formats.grid import Grid, Row, has_space, holds_phrases, is_guess, is_keyed_comment
-from hf_slu.assistant.data.formats.records import (
-    INTENT_NAMES,
-    MARKUP_NAMES,
-    TAG_NAMES,
-    TEXT_NAMES,
-    TOKEN_NAMES,
-    read_record,
-)
+from hf_slu.assistant.data.records.field_names import INTENT_NAMES, MARKUP_NAMES, TAG_NAMES, TEXT_NAMES, TOKEN_NAMES
+from hf_slu.assistant.data.records.reading import read_record
 from hf_slu.assistant.data.source import Source
 from hf_slu.core.data.corpus_file import InvalidUtteranceError
 from hf_slu.core.text.semtags import are_semtags

@@ -1,4 +1,4 @@
-"""Lists and languages in the cells of a table."""
+"""Lists, numbers and languages in the cells of a table."""
 
 import ast
 import json
@@ -13,6 +13,7 @@ _STRING_LITERAL = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""")
 # A list of strings, containers or whole numbers. Marked text such as `[Paris](city)` does not match.
 _LIST_START = re.compile(r"""\s*\[(?:["'\[\]{(]|[\d\s,]+\]\s*$)""")
 _LIST_WITHOUT_COMMAS = re.compile(r"\s*\[[\d\s]*\]\s*")
+_EXCERPT_CHARACTERS = 80
 
 
 def as_list(cell: object) -> Any:
@@ -34,6 +35,18 @@ def _with_commas(printed_list: str) -> str:
     strings = _STRING_LITERAL.findall(printed_list)
     numbers = without_strings.strip()[1:-1].split()
     return f"[{', '.join(strings or numbers)}]"
+
+
+def whole_number(cell: object) -> int | None:
+    """Return the cell's integer, or None if it holds none. A data frame may have stored it as a float."""
+    if isinstance(cell, float) and cell.is_integer():
+        return int(cell)
+    return cell if type(cell) is int else None
+
+
+def excerpt(cell: object) -> str:
+    """Show the start of a faulty cell in a message."""
+    return str(cell)[:_EXCERPT_CHARACTERS]
 
 
 def language_of(cell: object) -> str | None:

@@ -59,6 +59,11 @@ class Node:
         return self._expect(str, "a text")
 
     @property
+    def as_name(self) -> str:
+        """The name that the node holds, which is empty if the node is. See `checked_name`."""
+        return checked_name(self.plain(), self.name, self.place) if self else ""
+
+    @property
     def number(self) -> int:
         if isinstance(self.value, float) and self.value.is_integer():
             return int(self.value)
@@ -96,11 +101,30 @@ class Node:
     def _expect(self, kind: type[_Expected], description: str) -> _Expected:
         if type(self.value) is kind:
             return self.value
-        found = "nothing" if self.value is None else json.dumps(self.plain(), ensure_ascii=False)[:60]
-        under_key = f"under {self.name!r}" if self.name else ""
-        raise InvalidUtteranceError(
-            f"expected {description} {under_key}; got {found}", place=f"{self.source.path}:{self.line}"
-        )
+        raise _unexpected(description, self.plain(), self.name, self.place)
+
+    @property
+    def place(self) -> str:
+        return f"{self.source.path}:{self.line}"
+
+
+def checked_name(value: object, key: str, place: str | None = None) -> str:
+    """Return the name of a label, an entity or an intent. It may be written as a number, but not as a list or object.
+
+    Args:
+        value: What the file has.
+        key: The key that it stands under, for the message.
+        place: Its file and line, where those are not the ones being read.
+    """
+    if isinstance(value, list | dict):
+        raise _unexpected("a name", value, key, place)
+    return str(value)
+
+
+def _unexpected(description: str, value: object, key: str, place: str | None) -> InvalidUtteranceError:
+    found = "nothing" if value is None else json.dumps(value, ensure_ascii=False, default=str)[:60]
+    under_key = f"under {key!r}" if key else ""
+    return InvalidUtteranceError(f"expected {description} {under_key}; got {found}", place)
 
 
 class ParsedJson(NamedTuple):

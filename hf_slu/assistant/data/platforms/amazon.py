@@ -177,7 +177,7 @@ def _lex_v2_slots(slot: Node, slot_types: list[Node]) -> list[_IntentSlot]:
 
     template = None
     if subslots:
-        expression = slot["subSlotSetting"]["expression"].value or " AND ".join(subslots)
+        expression = optional_text(slot["subSlotSetting"]["expression"]) or " AND ".join(subslots)
         template = _subslot_template(name, expression)
     slots = [_IntentSlot(name, type_name, _lex_v2_samples(slot["valueElicitationSetting"]), template)]
     for subslot_name, subslot in subslots.items():
@@ -189,7 +189,7 @@ def _lex_v2_slots(slot: Node, slot_types: list[Node]) -> list[_IntentSlot]:
 
 def _lex_v2_type_name(slot: Node, slot_types: list[Node]) -> str:
     """A slot may refer to its type by name or by id."""
-    reference = str((slot["slotTypeName"] or slot["slotTypeId"]).value or slot.name)
+    reference = slot["slotTypeName"].as_name or slot["slotTypeId"].as_name or slot.name
     for slot_type in slot_types:
         if slot_type["identifier"].value == reference:
             return slot_type["name"].text

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from hf_slu.assistant.data.formats.records import SPLIT_NAMES
 from hf_slu.assistant.data.languages import choose_language, with_root
 from hf_slu.assistant.data.parsing.offsets import Marked, placed
 from hf_slu.assistant.data.parsing.trees import Node, json_object, json_tree, json_value
 from hf_slu.assistant.data.platforms.export_fields import optional_text, sampled_annotations
+from hf_slu.assistant.data.records.field_names import SPLIT_NAMES
 from hf_slu.assistant.data.schemas.matching import ListMatcher
 from hf_slu.assistant.data.schemas.system_types import built_in_type
 from hf_slu.assistant.data.source import NotDataError, Source

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 from hf_slu.assistant.data.formats.markup import template_parts
 from hf_slu.assistant.data.languages import choose_language, with_root
 from hf_slu.assistant.data.parsing.archives import AnyPath, children
-from hf_slu.assistant.data.parsing.trees import Node, json_tree, objects_in
+from hf_slu.assistant.data.parsing.trees import Node, checked_name, json_tree, objects_in
 from hf_slu.assistant.data.platforms.export_fields import empty_node, optional_text
 from hf_slu.assistant.data.schemas.system_types import bind, is_built_in
 from hf_slu.assistant.data.source import Source
@@ -115,7 +115,7 @@ def _required_parameters(settings: Node) -> list[str]:
     for response in objects_in(settings["responses"].plain()):
         for parameter in objects_in(response.get("parameters")):
             if parameter.get("required"):
-                names.append(str(parameter.get("name")))
+                names.append(checked_name(parameter.get("name"), "name", settings["responses"].place))
     return names
 
 

@@ -8,10 +8,11 @@ from contextlib import AbstractContextManager
 import yaml
 
 from hf_slu.assistant.data.formats.markup import parse_rasa
-from hf_slu.assistant.data.formats.records import SPLIT_NAMES
 from hf_slu.assistant.data.parsing.archives import AnyPath
+from hf_slu.assistant.data.parsing.trees import checked_name
 from hf_slu.assistant.data.parsing.yaml_nodes import rest_of_line, whole_scalar, yaml_documents, yaml_lines
 from hf_slu.assistant.data.platforms.export_fields import SAMPLED_CHARACTERS
+from hf_slu.assistant.data.records.field_names import SPLIT_NAMES
 from hf_slu.assistant.data.source import Source
 from hf_slu.assistant.values.schema import ANY_LABEL
 from hf_slu.core.data.corpus_file import InvalidUtteranceError
@@ -128,7 +129,7 @@ def _read_item(source: Source, item: yaml.Node) -> None:
                 if example is None:
                     raise InvalidUtteranceError("expected an example: a line that starts with `- `, or a `text`")
                 if COMMENT in after_name:  # it names the entity that the synonym belongs to
-                    entity = str(_parse_comment(after_name).get("of", ANY_LABEL))
+                    entity = checked_name(_parse_comment(after_name).get("of", ANY_LABEL), "of")
                     source.declare_value(entity, name, [example])
                 else:
                     read_rasa_example(source, kind, name, example, split, expected_slots)

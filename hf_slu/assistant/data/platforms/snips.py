@@ -121,11 +121,11 @@ def _declare_json_entities(entities: Node) -> None:
 
 def _pieces(utterance: Node) -> Iterator[Piece]:
     for chunk in utterance["data"]:
-        written_label = chunk["slot_name"].value or chunk["entity"].value
-        label = str(written_label) if written_label else None
+        entity = chunk["entity"].as_name
+        label = chunk["slot_name"].as_name or entity
         if label:
-            bind(utterance.source, label, str(chunk["entity"].value or label))
-        yield Piece(chunk["text"].text, label)
+            bind(utterance.source, label, entity or label)
+        yield Piece(chunk["text"].text, label or None)
 
 
 def _declare_value(name: str, entity: Node, value: str, synonyms: list[str]) -> None:

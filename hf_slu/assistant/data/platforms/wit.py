@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from hf_slu.assistant.data.parsing.archives import AnyPath, children
 from hf_slu.assistant.data.parsing.offsets import Marked, placed
-from hf_slu.assistant.data.parsing.trees import Node, json_object, json_tree, objects_in
+from hf_slu.assistant.data.parsing.trees import Node, checked_name, json_object, json_tree, objects_in
 from hf_slu.assistant.data.platforms.export_fields import SAMPLED_RECORDS, optional_text, sampled_annotations
 from hf_slu.assistant.data.schemas.system_types import bind
 from hf_slu.assistant.data.source import Source
@@ -78,19 +78,18 @@ def _read_utterances(document: Node) -> None:
 def _read_utterance(utterance: Node) -> None:
     source = utterance.source
     text = utterance["text"].text
-    intent = utterance["intent"].value
+    written_intent = utterance["intent"]
+    intent = written_intent["name"].text if isinstance(written_intent.value, dict) else written_intent.as_name
     spans = []
     for annotation in utterance["entities"]:
         if annotation["entity"].value == "intent":
-            intent = _value_of(annotation)
+            intent = checked_name(_value_of(annotation) or "", "value")
         elif annotation["start"].value is None:
             source.note("entities that cover no words are not used")
         else:
             spans.append(_span(annotation))
     utterance.note_unused("traits")
-    if isinstance(intent, dict):
-        intent = utterance["intent"]["name"].text
-    source.add_spans(text, placed(source, text, spans), str(intent) if intent else None)
+    source.add_spans(text, placed(source, text, spans), intent)
 
 
 def _span(annotation: Node) -> Marked:
@@ -110,7 +109,7 @@ def _span(annotation: Node) -> Marked:
 def _bound_label(annotation: Node) -> str:
     """Return the slot label, such as `location.origin` for `wit$location:origin`, and bind it to its entity."""
     entity, _, role = annotation["entity"].text.partition(":")
-    role = role or str(annotation["role"].value or "")
+    role = role or annotation["role"].as_name
     name = _BUILT_IN_PREFIX.sub("", entity)
     label = name if role in ("", name) else f"{name}.{role}"
     bind(annotation.source, label, entity)

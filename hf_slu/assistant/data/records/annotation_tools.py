@@ -1,4 +1,4 @@
-"""The records of Label Studio, spaCy, NLU++ and `hf-slu tag --json`, put into the shape that `records.py` reads."""
+"""The records of Label Studio, spaCy, NLU++ and `hf-slu tag --json`, put into the shape that `reading.py` reads."""
 
 import math
 from collections.abc import Mapping

@@ -1,0 +1,265 @@
+"""Reading a record. Its fields say how it is labelled: by marks in its text, by a tag for each word, or by spans.
+
+Each step removes the fields that it uses, so that those which are left can be named in a note.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hf_slu.assistant.data.formats.markup import parse_markup
+from hf_slu.assistant.data.parsing.cells import as_list
+from hf_slu.assistant.data.records.annotation_tools import (
+    categories,
+    drop_model_words,
+    label_studio_labels,
+    list_spans,
+)
+from hf_slu.assistant.data.records.chats import CHAT_NAMES, chat_messages, chat_records, take_system_prompt
+from hf_slu.assistant.data.records.field_names import (
+    CATEGORY_NAMES,
+    INTENT_NAMES,
+    MARKUP_NAMES,
+    SPLIT_NAMES,
+    TAG_NAMES,
+    TEXT_NAMES,
+    TOKEN_NAMES,
+    WORD_TAG_NAMES,
+    Fields,
+    column_name,
+)
+from hf_slu.assistant.data.records.requests import apply_request, take_request
+from hf_slu.assistant.data.records.spans import fields_with_spans, read_spans, slots_beside_tags
+from hf_slu.assistant.data.source import Source
+from hf_slu.core.data.corpus_file import InvalidUtteranceError, words_of
+from hf_slu.core.data.iob_tags import is_span_tag
+from hf_slu.core.data.utterance import Utterance
+
+_TAGS_WITH_COMMAS = re.compile(r"(?:O|[BI]-[^ ,]+)(?:, ?(?:O|[BI]-[^ ,]+))+")
+
+
+def holds_text(source: Source, record: object) -> bool:
+    """Whether a record is meant as an utterance, however faulty."""
+    if not isinstance(record, Mapping):
+        return False
+    if source.options.text_column or source.options.tokens_column:
+        return True
+    fields = _fields_of(record)
+    if isinstance(fields.get("data"), list):
+        return False
+    if isinstance(fields.get("data"), Mapping):  # a task of Label Studio
+        return _has_any(fields, ("annotations", "completions"))
+    names = [*TEXT_NAMES, *MARKUP_NAMES]
+    if _has_any(fields, TAG_NAMES + INTENT_NAMES):  # without labels, `words` may be any list
+        names += TOKEN_NAMES
+    return any(isinstance(fields.get(name), str | list) for name in names) or bool(chat_messages(fields))
+
+
+def read_record(source: Source, record: object) -> None:
+    """Add a record's utterance to the source, or for a chat, one for each of the user's turns."""
+    if not isinstance(record, Mapping):
+        raise InvalidUtteranceError(f"expected an object; got {type(record).__name__}")
+    fields = _fields_of(record)
+    if fields.pop("answer", "accept") in ("reject", "ignore"):
+        source.note("examples that were rejected or ignored in Prodigy are not used")
+        return
+    has_text = any(fields.get(name) for name in TEXT_NAMES + TOKEN_NAMES)
+    could_be_chat = not has_text and not any(source.options.chosen_columns)
+    if could_be_chat and (messages := chat_messages(fields)):
+        _read_chat(source, fields, messages)
+    else:
+        _read_utterance(source, _in_common_shape(source, fields))
+
+
+def _fields_of(record: Mapping[str, object]) -> Fields:
+    return {column_name(key): value for key, value in record.items()}
+
+
+def _has_any(fields: Fields, names: Sequence[str]) -> bool:
+    return not fields.keys().isdisjoint(names)
+
+
+def _read_chat(source: Source, fields: Fields, messages: list[object]) -> None:
+    shared_fields = {name: value for name, value in fields.items() if name not in CHAT_NAMES}
+    shared_fields["system"] = take_system_prompt(shared_fields, messages)
+    for turn in chat_records(source, messages):
+        read_record(source, shared_fields | turn)
+
+
+def _in_common_shape(source: Source, fields: Fields) -> Fields:
+    """Undo the ways in which annotation tools nest their labels."""
+    options = source.options
+    if isinstance(fields.get("data"), Mapping):
+        fields = _flatten_label_studio(source, fields)
+    if options.tags_column is None and options.tokens_column is None and "words" in fields:
+        drop_model_words(source, fields)
+    list_spans(source, fields)
+    return fields
+
+
+def _flatten_label_studio(source: Source, task: Fields) -> Fields:
+    fields = _fields_of(task["data"])
+    if len(fields) == 1:  # the only field is the text, whatever its name
+        (text,) = fields.values()
+        fields = {source.options.text_column or "text": text}
+    return {**fields, **label_studio_labels(source, task)}
+
+
+def _read_utterance(source: Source, fields: Fields) -> None:
+    expected_slots = _take_expected_slots(fields)
+    chosen_columns = {column_name(name) for name in source.options.chosen_columns if name}
+    request = take_request(fields, chosen_columns)
+    has_calls = request.calls is not None
+    system_prompt = take_system_prompt(fields) if has_calls else None
+    listed_intents = as_list(fields.get("intents"))
+    if isinstance(listed_intents, list):
+        fields["intents"] = listed_intents
+
+    utterance = _add_labelled_text(source, fields, may_have_markup=not has_calls)
+    utterance.expected_slots = expected_slots
+    utterance.system = system_prompt
+    utterance.intents = _separate_intents(listed_intents, utterance.intent)
+    if utterance.intents is not None or listed_intents is None:
+        fields.pop("intents", None)
+    try:
+        apply_request(source, utterance, request)
+    except InvalidUtteranceError:
+        source.entries.pop()
+        raise
+    for name in fields:
+        source.note(f"the field {name!r} is not used")
+
+
+def _take_expected_slots(fields: Fields) -> tuple[str, ...]:
+    labels = as_list(fields.pop("expected_slots", None)) or []
+    if isinstance(labels, str):
+        labels = labels.replace(",", " ").split()
+    if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
+        raise InvalidUtteranceError("expected_slots must be a list of slot labels")
+    return tuple(labels)
+
+
+def _separate_intents(listed: object, intent: str | None) -> tuple[str, ...] | None:
+    """Return the names under `intents`, if the utterance's intent is them joined by `#`."""
+    if not isinstance(listed, list) or "#".join(map(str, listed)).strip() != (intent or ""):
+        return None
+    return tuple(str(name).strip() for name in listed if name)
+
+
+def _add_labelled_text(source: Source, fields: Fields, may_have_markup: bool) -> Utterance:
+    """Add the utterance with its slots and its intent."""
+    options = source.options
+    split = _take_split(source, fields)
+    written_intent = _take(source, fields, INTENT_NAMES, options.intent_column)
+    tokens = as_list(_take(source, fields, TOKEN_NAMES, options.tokens_column))
+    text = _take(source, fields, TEXT_NAMES, options.text_column)
+    marked_text = None if options.tags_column else _take(source, fields, MARKUP_NAMES)
+    if marked_text and isinstance(marked_text, str):
+        return source.add_spans(*parse_markup(source, marked_text), _intent_name(source, written_intent), split)
+    if text is not None and not isinstance(text, str):
+        raise InvalidUtteranceError(f"the text must be a string; got {type(text).__name__}")
+
+    # `label` may hold the slots or the intent, so its content decides before the slots are taken.
+    is_unlabelled_text = written_intent is None and tokens is None and text is not None
+    if is_unlabelled_text and options.tags_column is None and _names_intents(fields.get("label")):
+        written_intent = as_list(fields.pop("label"))
+    has_tag_field = options.tags_column is None and _has_any(fields, WORD_TAG_NAMES)
+    labels = as_list(_take(source, fields, TAG_NAMES + fields_with_spans(fields), options.tags_column))
+    if written_intent is None:
+        written_intent = _take_leftover_intent(source, fields, is_bare_text=labels is None and tokens is None)
+    intent = _intent_name(source, written_intent)
+
+    if isinstance(labels, str) and "[" in labels:
+        return source.add_spans(*parse_markup(source, labels), intent, split)
+    items = _tags_or_spans(source, labels)
+    if items:
+        comes_as_words = all(isinstance(item, str) for item in items)
+    else:
+        comes_as_words = has_tag_field or (text is None and bool(tokens))
+    if comes_as_words:
+        utterance = source.add_words(_words(tokens, text), items, intent, text, split)
+        utterance.slots = slots_beside_tags(source, utterance, fields.pop("slots", None))
+        return utterance
+
+    if text is None:
+        raise InvalidUtteranceError(f"no text or tokens among the fields {', '.join(fields)}; use --text_column")
+    if labels in (None, "") and may_have_markup:
+        return source.add_spans(*parse_markup(source, text), intent, split)
+    return source.add_spans(text, read_spans(source, text, items), intent, split)
+
+
+def _take(source: Source, fields: Fields, usual_names: Sequence[str], chosen_name: str | None = None) -> Any:
+    """Remove and return the field that an option chose, or else the first with a usual name that holds something."""
+    if chosen_name is not None and column_name(chosen_name) not in fields:
+        raise ValueError(f"{source.path}:{source.line}: no column {chosen_name!r}. There are: {', '.join(fields)}.")
+    if chosen_name:
+        return fields.pop(column_name(chosen_name))
+    present = [name for name in usual_names if name in fields]
+    if not present:
+        return None
+    filled = [name for name in present if fields[name] not in (None, "", [])]
+    return fields.pop((filled or present)[0])
+
+
+def _take_split(source: Source, fields: Fields) -> str | None:
+    partition = _take(source, fields, ("partition", "split"))
+    split = SPLIT_NAMES.get(str(partition).lower())
+    if split is None and partition not in (None, ""):
+        source.note(f"the partition {partition!r} is read as training data")
+    return split
+
+
+def _take_leftover_intent(source: Source, fields: Fields, is_bare_text: bool) -> object:
+    """The intent may be a `label` that did not hold the slots, or the category of a text that has no other labels."""
+    if isinstance(fields.get("label"), str | int):
+        return fields.pop("label")
+    if is_bare_text:
+        return _take(source, fields, [name for name in CATEGORY_NAMES if isinstance(fields.get(name), str | int)])
+    return None
+
+
+def _names_intents(cell: object) -> bool:
+    """Whether a text's `label` is its intent, and not its spans, its span tags or its marked text."""
+    label = as_list(cell)
+    if isinstance(label, int):
+        return True
+    names = label.replace(",", " ").split() if isinstance(label, str) else label
+    if not names or not isinstance(names, list):
+        return False
+    return all(isinstance(name, str) and not is_span_tag(name) and "[" not in name for name in names)
+
+
+def _intent_name(source: Source, written: object) -> str | None:
+    """An intent is a name, a list of names, an object with a name, or spaCy's scores of categories."""
+    if isinstance(written, Mapping):
+        name_keys = [key for key in ("name", "label") if key in written and not isinstance(written[key], int | float)]
+        written = written[name_keys[0]] if name_keys else categories(source, written)
+    if written is None:
+        return None
+    if isinstance(written, list) and all(isinstance(name, str) for name in written):
+        return "#".join(written)
+    if not isinstance(written, str | int):
+        raise InvalidUtteranceError(f"the intent must be a name; got {type(written).__name__}")
+    return str(written)
+
+
+def _tags_or_spans(source: Source, labels: object) -> list[Any]:
+    if labels is None:
+        return []
+    if isinstance(labels, str):
+        return words_of(labels.replace(",", " ") if _TAGS_WITH_COMMAS.fullmatch(labels) else labels)
+    if not isinstance(labels, list):
+        raise InvalidUtteranceError(f"expected a list of tags or spans; got {type(labels).__name__}")
+    if any(isinstance(item, int) for item in labels):
+        raise ValueError(f"{source.path}:{source.line}: the tags are numbers, and the file does not hold their names.")
+    if None in labels:
+        raise InvalidUtteranceError("a tag is missing")
+    return labels
+
+
+def _words(tokens: object, text: str | None) -> list[str]:
+    if tokens is None or isinstance(tokens, str):
+        return words_of(tokens or text or "")
+    if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
+        raise InvalidUtteranceError("the tokens must be a list of strings")
+    return tokens
