@@ -20,6 +20,8 @@ TAGGING_EXTENSIONS = {
     "ExtraSettings": "hf_slu.assistant.modeling.assistant_settings:AssistantSettings",
     "ModelExtension": "hf_slu.assistant.modeling.model_extension:AssistantModelExtension",
     "Preprocessor": "hf_slu.assistant.values.schema_preprocessor:SchemaPreprocessor",
+    "Tagger": "hf_slu.assistant.tagging.assistant_tagger:AssistantTagger",
+    "TorchBackend": "hf_slu.assistant.modeling.assistant_torch_backend:AssistantTorchBackend",
 }
 EXTENSIONS = {
     **TAGGING_EXTENSIONS,

@@ -42,7 +42,7 @@ class Constants:
     # slot, and its values. The last number is the highest score.
     call_link: tuple[float, ...] = (0.8, 0.7, 0.7, 0.6, 0.99)
 
-    # The decoder's bias, in nats for each word. `tagging/steering.py` says where each acts.
+    # The decoder's bias, in nats for each word. `tagging/decoding_bias.py` says where each acts.
     listed: float = 3.0
     typed: float = 0.0
     whole_phrase: float = 4.0

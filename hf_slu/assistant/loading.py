@@ -6,12 +6,12 @@ from typing import Any
 
 from hf_slu.assistant.data.schemas.schema_file import schema_option
 from hf_slu.assistant.runtime.export_folder import find_export
-from hf_slu.core.tagging.backend import Backend
-from hf_slu.core.tagging.preprocessor import Preprocessor
-from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.assistant.tagging.assistant_backend import AssistantBackend
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
 
 
-def load(model: str | os.PathLike[str], *, device: Any = None, **options: Any) -> Tagger:
+def load(model: str | os.PathLike[str], *, device: Any = None, **options: Any) -> AssistantTagger:
     """A tagger with the inputs, options and results of `pipeline("slot-filling")`.
 
     Args:
@@ -21,10 +21,10 @@ def load(model: str | os.PathLike[str], *, device: Any = None, **options: Any) -
     """
     backend, preprocessor = _open(os.fspath(model), device)
     with schema_option(options.pop("schema", None)) as schema:
-        return Tagger(backend, preprocessor, None, schema=schema, **options)
+        return AssistantTagger(backend, preprocessor, None, schema=schema, **options)
 
 
-def _open(name: str, device: Any) -> tuple[Backend, Preprocessor]:
+def _open(name: str, device: Any) -> tuple[AssistantBackend, SchemaPreprocessor]:
     if (folder := find_export(name)) is not None:
         from hf_slu.assistant.runtime.onnx_backend import open_export
 
@@ -33,9 +33,11 @@ def _open(name: str, device: Any) -> tuple[Backend, Preprocessor]:
         return open_export(folder)
     if find_spec("hf_slu.training") is None:
         raise FileNotFoundError(f"{name} is not an export, and this copy of hf-slu runs nothing else.")
+    import transformers  # noqa: F401  (executing it registers the pipelines, which import `opening` themselves)
+
+    from hf_slu.assistant.modeling.assistant_torch_backend import AssistantTorchBackend
     from hf_slu.core.saving.opening import checked_device, open_model
-    from hf_slu.core.tagging.torch_backend import TorchBackend
 
     device = checked_device(device)
     network, tokenizer = open_model(name)
-    return TorchBackend(network.to(device)), tokenizer.preprocessor
+    return AssistantTorchBackend(network.to(device)), tokenizer.preprocessor

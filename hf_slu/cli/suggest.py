@@ -19,7 +19,7 @@ from hf_slu.cli.display import print_json
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger, positive
 from hf_slu.core.data.utterance import Slot, Utterance
-from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.results import Result
 from hf_slu.core.text.counting import counted
 
 logger = logging.getLogger(__name__)

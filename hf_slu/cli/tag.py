@@ -12,11 +12,11 @@ from rich.style import Style
 from tqdm import tqdm
 
 from hf_slu.assistant.data.messages import checked_encoding, lines_of
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.cli.display import console, print_json, printable
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
-from hf_slu.core.tagging.tagged_text import Result
-from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.core.results import Result
 from hf_slu.core.text.names import call_text
 
 _PROGRESS_DELAY = 0.5  # seconds; a shorter run shows no progress bar
@@ -63,7 +63,7 @@ def run(flags: Namespace) -> None:
             _print_result(result, coloured)
 
 
-def _results(tagger: Tagger, flags: Namespace) -> Iterator[Result]:
+def _results(tagger: AssistantTagger, flags: Namespace) -> Iterator[Result]:
     """A file or standard input is tagged lazily."""
     if flags.audio:
         yield from _audio_results(tagger, flags)
@@ -79,7 +79,7 @@ def _results(tagger: Tagger, flags: Namespace) -> Iterator[Result]:
         yield from map(tagger, lines) if sys.stdin.isatty() else tagger(lines)
 
 
-def _audio_results(tagger: Tagger, flags: Namespace) -> Iterable[Result]:
+def _audio_results(tagger: AssistantTagger, flags: Namespace) -> Iterable[Result]:
     if find_spec("hf_slu.assistant.speech") is None:
         raise ValueError("--audio needs the whole of hf-slu, and this copy only runs exports.")
     from hf_slu.assistant.speech.audio import read_audio

@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import Any, get_args, get_origin
 
 from hf_slu.assistant.loading import load
+from hf_slu.assistant.tagging.assistant_options import OPTIONS
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.cli.flags import Parser
-from hf_slu.core.tagging.options import OPTIONS
-from hf_slu.core.tagging.tagger import Tagger
 
 
 def add_tagger_flags(parser: Parser, command: str) -> None:
@@ -33,7 +33,7 @@ def add_option_flags(parser: Parser, command: str) -> None:
         parser.add_argument(f"--{name}", help=option.metadata["help"], **parsing)
 
 
-def load_tagger(model: str, flags: Namespace, command: str) -> Tagger:
+def load_tagger(model: str, flags: Namespace, command: str) -> AssistantTagger:
     options = {name: getattr(flags, name) for name in _option_names(command)}
     return load(model, device=flags.device, **options)
 

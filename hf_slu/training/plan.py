@@ -16,6 +16,7 @@ from hf_slu.assistant.augmentation.phrasebook import Phrasebooks
 from hf_slu.assistant.calls.tools import Tool
 from hf_slu.assistant.data.messages import read_messages
 from hf_slu.assistant.data.tools.tool_file import with_lists
+from hf_slu.assistant.tagging.assistant_options import read_now
 from hf_slu.assistant.training.kept_text import without_old_text
 from hf_slu.assistant.training.merged_schema import note_unreadable, training_schema
 from hf_slu.assistant.values.schema import Schema
@@ -24,7 +25,6 @@ from hf_slu.core.data.utterance import Corpus, intents_of
 from hf_slu.core.metrics.provenance import fingerprint
 from hf_slu.core.migration import FORMAT_VERSION
 from hf_slu.core.saving.opening import open_model
-from hf_slu.core.tagging.options import read_now
 from hf_slu.core.tokenization import SluTokenizer
 from hf_slu.core.training.checkpoint_files import (
     check_output_dir,

@@ -8,10 +8,10 @@ from typing import Any
 from transformers import EarlyStoppingCallback, TrainerCallback
 
 from hf_slu.assistant.evaluation.assessment import Assessment
+from hf_slu.assistant.tagging.assistant_text import rule_labels
 from hf_slu.assistant.training.sentence_tuning import warn_of_unused_settings
 from hf_slu.core.data.loading import CORPORA
 from hf_slu.core.data.utterance import Utterance
-from hf_slu.core.tagging.tagged_batch import rule_labels
 from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import OUTSIDE
 from hf_slu.core.training.card import RunRecord

@@ -9,10 +9,10 @@ from hf_slu.assistant.data.files import Contents
 from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.assistant.data.templates.filling import with_fillings
 from hf_slu.assistant.data.tools.tool_file import read_tools
+from hf_slu.assistant.tagging.assistant_options import read_now
 from hf_slu.assistant.training.merged_schema import training_schema
 from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.data.corpus_file import Problem
-from hf_slu.core.tagging.options import read_now
 
 
 def preview(contents: Contents, tools_file: str, now: str | None, options: ReadOptions) -> AlignmentReport:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hf_slu.assistant.augmentation.phrasebook import Phrasebooks
-from hf_slu.assistant.intents.stretches import AGAIN, DO, VOID
+from hf_slu.assistant.intents.command_spans import AGAIN, DO, VOID
 from hf_slu.core.data.utterance import Command, Utterance
 from hf_slu.core.text.alignment import words_touched
 from hf_slu.core.text.counting import counted

@@ -30,7 +30,7 @@ _ASKED_FOR_ANOTHER = 0.15  # an answer gives another slot than the one that was 
 _WORD_BEFORE = 0.45  # a piece takes one more of the words before its slot
 _WORD_AFTER = 0.25  # it takes the next telling word or slot
 _LATER_SLOTS = 0.25  # it runs on to the last slot: `3pm to 4pm`
-_ASKED_BEFORE_A_REQUEST = 0.5  # a whole request follows a call that lacked something
+_ASKED_BEFORE_LEAST_REQUEST_PROBABILITY = 0.5  # a whole request follows a call that lacked something
 _LONGEST_REACH = 3  # words, to the next telling one
 
 
@@ -67,7 +67,7 @@ class Replies:
         if not self._slots:
             return example
         tool, label = dice.choice(self._slots)
-        asked = [label] if dice.random() < _ASKED_BEFORE_A_REQUEST else []
+        asked = [label] if dice.random() < _ASKED_BEFORE_LEAST_REQUEST_PROBABILITY else []
         return replace(example, expected_slots=(*asked, previous_label(tool)))
 
     def _frame(self, kind: str, dice: random.Random) -> str:

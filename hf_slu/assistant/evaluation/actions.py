@@ -15,7 +15,7 @@ from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import Scores
 from hf_slu.core.metrics.statistics import Prediction, calibration_error, proportion_interval
-from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.results import Result
 from hf_slu.core.text.alignment import character_spans
 from hf_slu.core.text.names import call_text
 

@@ -15,6 +15,7 @@ from hf_slu.assistant.evaluation.intent_scores import intent_scores, off_topic_s
 from hf_slu.assistant.evaluation.outcomes import REFUSED, Outcome, tagged_batches, top_score
 from hf_slu.assistant.evaluation.slot_values import values_right
 from hf_slu.assistant.loading import load
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.core.data.dataset_rows import to_utterances
 from hf_slu.core.data.utterance import Utterance, labels_of
 from hf_slu.core.metrics.provenance import caveat
@@ -26,8 +27,7 @@ from hf_slu.core.metrics.statistics import (
     calibration_error,
     proportion_interval,
 )
-from hf_slu.core.tagging.tagged_text import Result
-from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.core.results import Result
 from hf_slu.core.text.labels import OUTSIDE, is_bio
 
 if TYPE_CHECKING:
@@ -38,7 +38,11 @@ NO_SLOT = "(none)"
 
 
 def evaluate_model(
-    model: "str | os.PathLike[str] | Tagger | Pipeline", dataset: "Dataset", *, strict: bool = False, **decoding: Any
+    model: "str | os.PathLike[str] | AssistantTagger | Pipeline",
+    dataset: "Dataset",
+    *,
+    strict: bool = False,
+    **decoding: Any,
 ) -> Scores:
     """Score a model on labelled data. The result is the object that `hf-slu evaluate --json` prints.
 
@@ -80,7 +84,7 @@ class Assessment:
     @classmethod
     def of(
         cls,
-        tagger: Tagger,
+        tagger: AssistantTagger,
         utterances: Sequence[Utterance],
         strict: bool = False,
         off_topic: Sequence[str] = (),
@@ -255,7 +259,7 @@ def _check_data(utterances: Sequence[Utterance], model_has_spans: bool) -> None:
     raise ValueError("The model predicts plain tags, but the data holds slots.")
 
 
-def _outcomes(tagger: Tagger, utterances: Sequence[Utterance], strict: bool) -> list[Outcome]:
+def _outcomes(tagger: AssistantTagger, utterances: Sequence[Utterance], strict: bool) -> list[Outcome]:
     """In the order of the utterances. A text that no single intent describes is left out of the intents' scores."""
     by_index = {}
     for indices, outcomes, _ in tagged_batches(tagger, utterances, {}, strict):
@@ -266,7 +270,7 @@ def _outcomes(tagger: Tagger, utterances: Sequence[Utterance], strict: bool) -> 
     return [by_index[index] for index in range(len(utterances))]
 
 
-def _unknown_names(outcomes: Sequence[Outcome], tagger: Tagger) -> dict[str, list[str]]:
+def _unknown_names(outcomes: Sequence[Outcome], tagger: AssistantTagger) -> dict[str, list[str]]:
     model_intents = tagger.backend.config.intents
     labels = {span.label for outcome in outcomes for span in outcome.gold}
     intents = {action.name for outcome in outcomes if outcome.actions for action in outcome.actions.gold}

@@ -8,8 +8,8 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 from hf_slu.assistant.evaluation.actions import Actions
 from hf_slu.assistant.evaluation.outcomes import Outcome
-from hf_slu.assistant.tagging.batch_intents import A_REQUEST
-from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.assistant.tagging.batch_intents import LEAST_REQUEST_PROBABILITY
+from hf_slu.core.results import Result
 
 _THRESHOLDS = [step / 100 for step in range(100)]
 _TABLE_THRESHOLDS = (0.0, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.96)  # few enough to read at a glance
@@ -89,7 +89,9 @@ def _chat_answers(actions: Actions, result: Result) -> list[_Answer]:
     """The chat route makes calls only if every command is a request and has a complete call."""
     calls = result["calls"]
     commands = result["commands"]
-    has_non_request = len(commands) > 1 and any(command["intent"]["score"] < A_REQUEST for command in commands)
+    has_non_request = len(commands) > 1 and any(
+        command["intent"]["score"] < LEAST_REQUEST_PROBABILITY for command in commands
+    )
     if not calls or len(calls) < len(commands) or has_non_request or any(call["missing"] for call in calls):
         return []
     return [min(_tagger_answers(actions))]

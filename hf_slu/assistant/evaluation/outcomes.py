@@ -13,13 +13,13 @@ from hf_slu.assistant.evaluation.actions import (
     command_actions,
     slot_arguments,
 )
+from hf_slu.assistant.tagging.assistant_batch import AssistantBatch
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.assistant.values.seen_values import value_digest
 from hf_slu.core.data.corpus_file import default_words
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import scored_units
-from hf_slu.core.tagging.tagged_batch import TaggedBatch
-from hf_slu.core.tagging.tagged_text import Result
-from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.core.results import Result
 from hf_slu.core.text.alignment import cut_at, word_tags
 from hf_slu.core.text.labels import Span
 
@@ -74,7 +74,7 @@ class Outcome(NamedTuple):
 class ScoredBatch(NamedTuple):
     indices: list[int]  # of its utterances, among all
     outcomes: list[Outcome]
-    batch: TaggedBatch
+    batch: AssistantBatch
 
 
 def answer_text(result: Result, threshold: float) -> str:
@@ -100,7 +100,7 @@ def top_score(result: Result) -> float:
 
 
 def tagged_batches(
-    tagger: Tagger, utterances: Sequence[Utterance], options: Mapping[str, object], strict: bool = False
+    tagger: AssistantTagger, utterances: Sequence[Utterance], options: Mapping[str, object], strict: bool = False
 ) -> Iterator[ScoredBatch]:
     """The outcomes of the utterances, a batch at a time and in no fixed order. The default threshold is ignored."""
     for is_raw in (True, False):
@@ -130,12 +130,12 @@ def span_text(utterance: Utterance, span: Span) -> str:
     return text[offsets[span.start][0] : offsets[span.end - 1][1]]
 
 
-def _is_raw(utterance: Utterance, tagger: Tagger) -> bool:
+def _is_raw(utterance: Utterance, tagger: AssistantTagger) -> bool:
     """Whether it is scored by the character offsets of its slots, and not on words that the data gives."""
     return utterance.slots is not None and tagger.backend.scheme.has_spans
 
 
-def _tagger_input(utterance: Utterance, tagger: Tagger) -> dict[str, object]:
+def _tagger_input(utterance: Utterance, tagger: AssistantTagger) -> dict[str, object]:
     expected_slots = [label for label in utterance.expected_slots if label in tagger.labels]
     return {
         "text": utterance.text if _is_raw(utterance, tagger) else utterance.tokens,
@@ -145,7 +145,9 @@ def _tagger_input(utterance: Utterance, tagger: Tagger) -> dict[str, object]:
     }
 
 
-def _outcome(utterance: Utterance, result: Result, batch: TaggedBatch, tagger: Tagger, strict: bool) -> Outcome:
+def _outcome(
+    utterance: Utterance, result: Result, batch: AssistantBatch, tagger: AssistantTagger, strict: bool
+) -> Outcome:
     if _is_raw(utterance, tagger):
         utterance, tags = _on_common_words(utterance, result)
     else:
@@ -187,7 +189,7 @@ def _on_common_words(utterance: Utterance, result: Result) -> tuple[Utterance, l
     return replace(utterance, tokens=words, tags=word_tags(gold, offsets)), word_tags(predicted, offsets)
 
 
-def _actions(utterance: Utterance, result: Result, batch: TaggedBatch) -> Actions | None:
+def _actions(utterance: Utterance, result: Result, batch: AssistantBatch) -> Actions | None:
     if "calls" in result:
         return None if utterance.calls is None else call_actions(utterance, result, batch.parts.tools)
     if "commands" not in result:

@@ -3,7 +3,7 @@
 import re
 
 from hf_slu.core.data.utterance import Utterance
-from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.results import Result
 
 # A float holds 15 digits exactly. A longer number, or one with a leading zero, is an identifier, and stays as it is.
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")

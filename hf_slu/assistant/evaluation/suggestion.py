@@ -9,9 +9,9 @@ import numpy as np
 
 from hf_slu.assistant.calls.tools import tools_of
 from hf_slu.assistant.evaluation.actions import call_actions
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.core.data.utterance import Utterance
-from hf_slu.core.tagging.tagged_text import Result
-from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.core.results import Result
 
 MOST_SUGGESTIONS = 1000  # since the candidates are compared in pairs
 # The pool of uncertain messages is larger than the number asked for, so that a varied set can be picked from it.
@@ -30,7 +30,7 @@ class Suggestion(NamedTuple):
     disagrees: bool  # whether the row has calls, and the model makes others
 
 
-def suggest(tagger: Tagger, messages: Iterable[str | Utterance], count: int) -> list[Suggestion]:
+def suggest(tagger: AssistantTagger, messages: Iterable[str | Utterance], count: int) -> list[Suggestion]:
     """Up to `count` messages, the most useful first. Memory is bounded by `count`, however many messages there are.
 
     Logged rows on which the model disagrees come before all others.
@@ -47,7 +47,7 @@ def suggest(tagger: Tagger, messages: Iterable[str | Utterance], count: int) -> 
     return chosen
 
 
-def _assessed(tagger: Tagger, messages: Iterable[str | Utterance]) -> Iterator[Suggestion]:
+def _assessed(tagger: AssistantTagger, messages: Iterable[str | Utterance]) -> Iterator[Suggestion]:
     config = tagger.backend.config
     tools = tools_of(config.tools)
     tagger = tagger.for_scoring(n_best=1, top_k=2 if config.intents else None)

@@ -14,8 +14,8 @@ from tokenizers import Tokenizer
 from hf_slu.assistant.languages.writing_systems import scripts_of
 from hf_slu.assistant.runtime.encoder_states import EncoderStates
 from hf_slu.assistant.runtime.export_folder import ENCODER_FILE, TOKENIZER_FILE, read_config
-from hf_slu.core.tagging.tagged_text import Result
-from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
+from hf_slu.core.results import Result
 from hf_slu.core.text.arrays import Floats
 
 TOLERANCE = 0.001
@@ -35,7 +35,7 @@ class Differences(NamedTuple):
         return not self.other_tags and not self.other_intents and self.largest_gap <= TOLERANCE
 
 
-def probes(tagger: Tagger, scripts: set[str] | None = None) -> list[str]:
+def probes(tagger: AssistantTagger, scripts: set[str] | None = None) -> list[str]:
     """Texts made of the model's own words and values, since a model holds no sentences. One passes any window."""
 
     def is_kept(text: str) -> bool:
@@ -55,7 +55,7 @@ def probes(tagger: Tagger, scripts: set[str] | None = None) -> list[str]:
     return [*filter(is_kept, _ODD_TEXTS), *(" ".join(word() for _ in range(size)) for size in sizes)]
 
 
-def differences(original: Tagger, export: Tagger, texts: Sequence[str]) -> Differences:
+def differences(original: AssistantTagger, export: AssistantTagger, texts: Sequence[str]) -> Differences:
     original, export = original.for_scoring(), export.for_scoring()
     options = {"n_best": 1, "top_k": len(original.backend.config.intents) or None, "now": datetime.now()}
     other_tags, other_intents, gaps = [], [], [0.0]

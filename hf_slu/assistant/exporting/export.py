@@ -22,13 +22,13 @@ from hf_slu.assistant.exporting.tables import narrowed, tables_of
 from hf_slu.assistant.exporting.vocabulary import needed_scripts, trimmed
 from hf_slu.assistant.runtime import export_folder as files
 from hf_slu.assistant.runtime.onnx_backend import open_export
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.assistant.values.schema import SCHEMA_FILE
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.bert_lstm_crf import BertLstmCrfForTokenClassification
 from hf_slu.core.saving.model_folder import replacing_model
 from hf_slu.core.saving.opening import open_model
 from hf_slu.core.saving.saved_files import CONFIG_FILE, whole_model
-from hf_slu.core.tagging.tagger import Tagger
 from hf_slu.core.tokenization import SluTokenizer
 
 _KEYS_FOR_TRANSFORMERS = (
@@ -95,7 +95,7 @@ def export(
         if isinstance(model, BertLstmCrfForTokenClassification):
             graphs[files.ENCODER_FILE] = encoder_of(model, vocabulary.rows)
         size = unquantized_size = _write_graphs(folder, graphs, config)
-        found = differences(original, Tagger(*open_export(folder)), [*texts, *probe_texts])
+        found = differences(original, AssistantTagger(*open_export(folder)), [*texts, *probe_texts])
         if not found.are_none:
             raise ValueError(
                 f"The export differs from the model, and was not written: of {found.texts:,} texts, "
@@ -104,7 +104,7 @@ def export(
             )
         if quantized:
             size = _quantize(folder, graphs, config, probe_texts)
-            found = differences(original, Tagger(*open_export(folder)), texts or probe_texts)
+            found = differences(original, AssistantTagger(*open_export(folder)), texts or probe_texts)
         outdated_files -= {str(path.relative_to(folder)) for path in folder.rglob("*")}
     for file in outdated_files:
         (output_dir / file).unlink(missing_ok=True)

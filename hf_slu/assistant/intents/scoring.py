@@ -57,7 +57,7 @@ class IntentScorer:
         """A bias on labels, (texts, labels): slots that were never seen with the likely intents are less likely."""
         return np.log1p(self.probabilities(logits, 1.0) @ (self._odds - 1), dtype=np.float32)
 
-    def given_slots(self, logits: Floats, slots: Sequence[tuple[str, float]]) -> Floats:
+    def with_slots(self, logits: Floats, slots: Sequence[tuple[str, float]]) -> Floats:
         """One text's logits, once its slots' labels and scores are known. "None of these" keeps its probability."""
         surest = dict(sorted(slots, key=lambda slot: slot[1]))
         columns = {

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_slu.assistant.constants import Constants
-from hf_slu.assistant.intents.stretches import COMMAND_LABELS, CommandScores
+from hf_slu.assistant.intents.command_spans import COMMAND_LABELS, CommandScores
 from hf_slu.core.crf.layer import CRF
 from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.models.layers.features import IntentHead

@@ -4,9 +4,9 @@ import numpy as np
 from torch import Tensor
 
 from hf_slu.assistant.constants import Constants
+from hf_slu.assistant.intents.command_spans import summary
 from hf_slu.assistant.intents.kernel import IntentKernel
 from hf_slu.assistant.intents.scoring import IntentScorer
-from hf_slu.assistant.intents.stretches import summary
 from hf_slu.assistant.modeling.command_crf import CommandCrf, CommandIntentHead
 from hf_slu.assistant.modeling.hint_vectors import HintVectors
 from hf_slu.assistant.modeling.stored_kernel import KERNEL_FLOATS, StoredKernel

@@ -11,9 +11,9 @@ from safetensors.numpy import load_file
 from tokenizers import Tokenizer
 
 from hf_slu.assistant.constants import Constants
+from hf_slu.assistant.intents.command_spans import CommandScores
 from hf_slu.assistant.intents.kernel import IntentKernel, KernelTables
 from hf_slu.assistant.intents.ngrams import NgramIndex, Ngrams
-from hf_slu.assistant.intents.stretches import CommandScores
 from hf_slu.assistant.runtime.crf_decoding import CrfDecoder
 from hf_slu.assistant.runtime.encoder_states import EncoderStates
 from hf_slu.assistant.runtime.export_folder import (
@@ -26,11 +26,12 @@ from hf_slu.assistant.runtime.export_folder import (
 )
 from hf_slu.assistant.runtime.feedback_decoding import BeamDecoder, Recurrence
 from hf_slu.assistant.runtime.sessions import Session, packed
+from hf_slu.assistant.tagging.assistant_backend import AssistantOutput
 from hf_slu.assistant.values.schema import SCHEMA_FILE
 from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
 from hf_slu.core.migration import upgraded
 from hf_slu.core.saving.saved_files import CONFIG_FILE
-from hf_slu.core.tagging.backend import Decoding, NetworkOutput
+from hf_slu.core.tagging.backend import Decoding
 from hf_slu.core.text.arrays import Floats, Ints
 from hf_slu.core.text.labels import LabelScheme
 from hf_slu.core.text.word_encoder import WordEncoder
@@ -60,7 +61,7 @@ def open_export(folder: Path) -> tuple["OnnxBackend", SchemaPreprocessor]:
 
 
 class OnnxBackend:
-    """An export's network in ONNX Runtime, with its decoders in numpy. It meets the `Backend` protocol.
+    """An export's network in ONNX Runtime, with its decoders in numpy. It meets the `AssistantBackend` protocol.
 
     Args:
         folder: The export's folder.
@@ -98,7 +99,7 @@ class OnnxBackend:
         """The digests of the slot values in the training data."""
         return set(self._tables["seen_values"].tolist())
 
-    def read(self, inputs: Mapping[str, Ints]) -> NetworkOutput:
+    def read(self, inputs: Mapping[str, Ints]) -> AssistantOutput:
         """Run the network on a batch of the preprocessor's arrays. Slots are decoded later, when the bias is known."""
         is_kept_word = inputs["word_starts"] > inputs["skip_mask"]  # (batch, tokens): starts that are not skipped
         lengths = is_kept_word.sum(1)
@@ -120,7 +121,7 @@ class OnnxBackend:
                 bias = outputs["word_prior"] if bias is None else outputs["word_prior"] + bias
             return self._slot_decoder.decode(outputs["features"], lengths, bias, num_beams, num_paths)
 
-        return NetworkOutput(decode, self._head_logits(outputs), state_sums, self._command_scores(outputs, lengths))
+        return AssistantOutput(decode, self._head_logits(outputs), state_sums, self._command_scores(outputs, lengths))
 
     def _head_logits(self, outputs: Mapping[str, Floats]) -> Floats | None:
         if "head_logits" in outputs:

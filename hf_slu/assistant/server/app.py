@@ -26,9 +26,8 @@ from hf_slu.assistant.server.chat import Chat
 from hf_slu.assistant.server.completions import completion, event_stream
 from hf_slu.assistant.server.limits import LIMITS, RefusalError
 from hf_slu.assistant.server.rasa_results import RANKING_LENGTH, RasaForm
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.core.tagging.inputs import is_one_input
-from hf_slu.core.tagging.options import Options
-from hf_slu.core.tagging.tagger import Tagger
 
 _DESCRIPTION = """Intents and slots. A refusal has a 4xx or 503 status, and the body `{"error": "..."}`,
 which under `/v1` is OpenAI's `{"error": {"message": "..."}}`.
@@ -41,7 +40,9 @@ _LONGEST_ERROR = 2000  # characters; a message may quote the request
 _HEADERS_BY_STATUS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
-def create_app(tagger: Tagger, model_name: str, token: str | None = None, when_unsure: str = "answer") -> FastAPI:
+def create_app(
+    tagger: AssistantTagger, model_name: str, token: str | None = None, when_unsure: str = "answer"
+) -> FastAPI:
     """The server's ASGI application.
 
     Args:
@@ -70,14 +71,14 @@ def _add_tag_route(app: FastAPI, batcher: Batcher, token: str | None) -> None:
         body = check_body(TAG_BODY, await read_json(request))
         inputs = body["inputs"]
         parameters: Json = body.get("parameters") or {}
-        options = Options(is_split_into_words=bool(parameters.get("is_split_into_words")))
-        if not isinstance(inputs, list) or is_one_input(inputs, options):
+        is_split_into_words = bool(parameters.get("is_split_into_words"))
+        if not isinstance(inputs, list) or is_one_input(inputs, is_split_into_words):
             [result] = await batcher.tag([inputs], parameters, request.receive)
             return _json_response(result)
         return _json_response(await batcher.tag(inputs, parameters, request.receive))
 
 
-def _add_rasa_route(app: FastAPI, tagger: Tagger, batcher: Batcher, token: str | None) -> None:
+def _add_rasa_route(app: FastAPI, tagger: AssistantTagger, batcher: Batcher, token: str | None) -> None:
     intents = tagger.backend.config.intents
     rasa = RasaForm(intents, tagger.preprocessor.schema, threshold=float(tagger.options.threshold or 0))
     parameters = {"top_k": tagger.options.top_k or RANKING_LENGTH} if intents else {}
@@ -140,7 +141,7 @@ def _add_information_routes(app: FastAPI, model_status: Json, batcher: Batcher, 
         return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
 
-def _status_of(tagger: Tagger, model_name: str) -> Json:
+def _status_of(tagger: AssistantTagger, model_name: str) -> Json:
     config = tagger.backend.config
     return {
         "model": model_name,

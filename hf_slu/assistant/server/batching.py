@@ -12,8 +12,8 @@ from starlette.types import Receive
 
 from hf_slu.assistant.calls.tools import Json
 from hf_slu.assistant.server.limits import LIMITS, RefusalError, check_answer, check_request, is_costly
-from hf_slu.core.tagging.tagged_text import Result
-from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
+from hf_slu.core.results import Result
 from hf_slu.core.text.stopping import is_abandoned
 
 _REQUESTS_IN_A_BATCH = 64
@@ -45,7 +45,7 @@ class _Job:
 class Batcher:
     """Tags for all the routes. Costly requests have their own queue and thread, so short ones never wait for them."""
 
-    def __init__(self, tagger: Tagger) -> None:
+    def __init__(self, tagger: AssistantTagger) -> None:
         self._cheap = _Queue(tagger, LIMITS["waiting_requests"], batch_size=_REQUESTS_IN_A_BATCH, threads=_THREADS)
         self._costly = _Queue(tagger, LIMITS["waiting_costly_requests"], batch_size=1, threads=1)
 
@@ -89,7 +89,7 @@ class _Queue:
         batch_size: The most jobs that are tagged together.
     """
 
-    def __init__(self, tagger: Tagger, capacity: int, batch_size: int, threads: int) -> None:
+    def __init__(self, tagger: AssistantTagger, capacity: int, batch_size: int, threads: int) -> None:
         self._tagger = tagger
         self._capacity = capacity
         self._batch_size = batch_size

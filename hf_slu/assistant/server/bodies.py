@@ -13,8 +13,8 @@ from typing_extensions import TypedDict  # pydantic needs this one before Python
 
 from hf_slu.assistant.calls.tools import Json
 from hf_slu.assistant.server.limits import LIMITS, RefusalError, check_limit
+from hf_slu.assistant.tagging.assistant_options import OPTIONS
 from hf_slu.assistant.values.schema import Schema
-from hf_slu.core.tagging.options import OPTIONS
 
 _Body = TypeVar("_Body")
 _DIGITS_QUOTED = 20  # of a number, in a message

@@ -17,10 +17,10 @@ from hf_slu.assistant.server.bodies import ChatBody
 from hf_slu.assistant.server.limits import LIMITS, RefusalError
 from hf_slu.assistant.server.offers import Offer, model_tool_name
 from hf_slu.assistant.server.tool_results import ToolResult, final_results, pair_with_calls
-from hf_slu.assistant.tagging.batch_intents import A_REQUEST
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
+from hf_slu.assistant.tagging.batch_intents import LEAST_REQUEST_PROBABILITY
 from hf_slu.assistant.values.replies import declines
-from hf_slu.core.tagging.tagged_text import Result
-from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.core.results import Result
 
 Tag = Callable[[list[object], Json], Awaitable[list[Result]]]  # from inputs and options to results
 _MOST_OPTIONS_SAID = 10  # a question lists an enum's values only if it stays short enough to be spoken
@@ -48,7 +48,7 @@ class Chat:
         has_fallback: Whether the client has somewhere to pass what this model is unsure of.
     """
 
-    def __init__(self, tagger: Tagger, has_fallback: bool) -> None:
+    def __init__(self, tagger: AssistantTagger, has_fallback: bool) -> None:
         self._tools = tools_of(tagger.backend.config.tools)
         self._has_fallback = has_fallback
         self._threshold = float(tagger.options.threshold or 0)
@@ -182,7 +182,7 @@ def _idle_commands(result: Result) -> list[Result]:
     """The commands that are no requests, in a text that has several."""
     if len(result["commands"]) < 2:
         return []
-    return [command for command in result["commands"] if command["intent"]["score"] < A_REQUEST]
+    return [command for command in result["commands"] if command["intent"]["score"] < LEAST_REQUEST_PROBABILITY]
 
 
 def _asked_about(calls: list[Json]) -> list[Json]:

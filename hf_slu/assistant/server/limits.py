@@ -5,9 +5,9 @@ import math
 from collections.abc import Collection
 
 from hf_slu.assistant.calls.tools import Json
+from hf_slu.assistant.tagging.assistant_tagger import is_spoken
 from hf_slu.assistant.values.pattern_bounds import LargePatternError, check_pattern
-from hf_slu.core.tagging.inputs import is_spoken
-from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.results import Result
 
 LIMITS = {
     "body_bytes": 1_000_000,

@@ -11,7 +11,7 @@ from hf_slu.assistant.calls.tools import Json
 from hf_slu.assistant.server.bodies import FINITE_NUMBERS
 from hf_slu.assistant.server.limits import check_limit
 from hf_slu.assistant.values.schema import Schema
-from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.results import Result
 
 RANKING_LENGTH = 10  # Rasa's own default
 _EXTRACTOR = "hf-slu"

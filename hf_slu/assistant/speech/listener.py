@@ -10,11 +10,10 @@ import transformers
 from hf_slu.assistant.speech.audio import is_several, pieces, read_audio
 from hf_slu.assistant.speech.ctc_decoding import CtcRecogniser
 from hf_slu.assistant.speech.whisper_decoding import WhisperRecogniser
+from hf_slu.assistant.tagging.assistant_tagger import INPUT_OPTIONS, AssistantTagger, is_spoken
 from hf_slu.assistant.tagging.hypotheses import Hypothesis
+from hf_slu.core.results import Result
 from hf_slu.core.saving.opening import checked_device, quiet_loading
-from hf_slu.core.tagging.inputs import OWN_OPTIONS, is_spoken
-from hf_slu.core.tagging.tagged_text import Result
-from hf_slu.core.tagging.tagger import Tagger
 
 DEFAULT_SPEECH_MODEL = "openai/whisper-base"
 _ONLY_FOR_TRAINING = "masked_spec_embed"  # a weight that some checkpoints leave out
@@ -35,7 +34,7 @@ class Listener:
 
     def __init__(
         self,
-        tagger: Tagger,
+        tagger: AssistantTagger,
         speech_model: str | os.PathLike[str] | None = None,
         device: str | int | torch.device | None = None,
     ) -> None:
@@ -50,16 +49,16 @@ class Listener:
         results = (self._understand(recording, tagger) for recording in inputs)
         return list(results) if isinstance(inputs, Sequence) else results
 
-    def _understand(self, recording: object, tagger: Tagger) -> Result:
+    def _understand(self, recording: object, tagger: AssistantTagger) -> Result:
         """`recording` may also be another recogniser's hypotheses."""
         spoken = recording
         if not is_spoken(recording):
-            options = {name: recording.get(name) for name in OWN_OPTIONS} if isinstance(recording, Mapping) else {}
+            options = {name: recording.get(name) for name in INPUT_OPTIONS} if isinstance(recording, Mapping) else {}
             spoken = {"hypotheses": [hypothesis._asdict() for hypothesis in self._hear(recording, tagger)], **options}
         result: Result = tagger(spoken)
         return result
 
-    def _hear(self, recording: object, tagger: Tagger) -> list[Hypothesis]:
+    def _hear(self, recording: object, tagger: AssistantTagger) -> list[Hypothesis]:
         """A long recording is heard in pieces, and has one hypothesis: the best of each piece, joined."""
         recogniser = self.recogniser
         respeller = tagger.respeller(tagger.options.schema)

@@ -1,1 +1,1 @@
-"""The stages that the assistant adds to the Tagger: values, intents, commands and calls."""
+"""The stages that the assistant adds to the Tagger. `assistant_batch.py` runs them in order."""

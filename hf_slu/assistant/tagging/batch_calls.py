@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property, partial
 
 import numpy as np
@@ -19,11 +18,10 @@ from hf_slu.assistant.calls.reply_purpose import Purpose, ReplyWord, purpose_of
 from hf_slu.assistant.calls.tools import Json, Tool
 from hf_slu.assistant.constants import Constants
 from hf_slu.assistant.grammar.typed_text import TypedText
+from hf_slu.assistant.tagging.assistant_text import AssistantText
 from hf_slu.assistant.tagging.batch_intents import BatchIntents
 from hf_slu.assistant.values.replies import agrees, declines, reply_words
-from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.results import CallResult, CommandResult
-from hf_slu.core.tagging.tagged_text import TaggedText
 from hf_slu.core.text.alignment import words_touched
 from hf_slu.core.text.arrays import Floats
 
@@ -37,47 +35,47 @@ class BatchCalls:
 
     tools: Mapping[str, Tool]
     intents: BatchIntents
-    names: list[str | None]  # each stretch's tool, or None where it is no request
+    names: list[str | None]  # each command span's tool, or None where it is no request
     fixed: str | None  # the intent that the caller gave
-    schema: Schema
     constants: Constants
-    now: datetime
 
-    def of(self, row: int, text: TaggedText, commands: Sequence[CommandResult], outside: Floats) -> list[CallResult]:
+    def of(self, row: int, text: AssistantText, commands: Sequence[CommandResult], outside: Floats) -> list[CallResult]:
         """`outside` has, for each word that is read and is in no slot, the probability of that."""
-        return _TextCalls(self, text, outside).calls(list(zip(self.intents.places[row], commands, strict=False)))
+        return _TextCalls(self, text, outside).calls(
+            list(zip(self.intents.indices_by_row[row], commands, strict=False))
+        )
 
 
 class _TextCalls:
-    def __init__(self, batch: BatchCalls, text: TaggedText, outside: Floats) -> None:
+    def __init__(self, batch: BatchCalls, text: AssistantText, outside: Floats) -> None:
         self._batch = batch
         self._text = text
         self._outside = outside
         self._context = text.item.previous
-        self._languages = batch.schema.languages_of(text.item.language)
+        self._languages = text.languages
         typed = text.candidates.typed or TypedText(text.sentence.text, self._languages)
-        self._said = Said(text.sentence.text, typed, text.item.now or batch.now)
+        self._said = Said(text.sentence.text, typed, text.now)
         self._joiners = Joiners(text.sentence.text, reply_words(self._languages, "lists") | _LIST_MARKS)
 
     def calls(self, commands: list[tuple[int, CommandResult]]) -> list[CallResult]:
-        """`commands` come with the indices of their stretches. Calls that still wait follow those that a reply met."""
+        """`commands` come with the indices of their spans. Calls that still wait follow those that a reply met."""
         waiting = [call.unchanged() for call in self._context.waiting]
         if (answered := self._answered_yes_or_no()) is not None:
             return answered + waiting if answered else []
         is_declined = self._is_declined(commands)
         calls: list[CallResult] = []
         goes_on = False
-        for turn, (stretch, command) in enumerate(commands):
-            tool = self._batch.tools.get(self._batch.names[stretch] or "")
+        for turn, (index, command) in enumerate(commands):
+            tool = self._batch.tools.get(self._batch.names[index] or "")
             if tool is None or (is_declined and not self._stands_alone(command)):
                 continue
             if turn == 0 and self._goes_on(tool):
-                drafts = list(self._continued(stretch, tool, command))
+                drafts = list(self._continued(index, tool, command))
                 goes_on = bool(drafts)
             else:
                 context = self._context if turn == 0 else read_previous(calls[-1:], self._batch.tools)
-                drafts = list(self._requested(stretch, tool, command, context))
-            calls += [tool.call(draft.values, self._score(stretch, command, draft), draft.partial) for draft in drafts]
+                drafts = list(self._requested(index, tool, command, context))
+            calls += [tool.call(draft.values, self._score(index, command, draft), draft.partial) for draft in drafts]
         return calls + waiting if goes_on else calls
 
     def _answered_yes_or_no(self) -> list[CallResult] | None:
@@ -107,28 +105,28 @@ class _TextCalls:
         earlier = self._context.addressed[0]
         return earlier.tool is tool and (self._text.continues or bool(earlier.missing))
 
-    def _continued(self, stretch: int, tool: Tool, command: CommandResult) -> Iterator[Draft]:
+    def _continued(self, index: int, tool: Tool, command: CommandResult) -> Iterator[Draft]:
         now = self._said.now
         for earlier in self._context.addressed:
             if not self._text.continues:
-                for filling in self._fillings(stretch, tool, command, earlier.arguments):
+                for filling in self._fillings(index, tool, command, earlier.arguments):
                     yield restated(earlier, filling, now)
             elif purpose := self._purpose(command, earlier):
-                for filling in self._fillings(stretch, tool, command, _known_to_reply(earlier, purpose)):
+                for filling in self._fillings(index, tool, command, _known_to_reply(earlier, purpose)):
                     if draft := replied(earlier, filling, purpose, now):
                         yield draft
 
-    def _requested(self, stretch: int, tool: Tool, command: CommandResult, context: Context) -> Iterator[Draft]:
-        fillings = self._fillings(stretch, tool, command, {})
+    def _requested(self, index: int, tool: Tool, command: CommandResult, context: Context) -> Iterator[Draft]:
+        fillings = self._fillings(index, tool, command, {})
         if not context or not self._has_pronoun(command):
             yield from (new_request(tool, filling, self._said.now) for filling in fillings)
             return
         for earlier in context.addressed:
             yield from (pointing_back(earlier, tool, filling, self._said.now) for filling in fillings)
 
-    def _fillings(self, stretch: int, tool: Tool, command: CommandResult, earlier: Json) -> list[Filling]:
+    def _fillings(self, index: int, tool: Tool, command: CommandResult, earlier: Json) -> list[Filling]:
         has_choices = any(argument.implied or argument.sign for argument in tool.arguments.values())
-        logits = self._batch.intents.choices(stretch) if has_choices else np.zeros(0)
+        logits = self._batch.intents.choice_logits(index) if has_choices else np.zeros(0)
         filler = Filler(tool, self._said, self._joiners, logits, earlier)
         return filler.fillings(command["slots"], self._batch.tools.values())
 
@@ -168,8 +166,8 @@ class _TextCalls:
                     types[position].add(phrase.label)
         return types
 
-    def _score(self, stretch: int, command: CommandResult, draft: Draft) -> float:
-        span = self._batch.intents.stretches[stretch]
+    def _score(self, index: int, command: CommandResult, draft: Draft) -> float:
+        span = self._batch.intents.spans[index]
         probabilities = (
             command["intent"]["score"],
             math.prod(slot["score"] for slot in command["slots"]),

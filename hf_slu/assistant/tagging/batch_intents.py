@@ -1,234 +1,211 @@
 """What the texts of a batch ask for: the intent of each, or in a model with commands, of each command."""
 
 from bisect import bisect_right
-from collections.abc import Container, Sequence
-from itertools import groupby
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from hf_slu.assistant.calls.reply_purpose import opening_cue
+from hf_slu.assistant.intents.command_spans import AGAIN, CommandSpan, find_command_spans, pooled, summary
 from hf_slu.assistant.intents.negation import NegationDetector
 from hf_slu.assistant.intents.ngrams import Ngrams
 from hf_slu.assistant.intents.scoring import IntentScorer
-from hf_slu.assistant.intents.stretches import AGAIN, Stretch, found_stretches, pooled, summary
-from hf_slu.assistant.values.replies import small_words
-from hf_slu.core.tagging.backend import Backend, NetworkOutput
-from hf_slu.core.tagging.options import Options
-from hf_slu.core.tagging.tagged_text import Result, TaggedText
+from hf_slu.assistant.tagging.assistant_backend import AssistantBackend, AssistantOutput
+from hf_slu.assistant.tagging.assistant_text import AssistantText
 from hf_slu.core.text.arrays import Floats
+from hf_slu.core.text.labels import Span
 from hf_slu.core.text.word_encoder import WordEncoder
 
-A_REQUEST, _UNMISTAKABLE = 0.5, 0.93
-_CERTAIN = 12.0  # as a logit
+LEAST_REQUEST_PROBABILITY = 0.5  # from here on, a command span is more likely a request than not
+_NO_WORDS = range(0)
 
 
 class BatchIntents:
-    """`logits` has a row for each of `stretches`."""
+    """The command spans of a batch, and their intents. In a model without commands, each text is one span.
+
+    Attributes:
+        spans: Those of all the texts, in order. A method's `index` is a place in this list.
+        logits: (spans, intents), before the temperature.
+        indices_by_row: For each text, the indices of its spans.
+    """
 
     def __init__(
         self,
-        backend: Backend,
+        backend: AssistantBackend,
         scorer: IntentScorer,
         words: WordEncoder,
-        output: NetworkOutput,
-        texts: Sequence[TaggedText],
+        output: AssistantOutput,
+        texts: Sequence[AssistantText],
     ) -> None:
-        self._backend, self._scorer, self._words, self._output, self._texts = backend, scorer, words, output, texts
+        self.names = backend.config.intents
+        self.texts = texts
+        self.scorer = scorer
+        self.has_commands = output.commands is not None
+        self._kernel = backend.kernel
+        self._words = words
+        self._output = output
+        # An elliptical command is read after the opening words of the one before it. In `send ferns to Leeds and one to
+        # Bath`, the second command borrows `send`.
+        self._borrowed_words: dict[int, range] = {}
+
         if output.commands is None:
-            self.stretches = [Stretch(row, 0, len(text.read_words)) for row, text in enumerate(texts)]
+            self.spans = [CommandSpan(row, 0, len(text.read_words)) for row, text in enumerate(texts)]
         else:
-            self.stretches = found_stretches(*output.commands[:2])
-        self._leads: dict[int, range] = {}  # the words that an elided command borrows
-        self._group()
-        self.logits = self._logits(self.stretches, [range(0)] * len(self.stretches))
-        for at in self._elided():  # until the slots show which words it borrows
-            self.logits[at] = self.logits[at - 1]
-        if backend.kernel and backend.kernel.negation:
-            self._weigh_negation(backend.kernel.negation)
+            self.spans = find_command_spans(output.commands.paths, output.commands.marginals)
+        self._index_spans()
+        self.logits = self._score(range(len(self.spans)))
+        for index in self._elliptical_indices():  # until the slots show which words it borrows
+            self.logits[index] = self.logits[index - 1]
+        if self._kernel and self._kernel.negation:
+            self._weigh_negation(self._kernel.negation)
 
-    def _weigh_negation(self, detector: NegationDetector) -> None:
-        """In a model without commands, where each text is one stretch."""
-        intents = self._backend.config.intents
-        for row, best in enumerate(self.logits.argmax(-1).tolist()):
-            if negated := detector.probability(self._words.spelled(self._texts[row].sentence.words), intents[best]):
-                self.stretches[row] = self.stretches[row]._replace(meant=1 - negated)
+    def chosen_ids(self, fixed_intent: str | None) -> list[int]:
+        """The intent of each span: its likeliest, or the one that the caller fixed."""
+        if fixed_intent is None:
+            return list(self.logits.argmax(-1).tolist())
+        return [self.names.index(fixed_intent)] * len(self.logits)
 
-    def _group(self) -> None:
-        self.places = [[at for at, _ in own] for _, own in groupby(enumerate(self.stretches), lambda one: one[1].row)]
-        self._starts = {  # the character at which each command but the first begins
-            row: [text.sentence.offsets[text.word_at(self.stretches[at].start)][0] for at in places[1:]]
-            for row, (text, places) in enumerate(zip(self._texts, self.places, strict=True))
-            if len(places) > 1
-        }
+    def probabilities(self, temperature: float | None = None) -> Floats:
+        """(spans, intents): that a span is a request, is rightly delimited, and has that intent."""
+        confidences = np.array([span.request_probability * span.structure_confidence for span in self.spans])
+        return self.scorer.probabilities(self.logits, temperature) * confidences[:, None]
 
-    def follow(self, row: int, dictated: str | None, languages: tuple[str, ...]) -> None:
-        """A text after a call is a reply to it, if it leaves out the request, or is none and something was missing.
+    def first_scores(self, temperature: float) -> Floats:
+        """The best score of each text's first span."""
+        first_indices = [indices[0] for indices in self.indices_by_row]
+        return np.asarray(self.probabilities(temperature).max(-1)[first_indices])
 
-        All of it is, for a slot that is `dictated`. An unmistakable request for another tool changes the topic.
-        """
-        text, (at, *rest), kernel = self._texts[row], self.places[row], self._backend.kernel
-        tool, missing = text.item.previous.addressed[0].tool, text.item.previous.addressed[0].missing
-        is_previous = np.array(self._backend.config.intents) == tool.name
-        # Neither `make that` says what the text is about, nor the head, which was told of the previous call.
-        first = self.stretches[at]
-        cue_end = text.read_range(0, opening_cue(text.sentence.words, languages))[1]
-        if first.start < cue_end < first.end:
-            first = first._replace(start=cue_end)
-        own = (
-            self._scorer.logits(kernel, *self._kernel_inputs([first], [range(0)]), None)
-            if kernel
-            else self.logits[[at]]
-        )
-        probabilities = self._scorer.probabilities(own[0])
-        is_a_value = _is_only_values(text, cue_end, tool.arguments, small_words(languages))
-        if (probabilities * ~is_previous).max() >= _UNMISTAKABLE and not is_a_value:
-            self.logits[at] = own[0]
-            return
-        if dictated is not None:
-            text.dictated = dictated
-            self.stretches[at : at + 1 + len(rest)] = [Stretch(row, 0, len(text.read_words), AGAIN)]
-            self.logits = np.delete(self.logits, rest, 0)
-            self._group()
-        text.continues = self.stretches[at].kind == AGAIN or bool(
-            missing and (is_a_value or probabilities.max() < A_REQUEST)
-        )
-        if text.continues:
-            text.expected = (*text.expected, *text.item.previous.expected_labels())
-            self.logits[at] = _CERTAIN * (2 * is_previous - 1)
+    def is_request(self, index: int, fixed_intent: str | None) -> bool:
+        """Whether a span more likely than not asks for one of the intents."""
+        in_scope = 1.0 if fixed_intent else self.scorer.probabilities(self.logits[index]).sum()
+        return bool(in_scope * self.spans[index].request_probability >= LEAST_REQUEST_PROBABILITY)
 
-    def choices(self, at: int) -> Floats:
-        """The logits of all that a command's words outside its slots may imply of its tool's arguments."""
-        kernel, stretch = self._backend.kernel, self.stretches[at]
-        if kernel is None or kernel.tables.choices is None:  # while the network is trained
+    def index_at(self, row: int, character: int) -> int:
+        """Of the span that a character of a text belongs to. What stands between two belongs to the earlier."""
+        return self.indices_by_row[row][bisect_right(self._later_starts.get(row, ()), character)]
+
+    def logits_from(self, index: int, start: int) -> Floats:
+        """A span's logits, by the kernel alone and from the words after `start`. Without a kernel, its usual ones."""
+        if self._kernel is None:
+            return np.asarray(self.logits[index])
+        span = self.spans[index]._replace(start=start)
+        words = self._spelled(span, _NO_WORDS)
+        return np.asarray(self.scorer.logits(self._kernel, [words], self._summaries([span], [_NO_WORDS]), None)[0])
+
+    def join_spans(self, row: int) -> None:
+        """Make all of a text one span, which goes on from an earlier request."""
+        first, *others = self.indices_by_row[row]
+        self.spans[first : first + 1 + len(others)] = [CommandSpan(row, 0, len(self.texts[row].read_words), AGAIN)]
+        if others:
+            self.logits = np.delete(self.logits, others, 0)
+            self._index_spans()
+
+    def revise_with_slots(self) -> None:
+        """Once the slots are decoded, they bear on their commands' intents."""
+        slots_by_span: list[list[tuple[Span, float]]] = [[] for _ in self.spans]
+        for row, text in enumerate(self.texts):
+            best = text.taggings[0]
+            for slot, score in zip(best.spans, best.scores, strict=True):
+                slots_by_span[self.index_at(row, text.sentence.offsets[slot.start][0])].append((slot, score))
+        self._score_elliptical_commands(slots_by_span)
+        self._weigh_retractions()
+        for index, slots in enumerate(slots_by_span):
+            scored_labels = [(slot.label, score) for slot, score in slots]
+            self.logits[index] = self.scorer.with_slots(self.logits[index], scored_labels)
+
+    def choice_logits(self, index: int) -> Floats:
+        """For all that a command's words outside its slots may imply of its tool's arguments."""
+        if self._kernel is None or self._kernel.tables.choices is None:  # while the network is trained
             return np.zeros(0)
-        text, sums = self._texts[stretch.row], self._output.state_sums
-        free = [
-            word for word in _words_of([stretch], [self._leads.get(at, range(0))])[0][1] if word not in text.slot_words
-        ]
-        words = Ngrams.of([self._words.spelled([text.read_words[word] for word in free])])
-        return np.asarray(
-            kernel.choose(words, None if sums is None else summary(sums, stretch.row, free, False)[None])[0]
-        )
+        span = self.spans[index]
+        text = self.texts[span.row]
+        positions = _positions(span, self._borrowed_words.get(index, _NO_WORDS))
+        outside_slots = [position for position in positions if position not in text.slot_words]
+        ngrams = Ngrams.of([self._words.spelled([text.read_words[position] for position in outside_slots])])
+        sums = self._output.state_sums
+        summaries = None if sums is None else summary(sums, span.row, outside_slots, is_alone=False)[None]
+        return np.asarray(self._kernel.choose(ngrams, summaries)[0])
 
     def is_word_of(self, intent: str, word: str) -> bool:
         """Whether the intent's examples have the word."""
-        kernel = self._backend.kernel
-        ngrams = Ngrams.of([self._words.spelled([word])])
-        return kernel is not None and kernel.has_word(ngrams, self._backend.config.intents.index(intent))
+        if self._kernel is None:
+            return False
+        return self._kernel.has_word(Ngrams.of([self._words.spelled([word])]), self.names.index(intent))
 
-    def chosen(self, options: Options) -> list[int]:
-        if options.intent is None:
-            return list(self.logits.argmax(-1).tolist())
-        return [self._backend.config.intents.index(options.intent)] * len(self.logits)
+    def _index_spans(self) -> None:
+        self.indices_by_row: list[list[int]] = [[] for _ in self.texts]
+        self._later_starts: dict[int, list[int]] = {}  # by row: the character at which each span but the first begins
+        for index, span in enumerate(self.spans):
+            indices = self.indices_by_row[span.row]
+            if indices:
+                text = self.texts[span.row]
+                self._later_starts.setdefault(span.row, []).append(text.sentence.offsets[text.word_at(span.start)][0])
+            indices.append(index)
 
-    def see_slots(self) -> None:
-        """Once the slots are decoded, they bear on their commands' intents."""
-        owned: list[list[int]] = [[] for _ in self.stretches]
-        for row, text in enumerate(self._texts):
-            for place, span in enumerate(text.taggings[0].spans):
-                owned[self._owner(row, text.sentence.offsets[span.start][0])].append(place)
-        leads = self._leads  # the words before the first slot: `send` in `send ferns to Leeds and one to Bath`
-        for at in self._elided():
-            before, text = self.stretches[at - 1], self._texts[self.stretches[at].row]
-            starts = [text.read_range(*text.taggings[0].spans[place][:2])[0] for place in owned[at - 1]]
-            leads[at] = leads.get(at - 1, range(before.start, min([before.end, *starts])))
-            self.stretches[at] = self.stretches[at]._replace(meant=self.stretches[at].meant * before.meant)
-        if leads:
-            self.logits[list(leads)] = self._logits([self.stretches[at] for at in leads], list(leads.values()))
-        for row, text in enumerate(self._texts):
-            for start, doubt in text.doubts:
-                at = self._owner(row, text.sentence.offsets[start][0])
-                self.stretches[at] = self.stretches[at]._replace(whole=self.stretches[at].whole * (1 - doubt))
-        for at, places in enumerate(owned):
-            _, spans, scores, _ = self._texts[self.stretches[at].row].taggings[0]
-            slots = [(spans[place].label, scores[place]) for place in places]
-            self.logits[at] = self._scorer.given_slots(self.logits[at], slots)
+    def _elliptical_indices(self) -> list[int]:
+        if not self._later_starts:
+            return []
+        return [index for indices in self.indices_by_row for index in indices[1:] if self.spans[index].kind == AGAIN]
 
-    def probabilities(self, temperature: float | None = None) -> Floats:
-        """(stretches, intents)"""
-        found = self._scorer.probabilities(self.logits, temperature)
-        return found * np.array([stretch.meant * stretch.whole for stretch in self.stretches])[:, None]
+    def _weigh_negation(self, detector: NegationDetector) -> None:
+        """Only a model without commands has a detector, so each row is one span."""
+        for row, intent_id in enumerate(self.logits.argmax(-1).tolist()):
+            words = self._words.spelled(self.texts[row].sentence.words)
+            if negation_probability := detector.probability(words, self.names[intent_id]):
+                self.spans[row] = self.spans[row]._replace(request_probability=1 - negation_probability)
 
-    def is_request(self, at: int, options: Options) -> bool:
-        """Whether a stretch is more likely one than not."""
-        is_known = 1.0 if options.intent else self._scorer.probabilities(self.logits[at]).sum()
-        return bool(is_known * self.stretches[at].meant >= A_REQUEST)
+    def _weigh_retractions(self) -> None:
+        for row, text in enumerate(self.texts):
+            for word, uncertainty in text.retraction_uncertainty:
+                index = self.index_at(row, text.sentence.offsets[word][0])
+                span = self.spans[index]
+                self.spans[index] = span._replace(structure_confidence=span.structure_confidence * (1 - uncertainty))
 
-    def first_scores(self, temperature: float) -> Floats:
-        """The best score of each text's first stretch."""
-        return np.asarray(self.probabilities(temperature).max(-1)[[places[0] for places in self.places]])
+    def _score_elliptical_commands(self, slots_by_span: list[list[tuple[Span, float]]]) -> None:
+        """Each borrows the words before the earlier command's first slot, and is a request only if that one is."""
+        indices = self._elliptical_indices()
+        for index in indices:
+            earlier, span = self.spans[index - 1 : index + 1]
+            text = self.texts[span.row]
+            slot_starts = [text.read_range(slot.start, slot.end)[0] for slot, _ in slots_by_span[index - 1]]
+            opening = range(earlier.start, min([earlier.end, *slot_starts]))
+            self._borrowed_words[index] = self._borrowed_words.get(index - 1, opening)
+            request_probability = span.request_probability * earlier.request_probability
+            self.spans[index] = span._replace(request_probability=request_probability)
+        if indices:
+            self.logits[indices] = self._score(indices)
 
-    def describe(self, results: Sequence[Result], options: Options) -> None:
-        """Put the intents, and any commands, into the texts' results."""
-        names, probabilities = self._backend.config.intents, self.probabilities()
-        least: Any = options.threshold if options.threshold and options.intent is None else 0
-        intents = [
-            {"label": names[index] if (score := row.item(index)) >= least else None, "score": score}
-            for index, row in zip(self.chosen(options), probabilities, strict=True)
-        ]
-        for result, places in zip(results, self.places, strict=True):
-            first = next((at for at in places if intents[at]["label"] is not None), places[0])
-            result["intent"] = dict(intents[first])
-            if options.top_k:
-                ranked = np.argsort(-probabilities[first], kind="stable")[: options.top_k].tolist()
-                result["intent_ranking"] = [
-                    {"label": names[at], "score": probabilities.item(first, at)} for at in ranked
-                ]
-            if self._output.commands is not None:
-                owned: dict[int, list[Result]] = {at: [] for at in places}
-                for slot in result["slots"]:
-                    owned[self._owner(self.stretches[first].row, slot["start"])].append(slot)
-                result["commands"] = [self._command(at, intents[at], owned[at]) for at in places if result["words"]]
+    def _score(self, indices: Sequence[int]) -> Floats:
+        """The logits of these spans, from the kernel and the network's head."""
+        spans = [self.spans[index] for index in indices]
+        borrowed = [self._borrowed_words.get(index, _NO_WORDS) for index in indices]
+        head_logits = self._output.head_logits
+        if head_logits is not None and self.has_commands:
+            pairs = zip(spans, borrowed, strict=True)
+            head_logits = np.stack([pooled(head_logits, span.row, _positions(span, words)) for span, words in pairs])
+        if self._kernel is None:
+            return self.scorer.logits(None, [], None, head_logits)
+        words = list(map(self._spelled, spans, borrowed))
+        return self.scorer.logits(self._kernel, words, self._summaries(spans, borrowed), head_logits)
 
-    def _command(self, at: int, intent: Result, own: list[Result]) -> Result:
-        row, start, end, *_ = self.stretches[at]
-        text = self._texts[row]
-        offsets = text.sentence.offsets
-        first, last = (text.word_at(start), text.word_at(end - 1)) if start < end else (0, -1)
-        return {
-            "start": min([offsets[first][0], *(one["start"] for one in own)]),
-            "end": max([offsets[last][1], *(one["end"] for one in own)]),
-            "intent": intent,
-            "slots": own,
-        }
+    def _spelled(self, span: CommandSpan, borrowed: range) -> list[str]:
+        """A span's words as the kernel takes them."""
+        text = self.texts[span.row]
+        words = text.words_in(span.start, span.end)
+        if borrowed:
+            words = text.words_in(borrowed.start, borrowed.stop) + words
+        return self._words.spelled(words)
 
-    def _owner(self, row: int, character: int) -> int:
-        """A slot between two commands belongs to the earlier."""
-        return self.places[row][bisect_right(self._starts.get(row, ()), character)]
-
-    def _elided(self) -> list[int]:
-        return [at for places in self.places for at in places[1:] if self.stretches[at].kind == AGAIN]
-
-    def _logits(self, stretches: Sequence[Stretch], leads: Sequence[range]) -> Floats:
-        """Each stretch is read after the words of its lead."""
-        kernel, (_, head, _, commands) = self._backend.kernel, self._output
-        if head is not None and commands is not None:
-            head = np.stack([pooled(head, row, words) for row, words in _words_of(stretches, leads)])
-        words, sums = ([], None) if kernel is None else self._kernel_inputs(stretches, leads)
-        return self._scorer.logits(kernel, words, sums, head)
-
-    def _kernel_inputs(self, stretches: Sequence[Stretch], leads: Sequence[range]) -> tuple[list[Any], Floats | None]:
+    def _summaries(self, spans: Sequence[CommandSpan], borrowed: Sequence[range]) -> Floats | None:
+        """An encoder's means over each span, (spans, 2, width)."""
         sums = self._output.state_sums
-        words = [
-            [*self._texts[one.row].words_in(lead.start, lead.stop), *self._texts[one.row].words_in(one.start, one.end)]
-            if lead
-            else self._texts[one.row].words_in(one.start, one.end)
-            for one, lead in zip(stretches, leads, strict=True)
-        ]
-        if sums is not None:
-            chosen = _words_of(stretches, leads)
-            sums = np.stack([summary(sums, row, own, len(self.places[row]) == 1) for row, own in chosen])
-        return list(map(self._words.spelled, words)), sums
+        if sums is None:
+            return None
+        summaries = []
+        for span, words in zip(spans, borrowed, strict=True):
+            is_alone = len(self.indices_by_row[span.row]) == 1
+            summaries.append(summary(sums, span.row, _positions(span, words), is_alone))
+        return np.stack(summaries)
 
 
-def _is_only_values(text: TaggedText, start: int, labels: Container[str], small: Container[str]) -> bool:
-    """Whether the words from `start` on are typed phrases or listed values of these labels, with only small words."""
-    matches = [span for span in text.candidates.matches if span.label in labels]
-    in_values = {word for span in (*matches, *text.candidates.phrases) for word in range(*text.read_range(*span[:2]))}
-    others = (word for position, word in enumerate(text.read_words) if position >= start and position not in in_values)
-    return bool(in_values) and all(word.lower() in small or not word.isalnum() for word in others)
-
-
-def _words_of(stretches: Sequence[Stretch], leads: Sequence[range]) -> list[tuple[int, list[int]]]:
-    return [(one.row, [*lead, *range(one.start, one.end)]) for one, lead in zip(stretches, leads, strict=True)]
+def _positions(span: CommandSpan, borrowed: range) -> list[int]:
+    return [*borrowed, *range(span.start, span.end)]

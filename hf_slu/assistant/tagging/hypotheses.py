@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeGuard
 
 from hf_slu.assistant.tagging.respelled_text import Edit, Guess, RespelledText
 from hf_slu.assistant.tagging.respelling import Respeller
-from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.results import Result
 from hf_slu.core.text.alignment import cut_at, word_tags, words_touched
 from hf_slu.core.text.cuts import Offsets
 from hf_slu.core.text.labels import Span

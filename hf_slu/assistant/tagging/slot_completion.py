@@ -7,12 +7,11 @@ path already has a slot, which takes one look at that path before the decode who
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 
 from hf_slu.assistant.constants import Constants
-from hf_slu.assistant.tagging.steering import Steering
+from hf_slu.assistant.tagging.assistant_text import AssistantText
+from hf_slu.assistant.tagging.decoding_bias import DecodingBias
 from hf_slu.assistant.values.schema import Schema
-from hf_slu.core.tagging.tagged_text import TaggedText
 from hf_slu.core.text.arrays import Ints
 from hf_slu.core.text.labels import IGNORED, LabelScheme, Span, spans_of
 
@@ -22,21 +21,20 @@ class SlotCompletion:
     scheme: LabelScheme
     schema: Schema
     constants: Constants
-    now: datetime
 
-    def favour(self, steering: Steering, texts: list[TaggedText], best_paths: Ints) -> None:
+    def favour(self, bias: DecodingBias, texts: list[AssistantText], best_paths: Ints) -> None:
         """Adds to the bias under which `best_paths` were found."""
         for row, (text, path) in enumerate(zip(texts, best_paths.tolist(), strict=True)):
             slots = spans_of(text.all_tags([self.scheme.labels[label] for label in path if label != IGNORED]))
             slot_at = {word: slot for slot in slots for word in range(slot.start, slot.end)}
-            completed = [self._completed(text, phrase, slot_at) for phrase in steering.whole_spans.get(row, ())]
+            completed = [self._completed(text, phrase, slot_at) for phrase in bias.phrases_to_complete.get(row, ())]
             for span in filter(None, completed):
-                steering.favour(row, span, self.constants.completed_phrase)
+                bias.favour(row, span, self.constants.completed_phrase)
             if not any(completed):
                 for span in self._relabelled(text, slots):
-                    steering.favour(row, span, self.constants.listed)
+                    bias.favour(row, span, self.constants.listed)
 
-    def _completed(self, text: TaggedText, phrase: Span, slot_at: Mapping[int, Span]) -> Span | None:
+    def _completed(self, text: AssistantText, phrase: Span, slot_at: Mapping[int, Span]) -> Span | None:
         """The slots that cut a phrase, joined and grown over its free words. None if that changes no value."""
         slots = [slot_at[word] for word in range(phrase.start, phrase.end) if word in slot_at]
         parts = [slot for slot in slots if slot.label == phrase.label]
@@ -54,7 +52,7 @@ class SlotCompletion:
             return None
         return whole
 
-    def _relabelled(self, text: TaggedText, slots: list[Span]) -> Iterator[Span]:
+    def _relabelled(self, text: AssistantText, slots: list[Span]) -> Iterator[Span]:
         """Typed slots that cannot be read, under each label that can read them: the "time" `4 July` as a date.
 
         A number is no evidence, since it takes any other word for what is counted.
@@ -66,8 +64,8 @@ class SlotCompletion:
                     if isinstance(self._value(text, other), str | dict):
                         yield other
 
-    def _value(self, text: TaggedText, span: Span) -> object:
+    def _value(self, text: AssistantText, span: Span) -> object:
         """The value of the span's words, read without their context."""
         offsets = text.sentence.offsets
         words = text.sentence.text[offsets[span.start][0] : offsets[span.end - 1][1]]
-        return self.schema.value(span.label, words, text.item.now or self.now)
+        return self.schema.value(span.label, words, text.now)

@@ -7,8 +7,8 @@ import numpy as np
 
 from hf_slu.assistant.evaluation.outcomes import tagged_batches
 from hf_slu.assistant.intents.fitting import fitted_threshold
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.core.data.utterance import Utterance
-from hf_slu.core.tagging.tagger import Tagger
 from hf_slu.core.text.arrays import Floats
 
 COMMAND_THRESHOLD = 0.5  # such a score covers more than an intent, and below this it is more likely wrong than right
@@ -18,7 +18,7 @@ _MOST_UTTERANCES = 2000
 _FEWEST_PREDICTIONS = 10
 
 
-def calibrate(tagger: Tagger, utterances: Sequence[Utterance]) -> None:
+def calibrate(tagger: AssistantTagger, utterances: Sequence[Utterance]) -> None:
     """Set the temperatures at which the scores of predicted slots and intents best tell right from wrong.
 
     Then the automatic threshold is fitted to the scores that these give.

@@ -9,6 +9,7 @@ from torch import Tensor
 from hf_slu.assistant.augmentation.command_labels import word_commands
 from hf_slu.assistant.calls.tools import tools_of
 from hf_slu.assistant.constants import Constants
+from hf_slu.assistant.intents.command_spans import DO, summary
 from hf_slu.assistant.intents.fitting import (
     MOST_SENTENCES,
     KernelRow,
@@ -22,7 +23,6 @@ from hf_slu.assistant.intents.fitting import (
 from hf_slu.assistant.intents.kernel import NO_INTENT
 from hf_slu.assistant.intents.negation import NegationTables
 from hf_slu.assistant.intents.ngrams import Ngrams
-from hf_slu.assistant.intents.stretches import DO, summary
 from hf_slu.assistant.modeling.model_extension import kernel_of
 from hf_slu.assistant.modeling.stored_kernel import StoredKernel
 from hf_slu.core.data.utterance import Utterance

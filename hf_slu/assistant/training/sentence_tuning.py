@@ -19,8 +19,8 @@ from transformers import get_linear_schedule_with_warmup
 from transformers.utils import cached_file
 
 from hf_slu.assistant.augmentation.command_labels import word_commands
+from hf_slu.assistant.intents.command_spans import DO
 from hf_slu.assistant.intents.fitting import balanced_order
-from hf_slu.assistant.intents.stretches import DO
 from hf_slu.assistant.training.kernel_rows import Collate, name_examples
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.models.bert_lstm_crf import BertLstmCrfForTokenClassification

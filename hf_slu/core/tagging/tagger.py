@@ -1,102 +1,118 @@
-"""Text in, intent and slots out. The pipelines, the command line, evaluation and calibration all go through here."""
+"""Text in, slots out. The pipelines, the command line, evaluation and calibration all go through here."""
 
 import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
-from functools import lru_cache, partial
+from functools import cached_property
 from itertools import islice
-from typing import Any
+from typing import Any, ClassVar, Self
 
-from hf_slu.assistant.calls.tools import tools_of
-from hf_slu.assistant.constants import Constants
-from hf_slu.assistant.intents.scoring import IntentScorer
-from hf_slu.assistant.tagging.hypotheses import Chooser, read_hypotheses
-from hf_slu.assistant.tagging.respelled_text import Guess
-from hf_slu.assistant.tagging.respelling import Respeller
+from hf_slu.core.extensions import needs_the_package
+from hf_slu.core.results import Result
 from hf_slu.core.tagging.backend import Backend
-from hf_slu.core.tagging.inputs import is_list, is_one_input, is_spoken, length_batches, num_paths, read_item
-from hf_slu.core.tagging.options import Known, Options
+from hf_slu.core.tagging.inputs import check_keys, is_list, is_one_input, length_batches, read_sentence
+from hf_slu.core.tagging.options import Options
 from hf_slu.core.tagging.preprocessor import Preprocessor
-from hf_slu.core.tagging.tagged_batch import Parts, TaggedBatch, rule_labels
-from hf_slu.core.tagging.tagged_text import Result
+from hf_slu.core.tagging.tagged_batch import (
+    SEMANTIC_TAGGING,
+    SLOT_FILLING,
+    TaggedBatch,
+    check_a_label_is_left,
+    slot_limits,
+)
+from hf_slu.core.tagging.tagged_text import TaggedText
+from hf_slu.core.text.words import Sentence
 
-_SORTED_AT_ONCE = 4096
+_SORTED_AT_ONCE = 4096  # bounds the memory, and still lets texts of like length share a batch
 
 
 class Tagger:
-    """Call it with a text, a list of texts, or any other iterable of them, which is tagged lazily.
+    """Tags a text, a list of texts, or any other iterable of them, which is tagged lazily. Threads may share it.
 
-    An input may also be a mapping, `{"text": ..., "expected_slots": ..., "now": ..., "language": ...}`, and
-    with tools, `previous`. In place of `text` it may have a speech recogniser's `hypotheses`. Options are the fields of
-    `Options`; those given here hold for every call that does not give its own. Several threads may call one Tagger.
+    It is an extension point. A subclass may set `options_class`, and override `labels`, `checked_options`,
+    `for_scoring` and `tag_inputs`.
 
     Args:
+        backend: Runs the network.
+        preprocessor: The tokenizer's, which turns sentences into the network's inputs.
         task: "slot-filling" reports spans, and "semantic-tagging" every word. By default, what suits the labels.
+        options: Fields of `options_class`. They hold for every call that does not give its own.
+
+    Example:
+        >>> Tagger(TorchBackend(model), tokenizer.preprocessor)("fly to oslo")["tags"]
+        ['O', 'O', 'B-to']
     """
 
-    def __init__(self, backend: Backend, preprocessor: Preprocessor, task: str | None = None, **options: Any) -> None:
-        self.backend, self.preprocessor = backend, preprocessor
-        scheme, schema, tools = backend.scheme, preprocessor.schema, tools_of(backend.config.tools)
-        constants = Constants.of(backend.config.constants)
-        self._parts = Parts(backend, preprocessor, IntentScorer(backend.config, scheme), constants, tools)
-        self.labels = [*scheme.names, *rule_labels(schema, scheme)]
-        self._natural_task = "slot-filling" if scheme.has_spans else "semantic-tagging"
-        self._task = task or self._natural_task
-        self._known = Known(backend.config, self.labels, schema, tools)
-        self.respeller = lru_cache(2)(partial(Respeller, preprocessor))  # for a schema, or with None the model's own
-        self.options = Options(threshold=backend.config.intent_threshold).changed(options, self._known)
+    options_class: ClassVar[type[Options]] = Options
 
-    def __call__(self, inputs: Any, **options: Any) -> Any:
-        chosen = self.options.changed(options, self._known)
-        if is_one_input(inputs, chosen):
-            if is_spoken(inputs):
-                return self._choose(inputs, chosen)
-            return next(self._batches([inputs], chosen, self._task))[1].results()[0]
-        results = self._stream(inputs, chosen)
+    def __init__(
+        self, backend: Backend, preprocessor: Preprocessor, task: str | None = None, **options: object
+    ) -> None:
+        self.backend = backend
+        self.preprocessor = preprocessor
+        self.default_task = SLOT_FILLING if backend.scheme.has_spans else SEMANTIC_TAGGING
+        self.task = task or self.default_task
+        self.options = self.options_class()
+        self.options = replace(self.options, **self.checked_options(options))
+
+    def __call__(self, inputs: Any, **options: object) -> Any:
+        """One input gives one `Result`, a list gives a list, and any other iterable gives an iterator."""
+        tagger = self.configured(**options) if options else self
+        if is_one_input(inputs, tagger.options.is_split_into_words):
+            return tagger.tag_inputs([inputs])[0]
+        results = tagger._stream(inputs)
         return list(results) if is_list(inputs) else results
 
-    def configured(self, /, **options: Any) -> "Tagger":
+    @cached_property
+    def labels(self) -> list[str]:
+        """What a slot's `label` can be."""
+        return list(self.backend.scheme.names)
+
+    def configured(self, /, **options: object) -> Self:
         """A tagger on the same model, for which these options also hold. They are checked once."""
         tagger = copy.copy(self)
-        tagger.options = self.options.changed(options, self._known)
+        tagger.options = replace(self.options, **self.checked_options(options))
         return tagger
 
-    def for_scoring(self, /, **options: Any) -> "Tagger":
-        """As `configured`, but it withholds no intent or call unless a caller has chosen a threshold."""
-        tagger = self.configured(**options)
-        tagger.options = tagger.options.for_scoring()
-        return tagger
+    def for_scoring(self, /, **options: object) -> Self:
+        """As `configured`, for measuring accuracy. A subclass turns off here whatever withholds unsure answers."""
+        return self.configured(**options)
 
-    def batches(self, inputs: Sequence[Any], options: Mapping[str, Any]) -> Iterator[tuple[list[int], TaggedBatch]]:
-        """For scoring: a call's batches, with the places of their inputs, under the task that suits the labels."""
-        return self._batches(inputs, self.for_scoring(**options).options, self._natural_task)
+    def checked_options(self, options: Mapping[str, object]) -> dict[str, Any]:
+        """The fields of `self.options` that a caller's options change, with their new values."""
+        return {name: self.options_class.checked(name, value, self) for name, value in options.items()}
 
-    def _batches(self, inputs: Iterable[Any], options: Options, task: str) -> Iterator[tuple[list[int], TaggedBatch]]:
-        items = [read_item(given, options, self.preprocessor.words, self._known) for given in inputs]
-        lengths = [len(item.sentence.words) for item in items]
-        for places in length_batches(lengths, options.batch_size, num_paths(options)):
-            chosen = [items[place] for place in places]
-            yield places, TaggedBatch(self._parts, chosen, options, task)
+    def tag_inputs(self, inputs: Sequence[object]) -> list[Result]:
+        """The results of some inputs, in their order, under `self.options`."""
+        options = self.options
+        sentences = [read_sentence(_text_of(item), options, self.preprocessor.words) for item in inputs]
+        lengths = [len(sentence.words) for sentence in sentences]
+        results: dict[int, Result] = {}
+        for indices in length_batches(lengths, options.batch_size, options.num_paths):
+            results.update(zip(indices, self._tag_batch([sentences[index] for index in indices]), strict=True))
+        return [results[index] for index in range(len(inputs))]
 
-    def _stream(self, inputs: Iterable[Any], options: Options) -> Iterator[Result]:
-        """Sentences of like length share a batch; results keep the order of the inputs."""
+    def _stream(self, inputs: Iterable[object]) -> Iterator[Result]:
         remaining = iter(inputs)
         while chunk := list(islice(remaining, _SORTED_AT_ONCE)):
-            results = {place: self._choose(given, options) for place, given in enumerate(chunk) if is_spoken(given)}
-            written = [place for place in range(len(chunk)) if place not in results]
-            for places, batch in self._batches(map(chunk.__getitem__, written), options, self._task):
-                results.update(zip(map(written.__getitem__, places), batch.results(), strict=True))
-            yield from (results[place] for place in range(len(chunk)))
+            yield from self.tag_inputs(chunk)
 
-    def _choose(self, given: Mapping[str, Any], options: Options) -> Result:
-        hypotheses, own = read_hypotheses(given), {key: value for key, value in given.items() if key != "hypotheses"}
-        words, options = self.preprocessor.words, replace(options, is_split_into_words=False)
-        now = read_item({**own, "text": ""}, options, words, self._known).now or datetime.now()
-        by_word = "semantic-tagging" in (self._task, self._natural_task)
+    def _tag_batch(self, sentences: list[Sentence]) -> list[Result]:
+        options = self.options
+        output = self.backend.read(self.preprocessor.encode(sentences))
+        bias = None
+        if options.slot_labels is not None:
+            bias = slot_limits(self.backend.scheme, [options.slot_labels] * len(sentences))[:, None]
+            check_a_label_is_left(bias)
+        decoding = output.decode(bias, options.num_beams, options.n_best or 1)
+        texts = [TaggedText(sentence, self.preprocessor.words.skips) for sentence in sentences]
+        return TaggedBatch(texts, decoding, self.backend.scheme, self.task, options.n_best).results()
 
-        def tag(texts: list[str], guesses: Sequence[Guess]) -> list[Result]:
-            items = (read_item({**own, "text": text}, options, words, self._known) for text in texts)
-            return list(self._stream((item._replace(guesses=guesses) for item in items), options))
 
-        return Chooser(self.respeller(options.schema), words, by_word).best(hypotheses, tag, now)
+def _text_of(item: object) -> object:
+    if not isinstance(item, Mapping):
+        return item
+    check_keys(item)
+    for key in item.keys() - {"text"}:
+        raise needs_the_package(f"An input's {key}")
+    return item.get("text")

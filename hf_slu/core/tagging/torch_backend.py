@@ -1,48 +1,68 @@
 """A torch model as the Tagger's backend."""
 
-from collections.abc import Mapping
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Protocol
 
 import torch
 from torch import Tensor
 
-from hf_slu.assistant.intents.kernel import IntentKernel
-from hf_slu.core.models.layers.decoder import Decoding
 from hf_slu.core.tagging.backend import NetworkOutput
 from hf_slu.core.text.arrays import Floats, Ints
+from hf_slu.core.text.labels import LabelScheme
+
+if TYPE_CHECKING:
+    from hf_slu.core.models.layers.decoder import Decoding
+
+
+class Features(Protocol):
+    """A batch that has been through all of a model but its decoder."""
+
+    def decode(self, bias: Tensor | None, num_beams: int | None, num_paths: int) -> "Decoding": ...
+
+
+class Network(Protocol):
+    """What the backend asks of a model."""
+
+    scheme: LabelScheme
+
+    @property
+    def word_features(self) -> Callable[..., Features]: ...
+
+    def eval(self) -> object: ...
+
+    def parameters(self) -> Iterator[Tensor]: ...
 
 
 class TorchBackend:
-    def __init__(self, model: Any) -> None:
-        self.model, self.config, self.scheme = model.eval(), model.config, model.scheme
+    """An extension point: a subclass may override `output_of`, to give its Tagger more of what the model computed."""
 
-    @cached_property
-    def seen_values(self) -> set[int]:
-        return set(self.model.seen_values.tolist())
-
-    @property
-    def kernel(self) -> IntentKernel | None:
-        return self.model.intent_kernel and self.model.intent_kernel.kernel
+    def __init__(self, model: Network) -> None:
+        model.eval()
+        self.model = model
+        self.scheme = model.scheme
+        self._weight = next(model.parameters())  # it follows the model to another device, and is quick to ask
 
     @torch.inference_mode()
     def read(self, inputs: Mapping[str, Ints]) -> NetworkOutput:
-        device, chain = self.model.seen_values.device, self.model.command_chain
-        found = self.model.word_features(**{name: _tensor(array, device) for name, array in inputs.items()})
+        device = self._weight.device
+        tensors = {name: _as_tensor(array, device) for name, array in inputs.items()}
+        return self.output_of(self.model.word_features(**tensors))
+
+    def output_of(self, features: Features) -> NetworkOutput:
+        device = self._weight.device
 
         @torch.inference_mode()
-        def decode(bias: Floats | None, num_beams: int | None, num_paths: int) -> _Decoding:
-            return _Decoding(
-                found.decode(None if bias is None else _tensor(bias, device), num_beams, num_paths), device
-            )
+        def decode(bias: Floats | None, num_beams: int | None, num_paths: int) -> _NumpyDecoding:
+            bias_tensor = None if bias is None else _as_tensor(bias, device)
+            return _NumpyDecoding(features.decode(bias_tensor, num_beams, num_paths), device)
 
-        commands = None if chain is None else chain.decode(found.states, found.layout.words.mask)
-        return NetworkOutput(decode, as_array(found.head_logits), as_array(found.state_sums), commands)
+        return NetworkOutput(decode)
 
 
-class _Decoding:
-    def __init__(self, decoding: Decoding, device: torch.device) -> None:
-        self._decoding, self._device = decoding, device
+class _NumpyDecoding:
+    def __init__(self, decoding: "Decoding", device: torch.device) -> None:
+        self._decoding = decoding
+        self._device = device
 
     @torch.inference_mode()
     def best(self) -> Ints:
@@ -55,17 +75,17 @@ class _Decoding:
 
     @torch.inference_mode()
     def span_probabilities(self, spans: Ints) -> Floats:
-        return self._decoding.span_probabilities(_tensor(spans, self._device)).numpy(force=True)
+        return self._decoding.span_probabilities(_as_tensor(spans, self._device)).numpy(force=True)
 
     @torch.inference_mode()
-    def at_temperature(self, temperature: float) -> "_Decoding":
-        return _Decoding(self._decoding.at_temperature(temperature), self._device)
+    def at_temperature(self, temperature: float) -> "_NumpyDecoding":
+        return _NumpyDecoding(self._decoding.at_temperature(temperature), self._device)
 
 
 def as_array(tensor: Tensor | None) -> Floats | None:
     return None if tensor is None else tensor.float().numpy(force=True)
 
 
-def _tensor(array: Ints | Floats, device: torch.device) -> Tensor:
+def _as_tensor(array: Ints | Floats, device: torch.device) -> Tensor:
     tensor = torch.from_numpy(array)
     return tensor if device.type == "cpu" else tensor.to(device)

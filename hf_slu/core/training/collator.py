@@ -8,7 +8,7 @@ import torch
 
 from hf_slu.assistant.augmentation.clauses import WITHDRAWN
 from hf_slu.assistant.augmentation.command_labels import word_commands
-from hf_slu.assistant.intents.stretches import COMMAND_LABELS
+from hf_slu.assistant.intents.command_spans import COMMAND_LABELS
 from hf_slu.core.data.dataset_rows import row_utterance
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.models.configuration import SluConfig
