@@ -5,7 +5,6 @@ The defaults serve configs that lack a number, as those of formats 1 and 2 do, a
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
@@ -34,7 +33,7 @@ class Constants:
     # The encoder's layers, as shares of its depth: three for words, since the last has forgotten much about them, and
     # the middle one for sentences.
     encoder_depths: tuple[float, float, float, float] = (1 / 6, 1 / 2, 3 / 4, 2 / 3)
-    command_temperature: float = 1.5  # made-up rows are more regular than speech
+    command_temperature: float = 1.5  # augmented examples are more regular than speech
 
     # Calls.
     choice_steepness: float = 6.0  # from the kernel's outputs to the logits of what a command implies
@@ -57,12 +56,12 @@ class Constants:
     knows_openings: int = 1  # whether the seen values include the words before each slot
 
     @classmethod
-    def of(cls, saved: Mapping[str, Any]) -> "Constants":
-        defaults = {field.name: np.shape(field.default) for field in fields(cls)}  # type: ignore[arg-type]
+    def of(cls, saved: Mapping[str, object]) -> "Constants":
+        shapes = {field.name: np.shape(field.default) for field in fields(cls)}  # type: ignore[arg-type]
         for name, value in saved.items():
-            if np.shape(value) != defaults.get(name) or np.asarray(value).dtype.kind not in "if":
+            if np.shape(value) != shapes.get(name) or np.asarray(value).dtype.kind not in "if":
                 raise ValueError(f"constants has no {name!r} that could be {value!r:.80}.")
-        return cls(**saved)
+        return cls(**saved)  # type: ignore[arg-type]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> dict[str, object]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}

@@ -103,8 +103,9 @@ def _call_record(suggestion: Suggestion, threshold: float, now: datetime | None)
         record["now"] = logged["now"]
     elif now:
         record["now"] = now.isoformat()
-    if logged.get("language"):
-        record["language"] = logged["language"]
+    for name in ("language", "system"):
+        if logged.get(name):
+            record[name] = logged[name]
     return record
 
 

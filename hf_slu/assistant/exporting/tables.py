@@ -44,7 +44,7 @@ def _beam_search_tables(decoder: FeedbackDecoder, device: torch.device) -> dict[
     language_model = decoder.label_language_model()
     if language_model is not None:
         tables["lm.scores"] = language_model.scores
-        tables["lm.seen"] = torch.stack(language_model.seen)
+        tables["lm.seen"] = torch.stack(language_model.seen_trigrams)
         tables["lm.bigrams"] = language_model.bigram_scores
         tables["lm.backoff"] = language_model.backoff_scores
     return tables

@@ -12,9 +12,12 @@ KERNEL_FLOATS = ("rarity", "summaries", "origin", "coefficients", "choices", "ne
 
 
 class StoredKernel(nn.Module):
+    """Buffers of the sizes that the config states. `KernelTables` says what each holds."""
+
     def __init__(self, config: SluConfig, width: int) -> None:
         super().__init__()
-        self._config, centres = config, config.num_intent_centres
+        centres = config.num_intent_centres
+        self._config = config
         self._kernel: IntentKernel | None = None
         self.register_buffer("rarity", torch.ones(2 * BLOCK))
         self.register_buffer("buckets", torch.zeros(config.num_centre_ngrams, dtype=torch.int32))
@@ -31,17 +34,20 @@ class StoredKernel(nn.Module):
     @classmethod
     def holding(cls, tables: KernelTables, config: SluConfig) -> "StoredKernel":
         """The config is told their sizes."""
-        config.num_intent_centres, config.num_centre_ngrams = len(tables.sizes), len(tables.buckets)
+        config.num_intent_centres = len(tables.sizes)
+        config.num_centre_ngrams = len(tables.buckets)
         config.num_negation_features = 0 if tables.negation_features is None else len(tables.negation_features)
         stored = cls(config, tables.origin.shape[1])
-        given = {name: table for name, table in tables._asdict().items() if table is not None}
-        stored.load_state_dict({name: torch.from_numpy(table) for name, table in given.items()})
+        state = {name: torch.from_numpy(table) for name, table in tables._asdict().items() if table is not None}
+        stored.load_state_dict(state)
         return stored
 
     @property
     def kernel(self) -> IntentKernel:
         if self._kernel is None:
-            tables = {name: one.float() if name in KERNEL_FLOATS else one for name, one in self.named_buffers()}
-            arrays = {name: one.numpy(force=True) for name, one in tables.items()}
+            arrays = {}
+            for name, table in self.named_buffers():
+                in_full_precision = table.float() if name in KERNEL_FLOATS else table
+                arrays[name] = in_full_precision.numpy(force=True)
             self._kernel = IntentKernel(KernelTables(**arrays), Constants.of(self._config.constants))
         return self._kernel

@@ -1,9 +1,10 @@
 """Pretrained word vectors, from word2vec or GloVe files or from an encoder's input embeddings."""
 
+import codecs
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import torch
@@ -13,85 +14,113 @@ from hf_slu.core.tokenization import SluTokenizer
 
 logger = logging.getLogger(__name__)
 
+_FILE_SUFFIXES = (".txt", ".bin", ".vec")
+_BINARY_FLOAT = np.dtype("<f4")  # of word2vec's binary format
+_NUMBER_CHARACTERS = b"0123456789.eE+-"
+
+
+class _Row(NamedTuple):
+    """A word of a file. Its numbers are parsed only if the vocabulary has the word."""
+
+    line: int
+    word: bytes
+    numbers: bytes | list[bytes]  # in binary, or as text
+
 
 def load_vectors(source: str, tokenizer: SluTokenizer) -> tuple[torch.Tensor, torch.Tensor]:
-    """The ids of the vocabulary's words that `source` knows, and their vectors."""
-    vocabulary = {
-        word: index for word, index in tokenizer.get_vocab().items() if index not in tokenizer.all_special_ids
-    }
-    if Path(source).is_file():
-        found = _from_file(Path(source), vocabulary, tokenizer)
-    elif Path(source).suffix in (".txt", ".bin", ".vec"):
+    """The ids of the vocabulary's words that `source` knows, (words,), and their vectors, (words, size)."""
+    special_ids = set(tokenizer.all_special_ids)
+    vocabulary = {word: word_id for word, word_id in tokenizer.get_vocab().items() if word_id not in special_ids}
+    path = Path(source)
+    if path.is_file():
+        vectors = _from_file(path, vocabulary, tokenizer)
+    elif path.suffix in _FILE_SUFFIXES:
         raise FileNotFoundError(f"{source} does not exist.")
     else:
-        found = _from_encoder(source, vocabulary)
-    if not found:
+        vectors = _from_encoder(source, vocabulary)
+    if not vectors:
         raise ValueError(f"{source} has a vector for none of the training words.")
-    logger.info(f"Word vectors cover {len(found):,} of {len(vocabulary):,} training words.")
-    return torch.tensor(sorted(found)), torch.from_numpy(np.stack([found[index] for index in sorted(found)]))
-
-
-def _from_file(path: Path, vocabulary: dict[str, int], tokenizer: SluTokenizer) -> dict[int, np.ndarray]:
-    """A word takes the vector of its own form if there is one, or else of the first that normalises to it."""
-    normalize = tokenizer.backend_tokenizer.normalizer.normalize_str
-    found: dict[int, np.ndarray] = {}
-    with path.open("rb") as file:
-        first = file.readline().removeprefix(b"\xef\xbb\xbf").split()
-        has_header = len(first) == 2 and all(map(bytes.isdigit, first))
-        size = int(first[1]) if has_header else len(first) - 1
-        if size < 1:
-            raise ValueError(f"{path}:1: expected word2vec's header, or a word and its numbers.")
-        if not has_header:
-            file.seek(0)
-        is_binary = has_header and not _is_text_row(file, size)
-        rows = (
-            _binary_rows(path, file, int(first[0]), size) if is_binary else _text_rows(path, file, 1 + has_header, size)
-        )
-        for line, name, values in rows:
-            word = name.decode("utf-8-sig", errors="replace")
-            index = vocabulary.get(normalize(word))
-            if index is not None and (index not in found or word in vocabulary):
-                try:
-                    found[index] = (
-                        np.frombuffer(values, "<f4") if isinstance(values, bytes) else np.array(values, np.float32)
-                    )
-                except ValueError as error:
-                    raise ValueError(f"{path}:{line}: the vector of {word!r} is not all numbers.") from error
-                if not np.isfinite(found[index]).all():
-                    raise ValueError(f"{path}:{line}: the vector of {word!r} is not finite.")
-    return found
-
-
-def _is_text_row(file: BinaryIO, size: int) -> bool:
-    start = file.tell()
-    cells = file.readline().split()
-    file.seek(start)
-    return len(cells) > size and not b"".join(cells[-size:]).strip(b"0123456789.eE+-")
-
-
-def _text_rows(path: Path, file: BinaryIO, first_line: int, size: int) -> Iterator[tuple[int, bytes, list[bytes]]]:
-    for line, row in enumerate(file, first_line):
-        if cells := row.split():
-            if len(cells) <= size:
-                raise ValueError(f"{path}:{line}: expected a word and {size} numbers; got {len(cells) - 1}.")
-            yield line, b" ".join(cells[:-size]), cells[-size:]  # a few of GloVe's words hold spaces
-
-
-def _binary_rows(path: Path, file: BinaryIO, count: int, size: int) -> Iterator[tuple[int, bytes, bytes]]:
-    for entry in range(1, count + 1):
-        word = bytearray()
-        while (byte := file.read(1)) not in (b" ", b""):
-            word += byte
-        values = file.read(4 * size)
-        if len(values) < 4 * size:
-            raise ValueError(f"{path} is truncated: it ends in vector {entry:,} of {count:,}.")
-        yield entry + 1, bytes(word).lstrip(b"\n"), values
+    logger.info(f"Word vectors cover {len(vectors):,} of {len(vocabulary):,} training words.")
+    word_ids = sorted(vectors)
+    table = np.stack([vectors[word_id] for word_id in word_ids])
+    return torch.tensor(word_ids), torch.from_numpy(table)
 
 
 def _from_encoder(name: str, vocabulary: dict[str, int]) -> dict[int, np.ndarray]:
-    """A word's vector is the mean of its subwords'."""
-    table = AutoModel.from_pretrained(name, use_safetensors=True).get_input_embeddings().weight.detach().float().numpy()
-    pieces = AutoTokenizer.from_pretrained(name)([f" {word}" for word in vocabulary], add_special_tokens=False)[
-        "input_ids"
-    ]
-    return {index: table[ids].mean(0) for index, ids in zip(vocabulary.values(), pieces, strict=True) if ids}
+    """A word's vector is the mean of its subwords' vectors."""
+    encoder = AutoModel.from_pretrained(name, use_safetensors=True)
+    table = encoder.get_input_embeddings().weight.detach().float().numpy()
+    spaced_words = [f" {word}" for word in vocabulary]
+    subword_ids = AutoTokenizer.from_pretrained(name)(spaced_words, add_special_tokens=False)["input_ids"]
+    return {word_id: table[ids].mean(0) for word_id, ids in zip(vocabulary.values(), subword_ids, strict=True) if ids}
+
+
+def _from_file(path: Path, vocabulary: dict[str, int], tokenizer: SluTokenizer) -> dict[int, np.ndarray]:
+    """A word takes the vector of its exact form, or else that of the first form that normalises to it."""
+    normalize = tokenizer.backend_tokenizer.normalizer.normalize_str
+    vectors: dict[int, np.ndarray] = {}
+    with path.open("rb") as file:
+        for row in _rows(path, file):
+            word = row.word.decode("utf-8-sig", errors="replace")
+            word_id = vocabulary.get(normalize(word))
+            if word_id is not None and (word_id not in vectors or word in vocabulary):
+                vectors[word_id] = _vector(row, f"{path}:{row.line}: the vector of {word!r}")
+    return vectors
+
+
+def _vector(row: _Row, description: str) -> np.ndarray:
+    if isinstance(row.numbers, bytes):
+        vector = np.frombuffer(row.numbers, _BINARY_FLOAT)
+    else:
+        try:
+            vector = np.array(row.numbers, np.float32)
+        except ValueError as error:
+            raise ValueError(f"{description} is not all numbers.") from error
+    if not np.isfinite(vector).all():
+        raise ValueError(f"{description} is not finite.")
+    return vector
+
+
+def _rows(path: Path, file: BinaryIO) -> Iterator[_Row]:
+    """word2vec's formats begin with a header of two numbers: the words and their size. GloVe's has no header."""
+    cells = file.readline().removeprefix(codecs.BOM_UTF8).split()
+    has_header = len(cells) == 2 and all(cell.isdigit() for cell in cells)
+    size = int(cells[1]) if has_header else len(cells) - 1
+    if size < 1:
+        raise ValueError(f"{path}:1: expected word2vec's header, or a word and its numbers.")
+    if not has_header:
+        file.seek(0)
+        return _text_rows(path, file, size, first_line=1)
+    if _is_at_text_row(file, size):
+        return _text_rows(path, file, size, first_line=2)
+    return _binary_rows(path, file, size, count=int(cells[0]))
+
+
+def _is_at_text_row(file: BinaryIO, size: int) -> bool:
+    start = file.tell()
+    cells = file.readline().split()
+    file.seek(start)
+    return len(cells) > size and not b"".join(cells[-size:]).strip(_NUMBER_CHARACTERS)
+
+
+def _text_rows(path: Path, file: BinaryIO, size: int, first_line: int) -> Iterator[_Row]:
+    for line, text in enumerate(file, first_line):
+        cells = text.split()
+        if not cells:
+            continue
+        if len(cells) <= size:
+            raise ValueError(f"{path}:{line}: expected a word and {size} numbers; got {len(cells) - 1}.")
+        word = b" ".join(cells[:-size])  # a few of GloVe's words hold spaces
+        yield _Row(line, word, cells[-size:])
+
+
+def _binary_rows(path: Path, file: BinaryIO, size: int, count: int) -> Iterator[_Row]:
+    vector_bytes = size * _BINARY_FLOAT.itemsize
+    for number in range(1, count + 1):
+        word = bytearray()
+        while (byte := file.read(1)) not in (b" ", b""):
+            word += byte
+        numbers = file.read(vector_bytes)
+        if len(numbers) < vector_bytes:
+            raise ValueError(f"{path} is truncated: it ends in vector {number:,} of {count:,}.")
+        yield _Row(number + 1, bytes(word).lstrip(b"\n"), numbers)

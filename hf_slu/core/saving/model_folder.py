@@ -19,7 +19,8 @@ _SCRATCH = ".hf-slu-scratch"
 @contextmanager
 def replacing_model(folder: str | os.PathLike[str]) -> Iterator[Path]:
     """An empty folder to write a model in, whose files then take the place of their namesakes in `folder`."""
-    folder, scratch = Path(folder), Path(folder, _SCRATCH)
+    folder = Path(folder)
+    scratch = folder / _SCRATCH
     if (folder / WHOLE_MODEL_FOLDER).is_dir():  # an earlier save was stopped
         _move_in(folder)
     _empty(scratch)
@@ -43,15 +44,18 @@ def stopped_save_note(name: str) -> str:
 
 
 def _move_in(folder: Path) -> None:
-    whole, scratch = folder / WHOLE_MODEL_FOLDER, folder / _SCRATCH
+    """Replace the folder's files one by one, `config.json` first, with those of the new model in its subfolder."""
+    whole = folder / WHOLE_MODEL_FOLDER
+    scratch = folder / _SCRATCH
     try:
         _empty(scratch)
         for path in sorted(_files(whole), key=lambda path: path != whole / CONFIG_FILE):
-            place = folder / path.relative_to(whole)
-            place.parent.mkdir(parents=True, exist_ok=True)
-            _duplicate(path, scratch / path.name)
-            (scratch / path.name).replace(place)
-            (scratch / path.name).unlink(missing_ok=True)  # renaming leaves it if the two were links to one file
+            destination = folder / path.relative_to(whole)
+            destination.parent.mkdir(parents=True, exist_ok=True)
+            copy = scratch / path.name
+            _duplicate(path, copy)
+            copy.replace(destination)
+            copy.unlink(missing_ok=True)  # renaming leaves it if the two were links to one file
         shutil.rmtree(scratch)
         whole.rename(scratch)  # so that it is never seen half deleted
     except OSError as error:

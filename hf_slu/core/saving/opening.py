@@ -1,10 +1,9 @@
-"""Opening a saved model as a Tagger. Unlike `pipeline()`, this lets a loading error speak for itself."""
+"""Opening a saved model and its tokenizer. Unlike `pipeline()`, this lets a loading error speak for itself."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from transformers import AutoConfig
@@ -20,7 +19,7 @@ from hf_slu.core.tokenization import SluTokenizer
 def open_model(name: str) -> tuple[SluModel, SluTokenizer]:
     """On the CPU. None of the code that is saved with the model is run."""
     note = stopped_save_note(name)
-    if not Path(name, CONFIG_FILE).is_file() and (Path(name).exists() or name.count("/") != 1 or name[0] in "./~"):
+    if not Path(name, CONFIG_FILE).is_file() and not _could_be_hub_id(name):
         raise FileNotFoundError(
             f"{name} is not a model: expected a folder with config.json, or a Hub id such as owner/name.{note}"
         )
@@ -44,21 +43,25 @@ def open_model(name: str) -> tuple[SluModel, SluTokenizer]:
         raise OSError(f"The tokenizer of {name} is missing or damaged: {str(error).splitlines()[0]}") from error
 
 
+def _could_be_hub_id(name: str) -> bool:
+    return not Path(name).exists() and name.count("/") == 1 and not name.startswith((".", "/", "~"))
+
+
 @contextmanager
 def quiet_loading() -> Iterator[None]:
     """Without transformers' progress bar, or its table of faulty weights, which the caller puts in one message."""
 
-    def is_news(record: logging.LogRecord) -> bool:
+    def is_worth_showing(record: logging.LogRecord) -> bool:
         return not any(fault in record.getMessage() for fault in ("MISMATCH", "MISSING"))
 
     logger = logging.getLogger("transformers.modeling_utils")
-    logger.addFilter(is_news)
-    hook = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
+    logger.addFilter(is_worth_showing)
+    previous_hook = set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
     try:
         yield
     finally:
-        logger.removeFilter(is_news)
-        set_tqdm_hook(hook)
+        logger.removeFilter(is_worth_showing)
+        set_tqdm_hook(previous_hook)
 
 
 @contextmanager
@@ -74,7 +77,7 @@ def _building_from_config(name: str) -> Iterator[None]:
         raise ValueError(f"Cannot build a model from the {CONFIG_FILE} of {name}: {reason}") from error
 
 
-def checked_device(name: Any) -> torch.device:
+def checked_device(name: str | int | torch.device | None) -> torch.device:
     """By default an accelerator, if there is one."""
     if name is None:
         return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")

@@ -15,6 +15,8 @@ from hf_slu.core.tokenization import SluTokenizer
 
 
 class SavedModel(PrivateByDefault, PreTrainedModel):
+    """The saving, loading and pushing of every model."""
+
     config: SluConfig
 
     def __init__(self, config: SluConfig) -> None:
@@ -38,7 +40,8 @@ class SavedModel(PrivateByDefault, PreTrainedModel):
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
         """As in transformers, but for safetensors alone, and a missing weight is an error instead of a random layer."""
         name = pretrained_model_name_or_path
-        wants_report, may_differ = kwargs.get("output_loading_info"), kwargs.get("ignore_mismatched_sizes")
+        wants_report = kwargs.get("output_loading_info")
+        allows_other_sizes = kwargs.get("ignore_mismatched_sizes")
         source, subfolder = whole_model(name, kwargs.get("subfolder"))
         kwargs.update(subfolder=subfolder, output_loading_info=True, use_safetensors=True, ignore_mismatched_sizes=True)
         loaded: Any
@@ -52,7 +55,7 @@ class SavedModel(PrivateByDefault, PreTrainedModel):
             model.loaded_from = LoadedFrom.pinned(source, model.model_id, kwargs)
             if folder := model.loaded_from.local_folder():
                 check_weights(name, folder, kwargs.get("variant"), model.model_id)
-        if report["mismatched_keys"] and not may_differ:
+        if report["mismatched_keys"] and not allows_other_sizes:
             key, saved, expected = min(report["mismatched_keys"])
             raise OSError(
                 f"The {CONFIG_FILE} of {name} does not fit its weights: "

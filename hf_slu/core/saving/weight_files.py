@@ -17,7 +17,8 @@ def mark_weights(folder: Path, variant: str | None, model_id: str) -> None:
         marked = path.with_name(f".{path.name}.partial")
         try:
             with path.open("rb") as source, marked.open("wb") as target:
-                header = json.loads(source.read(int.from_bytes(source.read(_LENGTH_BYTES), "little")))
+                header_length = int.from_bytes(source.read(_LENGTH_BYTES), "little")
+                header = json.loads(source.read(header_length))
                 header.setdefault("__metadata__", {}).setdefault("model_id", model_id)
                 text = json.dumps(header, separators=(",", ":")).encode()
                 text += b" " * (-len(text) % _LENGTH_BYTES)
@@ -31,7 +32,8 @@ def mark_weights(folder: Path, variant: str | None, model_id: str) -> None:
 def check_weights(name: object, folder: Path, variant: str | None, model_id: str | None) -> None:
     for path in _weight_files(folder, variant):
         with safe_open(path, "pt") as file:
-            check_same_model(name, (path.name, CONFIG_FILE), ((file.metadata() or {}).get("model_id"), model_id))
+            metadata = file.metadata() or {}
+        check_same_model(name, (path.name, CONFIG_FILE), (metadata.get("model_id"), model_id))
 
 
 def _weight_files(folder: Path, variant: str | None) -> list[Path]:

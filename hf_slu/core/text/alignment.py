@@ -11,7 +11,8 @@ from hf_slu.core.text.labels import Span, spans_of, tags_of
 
 def find_words(text: str, words: Iterable[str]) -> Offsets | None:
     """Where the words stand in the text, or None if they do not occur in it in order."""
-    offsets, end = [], 0
+    offsets = []
+    end = 0
     for word in words:
         start = text.find(word, end)
         if start < 0:
@@ -27,28 +28,32 @@ def character_spans(tags: Sequence[str], offsets: Offsets) -> list[Span]:
 
 def word_tags(spans: Iterable[Span], offsets: Offsets) -> list[str]:
     """A span takes every word that it touches, unless an earlier span has taken it."""
-    found, done = [], 0
-    for first, last, label in words_touched(spans, offsets):
-        if max(first, done) < last:
-            found.append(Span(max(first, done), last, label))
-            done = last
-    return tags_of(found, len(offsets))
+    word_spans = []
+    first_free = 0
+    for start, end, label in words_touched(spans, offsets):
+        start = max(start, first_free)
+        if start < end:
+            word_spans.append(Span(start, end, label))
+            first_free = end
+    return tags_of(word_spans, len(offsets))
 
 
 def words_touched(spans: Iterable[Span], offsets: Offsets) -> list[Span]:
     """Each span over characters, as the words that it touches."""
-    runs = (
-        Span(bisect_right(offsets, start, key=itemgetter(1)), bisect_left(offsets, end, key=itemgetter(0)), label)
-        for start, end, label in spans
-    )
-    return [run for run in runs if run.start < run.end]
+    word_spans = []
+    for start, end, label in spans:
+        first_word = bisect_right(offsets, start, key=itemgetter(1))
+        after_last_word = bisect_left(offsets, end, key=itemgetter(0))
+        if first_word < after_last_word:
+            word_spans.append(Span(first_word, after_last_word, label))
+    return word_spans
 
 
 def cut_at(offsets: Offsets, spans: Iterable[Span]) -> Offsets:
     """The words, divided wherever a span begins or ends inside one."""
     edges = sorted({edge for span in spans for edge in span[:2]})
-    return [
-        piece
-        for start, end in offsets
-        for piece in pairwise([start, *edges[bisect_right(edges, start) : bisect_left(edges, end)], end])
-    ]
+    pieces: list[tuple[int, int]] = []
+    for start, end in offsets:
+        inner_edges = edges[bisect_right(edges, start) : bisect_left(edges, end)]
+        pieces += pairwise([start, *inner_edges, end])
+    return pieces

@@ -11,7 +11,7 @@ OUTSIDE = "O"
 
 
 class Span(NamedTuple):
-    """A labelled stretch of words or characters. `end` is exclusive."""
+    """A labelled run of words or characters. `end` is exclusive."""
 
     start: int
     end: int
@@ -30,13 +30,15 @@ def sorted_labels(labels: Iterable[str]) -> list[str]:
 def spans_of(tags: Sequence[str]) -> list[Span]:
     """The spans of BIO tags. As in conlleval, an `I-` tag that continues nothing opens a span."""
     spans = []
-    start, name = 0, None
+    start = 0
+    name = None  # of the span that is open
     for position, tag in enumerate(tags):
         if name is not None:
             if tag[0] == "I" and tag[2:] == name:
                 continue
             spans.append(Span(start, position, name))
-        start, name = position, None if tag == OUTSIDE else tag[2:]
+        start = position
+        name = None if tag == OUTSIDE else tag[2:]
     if name is not None:
         spans.append(Span(start, len(tags), name))
     return spans
@@ -62,11 +64,12 @@ class LabelScheme:
         self.inside_ids = [
             self.ids.get(f"I-{label[2:]}", -1) if self.has_spans and label != OUTSIDE else -1 for label in labels
         ]
-        inside, every = np.array(self.inside_ids), np.arange(len(labels))
-        self.allowed_start = inside != every
-        self.allowed_transitions = self.allowed_start | (inside[:, None] == every)  # [from, to]
+        continues = np.array(self.inside_ids)[:, None] == np.arange(len(labels))  # [from, to]
+        self.allowed_start = ~continues.diagonal()  # only an `I-` label continues itself
+        self.allowed_transitions = self.allowed_start | continues
 
     def only(self, slot_names: Iterable[str]) -> NDArray[np.bool_]:
         """Which labels remain, shape (labels,), when slots are limited to the given names."""
-        names, prefix = set(slot_names), 2 if self.has_spans else 0
-        return np.array([label == OUTSIDE or label[prefix:] in names for label in self.labels])
+        names = set(slot_names)
+        prefix_length = len("B-") if self.has_spans else 0
+        return np.array([label == OUTSIDE or label[prefix_length:] in names for label in self.labels])

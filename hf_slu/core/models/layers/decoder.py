@@ -67,6 +67,8 @@ class Decoder(nn.Module, ABC):
 
 
 class CrfDecoder(Decoder):
+    """A linear-chain CRF. `emissions` turns word features into label scores, (batch, words, labels)."""
+
     def __init__(self, config: SluConfig, emissions: nn.Module) -> None:
         super().__init__()
         self.config = config
@@ -95,16 +97,18 @@ class CrfDecoder(Decoder):
 
 def with_margin(scores: Tensor, labels: Tensor, config: SluConfig, options: LossOptions) -> Tensor:
     """A softmax margin (Gimpel and Smith 2010). With few examples, a tagger misses far more than it invents."""
-    outside = config.label2id.get(OUTSIDE) if options.miss_margin and is_bio(config.label2id) else None
-    if outside is None:
+    if not options.miss_margin or OUTSIDE not in config.label2id or not is_bio(config.label2id):
         return scores
-    is_outside = torch.arange(scores.shape[2], device=scores.device) == outside
-    return scores + options.miss_margin * ((labels != outside)[..., None] & is_outside)
+    outside_id = config.label2id[OUTSIDE]
+    is_outside = torch.arange(scores.shape[2], device=scores.device) == outside_id
+    is_miss = (labels != outside_id)[..., None] & is_outside
+    return scores + torch.where(is_miss, options.miss_margin, 0.0)
 
 
 def smoothed(loss: Tensor, logits: Tensor, labels: Tensor, smoothing: float) -> Tensor:
     """Mix in each word's cross-entropy against the uniform distribution."""
     if not smoothing:
         return loss
-    uniform = -torch.where(labels == IGNORED, 0, logits.float().log_softmax(-1).mean(-1)).sum(1)
-    return (1 - smoothing) * loss + smoothing * uniform
+    mean_log_probabilities = logits.float().log_softmax(-1).mean(-1)
+    uniform_loss = -torch.where(labels == IGNORED, 0, mean_log_probabilities).sum(1)
+    return (1 - smoothing) * loss + smoothing * uniform_loss

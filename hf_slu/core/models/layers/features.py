@@ -27,19 +27,23 @@ class Lstm(nn.Module):
 
     def forward(self, inputs: Tensor, lengths: Tensor) -> Tensor:
         """(batch, words, input size) to (batch, words, output size)."""
-        if self._suits_numba(inputs) and (states := _numba_lstm()([*self.children()], inputs, lengths)) is not None:
-            return states
+        if self._suits_numba(inputs):
+            states = _numba_lstm()(list(self.children()), inputs, lengths)
+            if states is not None:
+                return states
         states = _states(self.left_to_right, inputs)
         if self.right_to_left is None:
             return states
         batch, width, _ = inputs.shape
-        mirrored = (lengths[:, None] - torch.arange(1, width + 1, device=inputs.device)) % width
-        order = (mirrored + width * torch.arange(batch, device=inputs.device)[:, None]).flatten()
+        mirrored_positions = (lengths[:, None] - torch.arange(1, width + 1, device=inputs.device)) % width
+        sentence_starts = width * torch.arange(batch, device=inputs.device)[:, None]
+        order = (sentence_starts + mirrored_positions).flatten()
 
         def reverse(values: Tensor) -> Tensor:
             return values.flatten(0, 1).index_select(0, order).view(values.shape)
 
-        return torch.cat([states, reverse(_states(self.right_to_left, reverse(inputs)))], -1)
+        backward_states = reverse(_states(self.right_to_left, reverse(inputs)))
+        return torch.cat([states, backward_states], -1)
 
     def _suits_numba(self, inputs: Tensor) -> bool:
         if self.training or torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"):
@@ -75,7 +79,8 @@ class Dropout(nn.Dropout):
     def forward(self, input: Tensor) -> Tensor:  # noqa: A002
         if not self.training or not input.is_cpu or not 0 < self.p < 1:
             return super().forward(input)
-        return input * torch.rand(input.shape).ge_(self.p).div_(1 - self.p).to(input.dtype)
+        scaled_mask = torch.rand(input.shape).ge_(self.p).div_(1 - self.p)
+        return input * scaled_mask.to(input.dtype)
 
 
 class IntentHead(nn.Module):
@@ -96,7 +101,8 @@ class IntentHead(nn.Module):
         # Adding and multiplying take a fraction of the time of `masked_fill` on a CPU.
         penalties = torch.where(mask, 0, -torch.inf).to(features.dtype)
         largest = (features + penalties[..., None]).amax(1).masked_fill(counts == 0, 0)
-        mean = ((mask / counts.clamp(min=1)).to(features.dtype)[:, None] @ features)[:, 0]
+        word_weights = (mask / counts.clamp(min=1)).to(features.dtype)
+        mean = (word_weights[:, None] @ features)[:, 0]
         return self.maximum(self.dropout(largest)) + self.mean(self.dropout(mean))
 
     def loss(self, logits: Tensor, intent_ids: Tensor | None, layout: Layout, label_smoothing: float) -> Tensor:

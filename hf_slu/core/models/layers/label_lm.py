@@ -11,8 +11,11 @@ from hf_slu.core.crf.beam_search import START
 
 def count_trigrams(paths: Iterable[Sequence[int]]) -> Tensor:
     """Rows of (first, second, third, count), with -1 before a sentence's start."""
-    counts = Counter(gram for path in paths for gram in zip([START, START, *path], [START, *path], path, strict=False))
-    return torch.tensor([[*gram, count] for gram, count in sorted(counts.items())], dtype=torch.long).view(-1, 4)
+    counts: Counter[tuple[int, int, int]] = Counter()
+    for path in paths:
+        counts.update(zip([START, START, *path], [START, *path], path, strict=False))
+    rows = [[*trigram, count] for trigram, count in sorted(counts.items())]
+    return torch.tensor(rows, dtype=torch.long).view(-1, 4)
 
 
 class LabelLanguageModel:
@@ -29,7 +32,7 @@ class LabelLanguageModel:
         self.scores = weight * probabilities.log() - unigrams.log()  # [first, second, third]
         self.bigram_scores = weight * bigrams.log() - unigrams.log()
         self.backoff_scores = weight * backoff.log()
-        self.seen = first % (num_labels + 1), second % (num_labels + 1), third
+        self.seen_trigrams = first % (num_labels + 1), second % (num_labels + 1), third
 
     def best_completions(self, emissions: Tensor, lengths: Tensor, transitions: Tensor) -> Tensor:
         """Viterbi's scores of all that follows each word, given its label and the one before: (batch, words, from, to).
@@ -38,18 +41,23 @@ class LabelLanguageModel:
         step costs O(labels^2 + seen trigrams), and not O(labels^3).
         """
         batch, length, num_labels = emissions.shape
-        first, second, third = (part[self.seen[1] < num_labels] for part in self.seen)
+        follows_a_label = self.seen_trigrams[1] < num_labels
+        first, second, third = (labels[follows_a_label] for labels in self.seen_trigrams)
+        seen_histories = first * num_labels + second
         best = emissions.new_zeros(batch, length, num_labels + 1, num_labels)
         for t in reversed(range(1, length)):
             ahead = best[:, t, :num_labels] + emissions[:, t, None] + transitions[:, :num_labels]  # [second, third]
-            unseen = self.backoff_scores[:, :num_labels] + (ahead + self.bigram_scores[:num_labels]).amax(2)[:, None]
+            best_by_bigram = (ahead + self.bigram_scores[:num_labels]).amax(2)
+            unseen = self.backoff_scores[:, :num_labels] + best_by_bigram[:, None]  # [first, second]
             seen = self.scores[first, second, third] + ahead[:, second, third]
-            either = unseen.flatten(1).scatter_reduce(1, (first * num_labels + second).expand_as(seen), seen, "amax")
+            either = unseen.flatten(1).scatter_reduce(1, seen_histories.expand_as(seen), seen, "amax")
             best[:, t - 1] = either.view_as(unseen).masked_fill((lengths <= t)[:, None, None], 0)
         return best
 
 
-def _interpolate(counts: Tensor, shorter: Tensor) -> tuple[Tensor, Tensor]:
-    kinds = (counts > 0).sum(-1, keepdim=True).clamp(min=1)
-    total = counts.sum(-1, keepdim=True) + kinds
-    return (counts + kinds * shorter) / total, (kinds / total)[..., 0]
+def _interpolate(counts: Tensor, lower_order: Tensor) -> tuple[Tensor, Tensor]:
+    """Witten and Bell's probabilities of the next label, and each history's back-off weight."""
+    distinct_followers = (counts > 0).sum(-1, keepdim=True).clamp(min=1)
+    total = counts.sum(-1, keepdim=True) + distinct_followers
+    probabilities = (counts + distinct_followers * lower_order) / total
+    return probabilities, (distinct_followers / total)[..., 0]

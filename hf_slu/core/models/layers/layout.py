@@ -8,6 +8,9 @@ from hf_slu.core.crf.packing import Packing
 from hf_slu.core.text.labels import IGNORED, OUTSIDE, LabelScheme
 
 _LEAST_PROBABILITY = 1e-12  # so that its log is finite
+# The decoded label must stay the argmax after rounding: above an equal share, and clear of the next label.
+_ABOVE_EQUAL_SHARE = 1.01
+_NEARLY_TIED = 0.999
 
 
 class Layout:
@@ -49,7 +52,9 @@ class Layout:
         continuations = torch.where(inside_ids >= 0, inside_ids, torch.arange(num_labels, device=path.device))
         decoded = path.clamp(min=0)[rows, word_of_token][..., None]
         wanted = torch.where(self.starts[..., None], decoded, continuations[decoded])
-        tokens = tokens.scatter(2, decoded, tokens.gather(2, wanted)).scatter(2, wanted, tokens.gather(2, decoded))
+        of_decoded = tokens.gather(2, decoded)
+        of_wanted = tokens.gather(2, wanted)
+        tokens = tokens.scatter(2, decoded, of_wanted).scatter(2, wanted, of_decoded)
         if self.skipped is not None:
             following = pad(path, (0, 1), value=IGNORED).gather(1, self._read_before())
             tokens = torch.where(self.skipped[..., None], one_hot(_bridge(following, scheme), num_labels), tokens)
@@ -59,9 +64,9 @@ class Layout:
         """The decoded label keeps its marginal. Where another label's is as high, the others share the rest equally."""
         num_labels = marginals.shape[2]
         is_decoded = one_hot(path, num_labels).bool()
-        decoded = marginals.gather(2, path[..., None]).clamp(min=min(1, 1.01 / num_labels))
+        decoded = marginals.gather(2, path[..., None]).clamp(min=min(1, _ABOVE_EQUAL_SHARE / num_labels))
         others = marginals.masked_fill(is_decoded, 0)
-        is_outranked = (others.amax(2, keepdim=True) > 0.999 * decoded) | ~self.words.mask[..., None]
+        is_outranked = (others.amax(2, keepdim=True) > _NEARLY_TIED * decoded) | ~self.words.mask[..., None]
         others = torch.where(is_outranked, (1 - decoded) / max(1, num_labels - 1), others)
         return torch.where(is_decoded, decoded, others)
 

@@ -1,6 +1,6 @@
 """An LSTM's inference on a few words. torch's CPU kernel repacks the weights at each call, which takes longer."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -25,22 +25,24 @@ from hf_slu.core.crf.kernels.simd import (
 _SATURATED = 30.0  # past this, a gate is 0 or 1 in float32
 
 
-def states_of(directions: list[Any], inputs: Tensor, lengths: Tensor) -> Tensor | None:
-    """The states of one or two directions side by side, or None for a width that is not whole vectors."""
+def states_of(directions: Sequence[nn.LSTM], inputs: Tensor, lengths: Tensor) -> Tensor | None:
+    """The states of one or two directions side by side, or None if the hidden size is not whole vectors."""
     size = directions[0].hidden_size
     if size % LANES:
         return None
-    states = np.zeros((*inputs.shape[:2], len(directions), size), np.float32)
+    batch, width, _ = inputs.shape
+    states = np.zeros((batch, width, len(directions), size), np.float32)
     for direction, lstm in enumerate(directions):
         gates = nn.functional.linear(inputs, lstm.weight_ih_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0)
-        weights = lstm.weight_hh_l0.numpy(force=True)
-        _recur(gates.numpy(), lengths.numpy(), weights, direction, empty(2, size), states)
-    return torch.from_numpy(states.reshape(*inputs.shape[:2], -1))
+        recurrent_weights = lstm.weight_hh_l0.numpy(force=True)
+        _recur(gates.numpy(), lengths.numpy(), recurrent_weights, direction, empty(2, size), states)
+    return torch.from_numpy(states.reshape(batch, width, -1))
 
 
 @helper
 def _sigmoid(x: Vector) -> Vector:
-    return splat(1) / (splat(1) + exp(smaller(splat(_SATURATED), larger(splat(-_SATURATED), splat(0) - x))))
+    exponent = smaller(splat(_SATURATED), larger(splat(-_SATURATED), splat(0) - x))
+    return splat(1) / (splat(1) + exp(exponent))
 
 
 @helper
@@ -50,20 +52,24 @@ def _tanh(x: Vector) -> Vector:
 
 @kernel
 def _recur(gates: Array, lengths: Array, weights: Array, direction: int, memory: Array, states: Array) -> None:
-    hidden, cell, size = memory[0], memory[1], weights.shape[1]
-    for b in range(len(lengths)):
-        for step in range(lengths[b]):
-            t = lengths[b] - 1 - step if direction else step
-            row = gates[b, t]  # the input, forget, cell and output gates
-            for j in range(4 * size if step else 0):
-                products = splat(0)
-                for at in range(0, size, LANES):
-                    products += load(weights[j], at) * load(hidden, at)
-                row[j] += total(products)
+    """`gates`, (batch, words, 4 * size), holds the inputs' part of the input, forget, cell and output gates."""
+    hidden = memory[0]
+    cell = memory[1]
+    size = weights.shape[1]
+    for sentence in range(len(lengths)):
+        for step in range(lengths[sentence]):
+            position = lengths[sentence] - 1 - step if direction else step
+            word_gates = gates[sentence, position]
+            if step:  # the first step's state is zero
+                for unit in range(4 * size):
+                    products = splat(0)
+                    for at in range(0, size, LANES):
+                        products += load(weights[unit], at) * load(hidden, at)
+                    word_gates[unit] += total(products)
             for at in range(0, size, LANES):
-                now = _sigmoid(load(row, at)) * _tanh(load(row, 2 * size + at))
+                new_cell = _sigmoid(load(word_gates, at)) * _tanh(load(word_gates, 2 * size + at))
                 if step:
-                    now += _sigmoid(load(row, size + at)) * load(cell, at)
-                store(cell, at, now)
-                store(hidden, at, _sigmoid(load(row, 3 * size + at)) * _tanh(now))
-                store(states[b, t, direction], at, load(hidden, at))
+                    new_cell += _sigmoid(load(word_gates, size + at)) * load(cell, at)
+                store(cell, at, new_cell)
+                store(hidden, at, _sigmoid(load(word_gates, 3 * size + at)) * _tanh(new_cell))
+                store(states[sentence, position, direction], at, load(hidden, at))
