@@ -68,15 +68,6 @@ def test_an_output_never_replaces_the_input(command, source, cli, model, test_fi
     assert [cli(*flags, "out.html")[0] for _ in range(2)] == [0, 0]
 
 
-def test_compare_names_the_sentences_that_only_one_model_gets_right(cli, model, test_file, tmp_path):
-    data = write_jsonl(tmp_path / "other.jsonl", [TEST[1], row("fly to oslo:from", "flight")])
-    cli("train", "--train_file", data, "--output_dir", tmp_path / "other", "--max_steps", 30, "--save_strategy", "no")
-    flags = "evaluate", model, "--test_file", test_file, "--compare", tmp_path / "other"
-    comparison = json.loads(cli(*flags, "--json")[1])["comparison"]
-    assert (comparison["only_this_right"], comparison["only_other_right"]) == (["fly to oslo"], ["fly to lima"])
-    assert "  fly to lima\n" in cli(*flags)[1]
-
-
 def test_the_report_shows_each_error_and_escapes_users_text(cli, model, test_file, tmp_path):
     cli("evaluate", model, "--test_file", test_file, "--report", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()

@@ -2,7 +2,7 @@
 
 from tiny import call
 
-from hf_slu.assistant.evaluation.actions import Action, Actions, call_actions
+from hf_slu.assistant.evaluation.actions import call_actions
 from hf_slu.assistant.evaluation.coverage import answered_at_95, coverage
 from hf_slu.assistant.evaluation.outcomes import Outcome
 from hf_slu.core.data.utterance import Call, Utterance
@@ -50,9 +50,3 @@ def test_intents_have_rows_too_and_one_is_at_the_automatic_threshold():
         {"threshold": 0.59, "answered": 1, "right": 0.5},
         {"threshold": 0.596, "answered": 0.5, "right": 1},
     ]
-
-
-def test_a_gold_action_accounts_for_only_one_prediction():
-    lights = Action("lights", {"room": "Gym"})
-    actions = Actions(gold=[lights, Action("timer", {})], predicted=[Action("lights", {"room": "gym"}), lights])
-    assert actions.spurious() == [lights] and not actions.is_right

@@ -8,7 +8,14 @@ from hypothesis import strategies as st
 from seqeval.scheme import IOB2
 
 from hf_slu import IntentAccuracy, TaggingMetric
-from hf_slu.core.metrics.statistics import bootstrap_interval, calibration_error, paired_p_value
+from hf_slu.core.metrics.scores import joint_scores
+from hf_slu.core.metrics.statistics import (
+    auroc,
+    bootstrap_interval,
+    calibration_error,
+    paired_p_value,
+    proportion_interval,
+)
 
 tag = st.sampled_from(["O", "B-a", "I-a", "B-b-c", "I-b-c"])
 
@@ -64,3 +71,18 @@ def test_the_paired_test_equals_enumeration_of_all_swaps():
     exact = np.mean([gap(swaps) >= gap([False] * 6) - 1e-12 for swaps in itertools.product([False, True], repeat=6)])
     assert paired_p_value(first, second) == pytest.approx(exact, abs=0.015)
     assert paired_p_value(first, first) == 1
+
+
+def test_a_sentence_needs_its_intent_only_where_the_data_has_one():
+    tags = [["B-x"]] * 3
+    scores = joint_scores(tags, tags, predicted_intents=["a", "a", "a"], gold_intents=["a", "b", None])
+    assert (scores["intent_accuracy"], scores["sentence_accuracy"]) == pytest.approx((1 / 2, 2 / 3))
+    assert "intent_accuracy" not in joint_scores(tags, tags, [None] * 3, ["a"] * 3)
+
+
+def test_a_tie_counts_for_half_in_the_auroc():
+    assert auroc([0.9, 0.5], [0.5, 0.1]) == 0.875
+
+
+def test_wilsons_interval_stays_wide_where_few_texts_are_all_right():
+    assert proportion_interval(5, 5) == pytest.approx([0.5655, 1], abs=1e-4)
