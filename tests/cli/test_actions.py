@@ -147,6 +147,11 @@ def test_suggest_puts_a_logs_disagreements_first_in_rows_that_training_reads(cli
     assert (found["calls"]["count"], found["problems"]) == (4, [])
 
 
+def test_a_suggested_row_keeps_its_system_prompt(cli, exported, tmp_path):
+    log = write_jsonl(tmp_path / "log.jsonl", [{**LOG[0], "system": "The user's id is u-7."}])
+    assert json.loads(cli("suggest", exported("tools"), "--input_file", log)[1])["system"] == "The user's id is u-7."
+
+
 def test_suggest_labels_bare_messages_with_calls_or_commands(cli, exported, tmp_path):
     (tmp_path / "in.txt").write_text(TWO)
     for kind, key in (("tools", "calls"), ("commands", "commands")):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
-from tiny import ARCHITECTURES, approximately, as_flags, python, row, travel_corpus, write_jsonl
+from tiny import ARCHITECTURES, ROOT, approximately, as_flags, python, row, travel_corpus, write_jsonl
 from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer, pipeline
 
 import hf_slu
@@ -27,6 +27,19 @@ for source, copy in json.loads(sys.argv[2]):
     ours = [pipeline(model=place, trust_remote_code=True)(texts, n_best=2) for place in (source, copy)]
     results.append([ours, [[one["entity"] for one in found] for found in stock(texts)]])
 print(json.dumps(results))
+"""
+PLAIN_WITHOUT_THE_PACKAGE = """
+import json, sys
+sys.modules["hf_slu"] = sys.modules["numba"] = None
+from transformers import pipeline
+
+nlu, messages = pipeline(model=sys.argv[1], trust_remote_code=True), []
+for text, options in [("oslo", {"schema": {}}), ("oslo", {"expected_slots": ["to"]}), ({"hypotheses": ["oslo"]}, {})]:
+    try:
+        nlu(text, **options)
+    except ImportError as error:
+        messages.append(str(error))
+print(json.dumps([nlu(json.loads(sys.argv[2]), n_best=2), messages]))
 """
 
 
@@ -82,9 +95,9 @@ def test_saved_code_gives_the_same_results_without_the_package(trained, tiny_fla
         status, _, log = cli("push", folder, f"owner/bare-{kind}", "--hub_token", "hf_test")
         assert status == 0 and ("carries its lists" in log) == (kind in ("listed", "commands"))
     assert data_files(hub, "owner/bare-listed") == {*NEEDED, "schema.json"}
-    own = {"label_feedback.py", "encoder_words.py", "command_chain.py", "vectors.py", "crf_triton.py"}
-    carried = [own.intersection(hub.repos[f"owner/bare-{kind}"]) for kind in folders]
-    assert carried == [{"label_feedback.py"}, {"encoder_words.py"}, {"command_chain.py"}, set()]
+    model_files = {"label_feedback_rnn.py", "bert_lstm_crf.py", "lstm_crf.py", "pretrained_vectors.py", "crf_triton.py"}
+    carried = [model_files.intersection(hub.repos[f"owner/bare-{kind}"]) for kind in folders]
+    assert carried == [{"label_feedback_rnn.py"}, {"bert_lstm_crf.py"}, {"lstm_crf.py"}, {"lstm_crf.py"}]
     sources = {f"owner/bare-{kind}": folder for kind, folder in folders.items()} | {
         folders["listed"]: folders["listed"]
     }
@@ -100,6 +113,20 @@ def test_saved_code_gives_the_same_results_without_the_package(trained, tiny_fla
         assert stock == [[one["entity"] for one in found] for found in tokens]
         assert pipeline("slot-filling", model=copy)(TEXTS, n_best=2) == expected
     assert {("to", "OSL"), ("code", "AB-123")} <= {(slot["label"], slot["value"]) for slot in expected[-1]["slots"]}
+
+
+def test_a_plain_tagger_carries_only_the_core(tiny_flags, tmp_path):
+    folder = tmp_path / "plain"
+    without_intents = travel_corpus().select_columns(["tokens", "tags"])
+    hf_slu.train(dataset=without_intents, output_dir=folder, **{**tiny_flags["lstm-crf"], "num_train_epochs": 1})
+    core_files = {path.name for path in (ROOT / "hf_slu" / "core").rglob("*.py")}
+    assert {path.name for path in folder.glob("*.py")} < core_files
+
+    environment = {**os.environ, "HF_HOME": str(tmp_path / "empty")}
+    output = python("-c", PLAIN_WITHOUT_THE_PACKAGE, str(folder), json.dumps(TEXTS), env=environment, cwd=tmp_path)
+    results, messages = json.loads(output)
+    assert results == approximately(hf_slu.load(folder)(TEXTS, n_best=2))
+    assert len(messages) == 3 and all("needs the hf-slu package" in message for message in messages)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A model's own layers as an ONNX graph: all of `SluModel._read` that comes after the encoder.
+"""A model's own layers as an ONNX graph: all of `SluModel.word_features` that comes after the encoder.
 
 It is written out and not traced, since the torch code branches on its data. `word_ids`, padded on the right, pick
 rows from the inputs that describe each distinct word.
@@ -19,8 +19,14 @@ from hf_slu.core.models.label_feedback_rnn import LabelFeedbackRnnForTokenClassi
 from hf_slu.core.models.layers import spelling
 from hf_slu.core.models.layers.features import IntentHead
 from hf_slu.core.models.layers.spelling import CharacterFeatures
+from hf_slu.core.models.lstm_crf import LstmCrfForTokenClassification
 from hf_slu.core.text.word_encoder import PAD_ID, SPELLING_WIDTH
 
+_WRITTEN_OUT = (
+    LstmCrfForTokenClassification,
+    BertLstmCrfForTokenClassification,
+    LabelFeedbackRnnForTokenClassification,
+)
 _BY_WORD = ("batch", "words")
 _LOWEST = -1e30  # in place of minus infinity, which times zero is not a number
 _TO_THE_END = 2**62  # as the end of a slice
@@ -30,6 +36,8 @@ _LAYER_NORM_EPSILON = 1e-5  # torch's default
 @torch.no_grad()
 def network_of(model: SluModel) -> onnx.ModelProto:
     """The graph from a batch's words to their label features, with the outputs for intents and commands."""
+    if type(model) not in _WRITTEN_OUT:
+        raise ValueError(f"A {model.config.model_type} model cannot be exported, since no graph is written for it.")
     graph = Graph()
     lengths = graph.input("lengths", INT64, "batch")
     vectors, distinct_vectors = _word_features(graph, model)

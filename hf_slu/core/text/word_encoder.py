@@ -147,12 +147,13 @@ class WordEncoder:
         return prefix, suffix, _ROW_START.pack(self._pad_id, 0, 0, 0, 0) + blank
 
     def _shown(self, word: str) -> str:
-        """Without its sign, and in plain typography, unless a word-level vocabulary has the word as it is typed."""
+        """Without its sign, and in plain typography, unless a word-level vocabulary has an entry for the typed form."""
         word = self.splitter.unsigned(word)
         plain = plain_typography(word)
-        if plain != word and isinstance(self.backend.model, models.WordLevel) and not self._is_unknown(word):
-            return word
-        return plain
+        if plain == word or not isinstance(self.backend.model, models.WordLevel):
+            return plain
+        typed_ids, plain_ids = self._token_ids([word, plain])
+        return plain if typed_ids in (plain_ids, [self._unknown_id], []) else word
 
     def _spelling(self, word: str) -> str:
         shown = self._shown(word) if self.settings.spelling == "cased" else self._shown(word).lower()
