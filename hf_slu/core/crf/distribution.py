@@ -131,7 +131,7 @@ class _Loss(torch.autograd.Function):
         with _without_autocast(grad_emissions):
             grad_transitions = ctx.posteriors.transition_counts(grad_loss).contiguous()  # (labels, labels)
         if ctx.labels is not None:
-            gold_weights = (ctx.labels >= 0) * -grad_loss[:, None]  # (batch, length), zero on padding
+            gold_weights = torch.where(ctx.labels >= 0, -grad_loss[:, None], 0)  # (batch, length), zero on padding
             labels = ctx.labels.clamp(min=0)
             grad_emissions.scatter_add_(2, labels[..., None], gold_weights[..., None])
             gold_cells = labels[:, :-1] * len(grad_transitions) + labels[:, 1:]  # (batch, length - 1)

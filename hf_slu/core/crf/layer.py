@@ -220,7 +220,7 @@ class CRF(nn.Module):
             starts[:] = packed_positions[rows, starts]  # this writes to `spans`
             ends[:] = packed_positions[rows, ends]
         is_possible = (inside_labels >= 0) | (ends - starts == 1)
-        return distribution.span_probabilities(spans) * is_possible
+        return torch.where(is_possible, distribution.span_probabilities(spans), 0)
 
     def distribution(
         self,

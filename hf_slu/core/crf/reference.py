@@ -183,7 +183,7 @@ def span_probabilities(scores: Scores, posteriors: Posteriors, spans: Tensor) ->
     last_words = cumulative_sizes - 1  # (spans,)
     continues = marginals[rows, ends.clamp(max=marginals.shape[1] - 1), inside_labels] * factors[last_words]
     can_continue = has_inside_label & (ends < scores.lengths[rows])
-    stops = marginals[rows, ends - 1, labels[last_words]] - continues * can_continue
+    stops = marginals[rows, ends - 1, labels[last_words]] - torch.where(can_continue, continues, 0)
     factors[last_words] = stops.clamp(0, 1)
     return torch.ones_like(stops).scatter_reduce(0, span_ids, factors, "prod")
 

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 Value = TypeVar("Value")
 
-_ENTRY_BYTES, _NUMBER_BYTES = 100, 32  # a place in the table, and an item of a tuple
+_ENTRY_BYTES = 100  # a place in the table
+_NUMBER_BYTES = 32  # an item of a tuple
 
 
 class Memo(dict[str, Value]):

@@ -98,7 +98,8 @@ class WordEncoder:
         if self.settings.spelling:
             inputs["char_ids"] = rows[..., -SPELLING_WIDTH:].astype(np.int64)
         for name, values in (word_inputs or {}).items():
-            word_numbers = inputs["word_starts"].cumsum().reshape(is_in_word.shape) * is_in_word  # 0 is no word
+            words_so_far = inputs["word_starts"].cumsum().reshape(is_in_word.shape)
+            word_numbers = np.where(is_in_word, words_so_far, 0)  # 0 is no word
             inputs[name] = np.concatenate([np.zeros((1, *values.shape[1:]), np.int64), values]).take(word_numbers, 0)
         return inputs
 

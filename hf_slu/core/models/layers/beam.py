@@ -14,6 +14,8 @@ from hf_slu.core.text.labels import IGNORED
 
 @dataclass
 class Beam:
+    """The label-feedback decoder's `Decoding`."""
+
     search: Callable[[int], Paths]  # from a beam width
     width: int
     num_labels: int
@@ -31,7 +33,7 @@ class Beam:
 
     def marginals(self) -> Tensor:
         labels, log_probabilities = self._paths
-        weights = log_probabilities.exp()[..., None] * (labels != IGNORED)  # (batch, beams, words)
+        weights = torch.where(labels == IGNORED, 0, log_probabilities.exp()[..., None])  # (batch, beams, words)
         marginals = weights.new_zeros(len(labels), labels.shape[2], self.num_labels)
         return marginals.scatter_add_(2, labels.clamp(min=0).mT, weights.mT)
 
@@ -46,7 +48,7 @@ class Beam:
         goes_on = padded[rows, :, starts + 1] == inside_labels[:, None]  # (spans, beams)
         found_ends = torch.where(goes_on, run_ends[rows, :, starts + 1], starts[:, None] + 1)
         holds_span = (padded[rows, :, starts] == first_labels[:, None]) & (found_ends == ends[:, None])
-        return (log_probabilities[rows].exp() * holds_span).sum(1).clamp(max=1)
+        return torch.where(holds_span, log_probabilities[rows].exp(), 0).sum(1).clamp(max=1)
 
     @cached_property
     def _paths(self) -> Paths:

@@ -96,7 +96,8 @@ class EncoderWords:
         for_sentences = states[..., -2 * self._hidden_size :].detach().float()
         if self.layers is None:  # the last layer stands for the middle one too
             for_sentences = for_sentences.repeat(1, 1, 2)
-        counted = nn.functional.pad(for_sentences, (0, 1), value=1) * (positions < lengths[:, None])[..., None]
+        is_padding = positions >= lengths[:, None]
+        counted = nn.functional.pad(for_sentences, (0, 1), value=1).masked_fill(is_padding[..., None], 0)
         sums = summed_by_word(counted) if sum_each_word else counted.sum(1, keepdim=True)
         if self.layers is None:
             return Encoded(words.pack(states), sums)

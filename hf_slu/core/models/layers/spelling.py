@@ -25,7 +25,7 @@ class CharacterFeatures(nn.Module):
     def forward(self, char_ids: Tensor, mask: Tensor) -> Tensor:
         """(batch, words, characters) to (batch, words, size)."""
         device = mask.device
-        bordered = nn.functional.pad(char_ids * mask[..., None], (1, 1)).flatten()  # 0 marks a word's two edges
+        bordered = nn.functional.pad(char_ids.masked_fill(~mask[..., None], 0), (1, 1)).flatten()  # 0 marks an edge
         centres = bordered.nonzero()  # (characters in the batch, 1)
         trigrams = bordered[centres + torch.arange(-1, 2, device=device)] % _CHARACTER_BUCKETS
         responses = self.filters(self.embeddings(trigrams).flatten(1)).to(self.filters.weight.dtype)

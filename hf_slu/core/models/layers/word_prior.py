@@ -1,6 +1,6 @@
 """A bias on each word's labels, from counts of the training data.
 
-Word dropout teaches the network to doubt the little that it saw of a word, and that any label may have new words.
+Word dropout teaches the network to distrust the little that it saw of a word, and that any label may have new words.
 """
 
 import torch
@@ -10,11 +10,13 @@ from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.text.word_encoder import PAD_ID
 
 # Beside a weight of 1 for a word's own tags, as tuned on small sets of slots. A config's `constants` may hold others.
-NOVELTY_WEIGHT, CONTEXT_WEIGHT = 0.3, 0.175
+NOVELTY_WEIGHT = 0.3
+CONTEXT_WEIGHT = 0.175
 _LEAST_NOVELTY = 0.08  # a small file may repeat a few values of an open class
 
 
 class WordPrior(nn.Module):
+    # Saved models have these names.
     own: Tensor  # (words, labels): how often the word had the label
     after: Tensor  # (words, labels): how often the next word had it; padding stands before a sentence
     novelty: Tensor  # (labels,): the log of how often the label's word is a new one
@@ -32,9 +34,11 @@ class WordPrior(nn.Module):
         """Add sentences, whose words stand in one row."""
         ones = torch.ones(len(labels))
         self.own.index_put_((word_ids, labels), ones, accumulate=True)
-        self.after.index_put_((word_ids.roll(1).masked_fill(is_first, PAD_ID), labels), ones, accumulate=True)
+        previous_ids = word_ids.roll(1).masked_fill(is_first, PAD_ID)
+        self.after.index_put_((previous_ids, labels), ones, accumulate=True)
         totals = self.own.sum(0) + 1
-        self.novelty = (((self.own == 1).sum(0) + 0.5) / totals).clamp(min=_LEAST_NOVELTY).log()  # Good and Turing
+        words_seen_once = (self.own == 1).sum(0) + 0.5  # Good and Turing's estimate of new words, smoothed
+        self.novelty = (words_seen_once / totals).clamp(min=_LEAST_NOVELTY).log()
         self.shares = totals / totals.sum()
 
     def forward(self, word_ids: Tensor) -> Tensor:
