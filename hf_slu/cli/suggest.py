@@ -19,7 +19,7 @@ from hf_slu.cli.display import print_json
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger, positive
 from hf_slu.core.data.utterance import Slot, Utterance
-from hf_slu.core.results import Result
+from hf_slu.core.results import CommandResult, Result
 from hf_slu.core.text.counting import counted
 
 logger = logging.getLogger(__name__)
@@ -93,7 +93,7 @@ def _call_record(suggestion: Suggestion, threshold: float, now: datetime | None)
         if call["score"] >= threshold
     ]
     logged = suggestion.row.request() if suggestion.row else {}
-    record = {"text": suggestion.result["text"]}
+    record: Json = {"text": suggestion.result["text"]}
     if "calls" in logged:
         record.update(calls=logged["calls"], labelled_by="log", disagrees=suggestion.disagrees, model_calls=model_calls)
     else:
@@ -112,7 +112,7 @@ def _call_record(suggestion: Suggestion, threshold: float, now: datetime | None)
 def _record(suggestion: Suggestion, has_spans: bool, threshold: float) -> Json:
     """A training row for a model without tools."""
     result = suggestion.result
-    record = {"text": result["text"], "intent": result["intent"]["label"] if result["intent"] else None}
+    record: Json = {"text": result["text"], "intent": result["intent"]["label"] if result["intent"] else None}
     if has_spans:
         record["slots"] = [{key: slot[key] for key in ("label", "text", "start", "end")} for slot in result["slots"]]
     else:
@@ -124,7 +124,7 @@ def _record(suggestion: Suggestion, has_spans: bool, threshold: float) -> Json:
     return {**record, "uncertainty": suggestion.uncertainty, "labelled_by": "model"}
 
 
-def _command_record(command: Result, threshold: float) -> Json:
+def _command_record(command: CommandResult, threshold: float) -> Json:
     intent = command["intent"]
     label = intent["label"] if intent["score"] >= threshold else None
     return {"start": command["start"], "end": command["end"], "intent": label}

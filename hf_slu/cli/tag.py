@@ -16,7 +16,7 @@ from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.cli.display import console, print_json, printable
 from hf_slu.cli.flags import Parser
 from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger
-from hf_slu.core.results import Result
+from hf_slu.core.results import CallResult, IntentResult, Result, SlotResult
 from hf_slu.core.text.names import call_text
 
 _PROGRESS_DELAY = 0.5  # seconds; a shorter run shows no progress bar
@@ -105,12 +105,12 @@ def _print_result(result: Result, coloured: bool) -> None:
     if "calls" in result:
         _print_calls(result["calls"])
     if ranking := result.get("intent_ranking"):
-        print("  " + ", ".join(f"{printable(intent['label'])} {intent['score']:.2f}" for intent in ranking))
+        print("  " + ", ".join(f"{printable(str(intent['label']))} {intent['score']:.2f}" for intent in ranking))
     for alternative in result.get("alternatives", ()):
         print(f"  {alternative['score']:.4f}  {_with_slots_marked(text, alternative['slots'], coloured)}")
 
 
-def _print_calls(calls: Sequence[Result]) -> None:
+def _print_calls(calls: Sequence[CallResult]) -> None:
     if not calls:
         print("  -> no call")
     for call in calls:
@@ -120,11 +120,11 @@ def _print_calls(calls: Sequence[Result]) -> None:
         print(printable(line))
 
 
-def _intent_suffix(intent: Result) -> str:
+def _intent_suffix(intent: IntentResult) -> str:
     return f"  => {printable(intent['label'] or '(none)')} {intent['score']:.2f}"
 
 
-def _with_slots_marked(text: str, slots: Sequence[Result], coloured: bool) -> str:
+def _with_slots_marked(text: str, slots: Sequence[SlotResult], coloured: bool) -> str:
     """Such as `send [two](quantity 0.98 = 2) ferns`."""
     parts = []
     position = 0
@@ -134,7 +134,7 @@ def _with_slots_marked(text: str, slots: Sequence[Result], coloured: bool) -> st
     return "".join(parts) + printable(text[position:])
 
 
-def _marked_slot(slot: Result, coloured: bool) -> str:
+def _marked_slot(slot: SlotResult, coloured: bool) -> str:
     words = printable(slot["text"])
     note = f"{printable(slot['label'])} {slot['score']:.2f}"
     if slot["value"] != slot["text"]:

@@ -15,7 +15,7 @@ from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import Scores
 from hf_slu.core.metrics.statistics import Prediction, calibration_error, proportion_interval
-from hf_slu.core.results import Result
+from hf_slu.core.results import CommandResult, IntentResult, Result, SlotResult
 from hf_slu.core.text.alignment import character_spans
 from hf_slu.core.text.names import call_text
 
@@ -123,15 +123,28 @@ def _with_defaults(value: Any, properties: Mapping[str, Json]) -> Any:
     return filled
 
 
+def commands_of(result: Result) -> list[CommandResult]:
+    """To a model without commands, the whole text is one. If it has no intents either, that command always stands."""
+    if "commands" in result:
+        return result["commands"]
+    intent: IntentResult = result["intent"] or {"label": "", "score": 1.0}
+    return [{"start": 0, "end": len(result["text"]), "intent": intent, "slots": result["slots"]}]
+
+
+def predicted_actions(commands: Iterable[CommandResult]) -> list[Action]:
+    """Of those commands that have an intent."""
+    return [
+        Action(name, slot_arguments(command["slots"]), command["intent"]["score"])
+        for command in commands
+        if (name := command["intent"]["label"]) is not None
+    ]
+
+
 def command_actions(
     utterance: Utterance, result: Result, schema: Schema, now: datetime, threshold: float
 ) -> Actions | None:
     """The gold and the predicted commands, or None if the utterance does not say what it asks for."""
-    commands = [command for command in result["commands"] if command["intent"]["label"] is not None]
-    predicted = [
-        Action(command["intent"]["label"], slot_arguments(command["slots"]), command["intent"]["score"])
-        for command in commands
-    ]
+    commands = [command for command in commands_of(result) if command["intent"]["label"] is not None]
     if utterance.calls is not None and utterance.commands is None:
         gold = [Action(name, _as_lists(arguments)) for name, arguments in utterance.calls]
     elif utterance.lacks_intent:
@@ -139,10 +152,10 @@ def command_actions(
     else:
         accepted = [command for command in commands if command["intent"]["score"] >= threshold]
         gold = _gold_commands(_command_starts(utterance, accepted), _gold_slots(utterance, schema, now))
-    return Actions(gold, predicted, threshold)
+    return Actions(gold, predicted_actions(commands), threshold)
 
 
-def slot_arguments(slots: Iterable[Result]) -> Json:
+def slot_arguments(slots: Iterable[SlotResult]) -> Json:
     """The slots' values, in a list for each label. A slot with no value is represented by its text."""
     arguments = defaultdict(list)
     for slot in slots:
@@ -154,7 +167,7 @@ def _as_lists(arguments: Json) -> Json:
     return {label: value if isinstance(value, list) else [value] for label, value in arguments.items()}
 
 
-def _command_starts(utterance: Utterance, predicted: Sequence[Result]) -> list[_CommandStart]:
+def _command_starts(utterance: Utterance, predicted: Sequence[CommandResult]) -> list[_CommandStart]:
     """Where each gold command begins, in order.
 
     If the utterance only lists its intents, each begins where the model found it, or else at the end of the text.
@@ -171,20 +184,22 @@ def _command_starts(utterance: Utterance, predicted: Sequence[Result]) -> list[_
     return sorted(starts, key=lambda command: command.start)
 
 
-def _gold_slots(utterance: Utterance, schema: Schema, now: datetime) -> list[Result]:
+def _gold_slots(utterance: Utterance, schema: Schema, now: datetime) -> list[SlotResult]:
     """In the form of a result's slots. Where the data gives a slot no value, the schema reads one."""
     text, _, offsets = utterance.sentence()
     spans = character_spans(utterance.tags, offsets)
     stated_values = {(slot.start, slot.end): slot.value for slot in utterance.slots or ()}
-    slots = []
+    slots: list[SlotResult] = []
     for (start, end, label), reading in zip(spans, schema.values(text, spans, now, utterance.language), strict=True):
         stated = stated_values.get((start, end))
         value = reading.value if stated is None else stated
-        slots.append({"start": start, "label": label, "text": text[start:end], "value": value})
+        slots.append(
+            {"label": label, "text": text[start:end], "start": start, "end": end, "score": 1.0, "value": value}
+        )
     return slots
 
 
-def _gold_commands(commands: Sequence[_CommandStart], slots: Iterable[Result]) -> list[Action]:
+def _gold_commands(commands: Sequence[_CommandStart], slots: Iterable[SlotResult]) -> list[Action]:
     """A slot belongs to the last command that begins at or before it, or else to the first."""
     slots_by_command = defaultdict(list)
     for slot in slots:

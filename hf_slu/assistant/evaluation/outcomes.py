@@ -11,7 +11,8 @@ from hf_slu.assistant.evaluation.actions import (
     actions_text,
     call_actions,
     command_actions,
-    slot_arguments,
+    commands_of,
+    predicted_actions,
 )
 from hf_slu.assistant.tagging.assistant_batch import AssistantBatch
 from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
@@ -82,11 +83,7 @@ def answer_text(result: Result, threshold: float) -> str:
     if "calls" in result:
         actions = [Action(call["name"], call["arguments"], call["score"]) for call in result["calls"]]
     else:
-        actions = []
-        for command in result.get("commands", [result]):
-            intent = command["intent"] or {"label": "", "score": 1.0}  # a model without intents always gives its slots
-            if intent["label"] is not None:
-                actions.append(Action(intent["label"], slot_arguments(command["slots"]), intent["score"]))
+        actions = predicted_actions(commands_of(result))
     return actions_text(action for action in actions if action.score >= threshold)
 
 
@@ -95,7 +92,7 @@ def top_score(result: Result) -> float:
     if "calls" in result:
         scores = [call["score"] for call in result["calls"]]
     else:
-        scores = [command["intent"]["score"] for command in result.get("commands", [result])]
+        scores = [command["intent"]["score"] for command in commands_of(result)]
     return float(max(scores, default=0.0))
 
 
@@ -196,7 +193,6 @@ def _actions(utterance: Utterance, result: Result, batch: AssistantBatch) -> Act
         has_gold_actions = utterance.commands is not None or utterance.calls is not None
         if not result["intent"] or not has_gold_actions:
             return None
-        result = {"commands": [{**result, "start": 0}]}  # to a model without commands, the whole text is one
     now = datetime.fromisoformat(utterance.now) if utterance.now else batch.now
     # Only a threshold takes a negated command's label away, so the automatic one applies if the caller chose none.
     threshold = batch.parts.backend.config.intent_threshold if batch.options.threshold is None else None

@@ -15,7 +15,7 @@ from hf_slu.assistant.languages.writing_systems import scripts_of
 from hf_slu.assistant.runtime.encoder_states import EncoderStates
 from hf_slu.assistant.runtime.export_folder import ENCODER_FILE, TOKENIZER_FILE, read_config
 from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
-from hf_slu.core.results import Result
+from hf_slu.core.results import CallResult, IntentResult, Result
 from hf_slu.core.text.arrays import Floats
 
 TOLERANCE = 0.001
@@ -65,20 +65,14 @@ def differences(original: AssistantTagger, export: AssistantTagger, texts: Seque
             old, new = (tagger(text, **options, num_beams=_WIDE_BEAM) for tagger in (original, export))
         if old["tags"] == new["tags"]:
             gaps.append(_slot_gap(old, new))
-        elif not _is_tie(old["alternatives"][0], new["alternatives"][0]):
+        elif not _is_tie(old["alternatives"][0]["score"], new["alternatives"][0]["score"]):
             other_tags.append(text)
         if _command_edges(old) != _command_edges(new):
-            other_intents += [text] * (old["tags"] == new["tags"] or text in other_tags)  # tied tags may move them
-        elif old["intent"]:
-            commands = [(a["intent"], b["intent"]) for a, b in zip(*map(_commands, (old, new)), strict=True)]
-            gaps += [abs(a["score"] - b["score"]) for a, b in commands]
-            is_other = any(a["label"] != b["label"] and not _is_tie(a, b) for a, b in commands)
-            if "calls" in old and old["tags"] == new["tags"] and all(a["label"] == b["label"] for a, b in commands):
-                is_other |= _calls(old) != _calls(new)
-                gaps += [abs(a["score"] - b["score"]) for a, b in zip(old["calls"], new["calls"], strict=False)]
-            scores = {one["label"]: one["score"] for one in old["intent_ranking"]}
-            gaps += [abs(scores[one["label"]] - one["score"]) for one in new["intent_ranking"]]
-            if is_other or not _is_tie(old["intent"], {"score": scores[new["intent"]["label"]]}):
+            if old["tags"] == new["tags"] or text in other_tags:  # tied tags may move the commands
+                other_intents.append(text)
+        elif old["intent"] and new["intent"]:
+            gaps += _intent_gaps(old, new)
+            if _asks_otherwise(old, new) or not _is_tie(old["intent"]["score"], _ranked_score(old, new["intent"])):
                 other_intents.append(text)
     return Differences(len(texts), other_tags, other_intents, math.nan if math.isnan(sum(gaps)) else max(gaps))
 
@@ -99,16 +93,45 @@ def likeness(exact: Floats, rounded: Floats) -> float:
     return float(cosines.mean(0).min())
 
 
-def _commands(result: Result) -> list[Result]:
-    return list(result.get("commands", ()))
+def _intent_gaps(old: Result, new: Result) -> list[float]:
+    """Between the scores of the same commands, calls and ranked intents."""
+    gaps = [abs(first["score"] - second["score"]) for first, second in _command_intents(old, new)]
+    if _has_comparable_calls(old, new):
+        calls = zip(old["calls"], new["calls"], strict=False)
+        gaps += [abs(first["score"] - second["score"]) for first, second in calls]
+    old_scores = {intent["label"]: intent["score"] for intent in old["intent_ranking"]}
+    return gaps + [abs(old_scores[intent["label"]] - intent["score"]) for intent in new["intent_ranking"]]
 
 
-def _calls(result: Result) -> list[Result]:
-    return [{**one, "score": None} for one in result["calls"]]
+def _asks_otherwise(old: Result, new: Result) -> bool:
+    """Whether a command has another intent, other than by a tie, or the same commands make other calls."""
+    for first, second in _command_intents(old, new):
+        if first["label"] != second["label"] and not _is_tie(first["score"], second["score"]):
+            return True
+    return _has_comparable_calls(old, new) and _unscored_calls(old) != _unscored_calls(new)
+
+
+def _has_comparable_calls(old: Result, new: Result) -> bool:
+    has_same_intents = all(first["label"] == second["label"] for first, second in _command_intents(old, new))
+    return "calls" in old and old["tags"] == new["tags"] and has_same_intents
+
+
+def _command_intents(old: Result, new: Result) -> list[tuple[IntentResult, IntentResult]]:
+    commands = zip(old.get("commands", []), new.get("commands", []), strict=True)
+    return [(first["intent"], second["intent"]) for first, second in commands]
+
+
+def _ranked_score(result: Result, intent: IntentResult) -> float:
+    """The score that a result gives another's intent."""
+    return next(ranked["score"] for ranked in result["intent_ranking"] if ranked["label"] == intent["label"])
+
+
+def _unscored_calls(result: Result) -> list[CallResult]:
+    return [{**call, "score": 0.0} for call in result["calls"]]
 
 
 def _command_edges(result: Result) -> list[tuple[int, int]]:
-    return [(one["start"], one["end"]) for one in _commands(result)]
+    return [(command["start"], command["end"]) for command in result.get("commands", [])]
 
 
 def _slot_gap(old: Result, new: Result) -> float:
@@ -116,5 +139,5 @@ def _slot_gap(old: Result, new: Result) -> float:
     return float(max((abs(first["score"] - second["score"]) for first, second in pairs), default=0))
 
 
-def _is_tie(first: Result, second: Result) -> bool:
-    return math.isclose(first["score"], second["score"], rel_tol=TOLERANCE, abs_tol=1e-30)
+def _is_tie(first_score: float, second_score: float) -> bool:
+    return math.isclose(first_score, second_score, rel_tol=TOLERANCE, abs_tol=1e-30)

@@ -20,7 +20,7 @@ from hf_slu.assistant.server.tool_results import ToolResult, final_results, pair
 from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.assistant.tagging.batch_intents import LEAST_REQUEST_PROBABILITY
 from hf_slu.assistant.values.replies import declines
-from hf_slu.core.results import Result
+from hf_slu.core.results import CommandResult, Result
 
 Tag = Callable[[list[object], Json], Awaitable[list[Result]]]  # from inputs and options to results
 _MOST_OPTIONS_SAID = 10  # a question lists an enum's values only if it stays short enough to be spoken
@@ -110,7 +110,7 @@ class Chat:
         """The answer to one turn. Either all of its calls are made, or none."""
         if waiting and not result["calls"] and declines(result["words"], self._languages):
             return Answer(self._say("dropped"))
-        calls = _merge(waiting, result["calls"])
+        calls = _merge(waiting, [dict(call) for call in result["calls"]])
         if not self._are_acceptable(calls) or not self._accounts_for_every_command(result):
             return self._unsure("unsure")
         fitted = [offer.fit(call, self._tools[call["name"]]) for call in calls]
@@ -178,7 +178,7 @@ def _is_for_the_fallback(answer: Answer, offer: Offer, ends_with_results: bool) 
     return answer.is_unsure or (offer.needs_a_call and not answer.makes_calls)
 
 
-def _idle_commands(result: Result) -> list[Result]:
+def _idle_commands(result: Result) -> list[CommandResult]:
     """The commands that are no requests, in a text that has several."""
     if len(result["commands"]) < 2:
         return []

@@ -11,7 +11,7 @@ from hf_slu.assistant.calls.tools import Json
 from hf_slu.assistant.server.bodies import FINITE_NUMBERS
 from hf_slu.assistant.server.limits import check_limit
 from hf_slu.assistant.values.schema import Schema
-from hf_slu.core.results import Result
+from hf_slu.core.results import CommandResult, IntentResult, Result, SlotResult
 
 RANKING_LENGTH = 10  # Rasa's own default
 _EXTRACTOR = "hf-slu"
@@ -70,21 +70,21 @@ class RasaForm:
             parsed["commands"] = [self._command(command) for command in commands]
         return parsed
 
-    def _ranking(self, result: Result, commands: list[Result]) -> list[_RankedIntent]:
-        labels = dict.fromkeys(command["intent"]["label"] for command in commands)
+    def _ranking(self, result: Result, commands: list[CommandResult]) -> list[_RankedIntent]:
+        labels = dict.fromkeys(_name(command["intent"]) for command in commands)
         if len(labels) > 1:
             multi_intent = "+".join(map(_base_intent, labels))
             return [_RankedIntent(multi_intent, min(command["intent"]["score"] for command in commands))]
-        ranking = [_RankedIntent(intent["label"], intent["score"]) for intent in result.get("intent_ranking", ())]
+        ranking = [_RankedIntent(_name(intent), intent["score"]) for intent in result.get("intent_ranking", ())]
         if result["intent"] and result["intent"]["label"] is None:
             ranking.insert(0, _RankedIntent(_FALLBACK, self._threshold))  # as Rasa's FallbackClassifier does
         return ranking
 
-    def _command(self, command: Result) -> Json:
+    def _command(self, command: CommandResult) -> Json:
         intent = {"name": command["intent"]["label"], "confidence": command["intent"]["score"]}
         return {"intent": intent, "entities": [self._entity(slot) for slot in command["slots"]]}
 
-    def _entity(self, slot: Result) -> Json:
+    def _entity(self, slot: SlotResult) -> Json:
         """A slot labelled `city.from` is the entity `city` with the role `from`."""
         label = slot["label"]
         name = self._entity_names.get(label, label.partition(".")[0])
@@ -110,6 +110,10 @@ def _payload_values(entities_json: str) -> list[tuple[str, object]]:
     for name, values in entities.items():
         named_values += [(name, value) for value in (values if isinstance(values, list) else [values])]
     return named_values
+
+
+def _name(intent: IntentResult) -> str:
+    return _FALLBACK if intent["label"] is None else intent["label"]
 
 
 def _base_intent(label: str) -> str:

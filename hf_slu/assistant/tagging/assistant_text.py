@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hf_slu.assistant.calls.previous import Context
 from hf_slu.assistant.intents.command_spans import retraction_probability
-from hf_slu.assistant.tagging.respelled_text import Guess
+from hf_slu.assistant.tagging.respelled_text import Guess, overlapping
 from hf_slu.assistant.values.replies import opening_words
 from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.results import SlotResult
@@ -114,9 +114,9 @@ class AssistantText(TaggedText):
                 slot["value"] = value
                 if is_corrected:
                     slot["corrected"] = True
-        for guess in self.item.guesses:
+        if self.item.guesses:
             for slot in slots:
-                if guess.overlaps(slot["start"], slot["end"]):
+                for guess in overlapping(self.item.guesses, slot["start"], slot["end"]):
                     slot["score"] *= guess.probability
         return slots
 

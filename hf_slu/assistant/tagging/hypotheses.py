@@ -8,9 +8,9 @@ from itertools import chain, pairwise
 from numbers import Real
 from typing import NamedTuple, TypeGuard
 
-from hf_slu.assistant.tagging.respelled_text import Edit, Guess, RespelledText
+from hf_slu.assistant.tagging.respelled_text import Edit, Guess, RespelledText, overlapping
 from hf_slu.assistant.tagging.respelling import Respeller
-from hf_slu.core.results import Result
+from hf_slu.core.results import Alternative, Result, SlotResult
 from hf_slu.core.text.alignment import cut_at, word_tags, words_touched
 from hf_slu.core.text.cuts import Offsets
 from hf_slu.core.text.labels import Span
@@ -117,8 +117,8 @@ class Chooser:
         scores = [max(slot["score"], _LEAST_SLOT_SCORE) for slot in result["slots"]]
         if result["intent"]:
             # The first command's, since the threshold decides which command the result's own intent comes from.
-            first_command = (result.get("commands") or [result])[0]
-            scores.append(max(first_command["intent"]["score"], _LEAST_INTENT_SCORE))
+            intent = result["commands"][0]["intent"] if result.get("commands") else result["intent"]
+            scores.append(max(intent["score"], _LEAST_INTENT_SCORE))
         readable = [slot for slot in result["slots"] if slot["value"] is not None]
         return (
             sum(map(math.log, scores))
@@ -156,13 +156,14 @@ class Chooser:
         """The result, with the text, words and offsets of what was heard."""
         respelled, result = tagged
         self._restore_free_text(tagged, now)
-        paths = [result, *result.get("alternatives", ())]
+        paths: list[Result | Alternative] = [result, *result.get("alternatives", ())]
         for path in paths:
             path["slots"] = _without_overlaps(self._heard_slot(slot, respelled, now) for slot in path["slots"])
+        kept_slots = {slot["start"]: slot for slot in result["slots"]}
         for command in result.get("commands", ()):
             command["start"], command["end"] = respelled.heard_range(command["start"], command["end"])
             slots = (self._heard_slot(slot, respelled, now) for slot in command["slots"])
-            command["slots"] = [slot for slot in slots if slot in result["slots"]]
+            command["slots"] = [slot for slot in slots if slot == kept_slots.get(slot["start"])]
         spans = [[Span(slot["start"], slot["end"], slot["label"]) for slot in path["slots"]] for path in paths]
         offsets = self._words.split(respelled.heard).offsets
         if any(_share_a_word(path_spans, offsets) for path_spans in spans):
@@ -183,15 +184,16 @@ class Chooser:
                 if isinstance(value, str) and value in heard:
                     call["arguments"][name] = heard[value]
 
-    def _heard_slot(self, slot: Result, respelled: RespelledText, now: datetime) -> Result:
+    def _heard_slot(self, slot: SlotResult, respelled: RespelledText, now: datetime) -> SlotResult:
         start, end = respelled.heard_range(slot["start"], slot["end"])
         heard = respelled.heard[start:end]
-        moved = {**slot, "text": heard, "start": start, "end": end, "value": self._heard_value(slot, heard, now)}
-        if moved["value"] != heard and any(guess.overlaps(slot["start"], slot["end"]) for guess in respelled.guesses):
+        value = self._heard_value(slot, heard, now)
+        moved: SlotResult = {**slot, "text": heard, "start": start, "end": end, "value": value}
+        if value != heard and overlapping(respelled.guesses, slot["start"], slot["end"]):
             moved["corrected"] = True
         return moved
 
-    def _heard_value(self, slot: Result, heard: str, now: datetime) -> object:
+    def _heard_value(self, slot: SlotResult, heard: str, now: datetime) -> object:
         """The respelled slot's value, unless the words as they were heard give a better one."""
         label, value = slot["label"], slot["value"]
         if label in self._schema.typed:  # its reader knows written forms and spoken ones
@@ -211,9 +213,9 @@ def _share_a_word(spans: list[Span], offsets: Offsets) -> bool:
     return any(first.end > second.start for first, second in pairwise(words_touched(spans, offsets)))
 
 
-def _without_overlaps(slots: Iterable[Result]) -> list[Result]:
+def _without_overlaps(slots: Iterable[SlotResult]) -> list[SlotResult]:
     """Slots in `twenty` and in `five` both go back to `25`, and then the likelier one stands."""
-    kept: list[Result] = []
+    kept: list[SlotResult] = []
     for slot in slots:
         if not kept or kept[-1]["end"] <= slot["start"]:
             kept.append(slot)

@@ -1,8 +1,9 @@
 """A recogniser's text with edits made, which knows where each of its characters came from."""
 
-from bisect import bisect_right
-from collections.abc import Container, Iterable
-from typing import NamedTuple
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Iterable, Sequence
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
 
 Characters = tuple[int, int]  # a start and an end
 
@@ -27,8 +28,15 @@ class Guess(NamedTuple):
     end: int
     probability: float
 
-    def overlaps(self, start: int, end: int) -> bool:
-        return self.start < end and start < self.end
+
+_Range = TypeVar("_Range", Edit, Guess)
+
+
+def overlapping(ranges: Sequence[_Range], start: int, end: int) -> Sequence[_Range]:
+    """Those that share a character with `start` to `end`. They must be in order, and apart."""
+    return ranges[
+        bisect_right(ranges, start, key=attrgetter("end")) : bisect_left(ranges, end, key=attrgetter("start"))
+    ]
 
 
 class _Piece(NamedTuple):
@@ -70,8 +78,8 @@ class RespelledText:
         return RespelledText(self.heard, (edit for edit, place in edits if not edit.is_guess or place in slots))
 
     def with_edits(self, new: list[Edit]) -> "RespelledText":
-        """These edits replace any that they overlap."""
-        kept = (old for old in self.edits if all(old.end <= edit.start or edit.end <= old.start for edit in new))
+        """The new edits, which are in order and apart, replace any that they overlap."""
+        kept = (old for old in self.edits if not overlapping(new, old.start, old.end))
         return RespelledText(self.heard, [*kept, *new])
 
     def heard_range(self, start: int, end: int) -> Characters:
