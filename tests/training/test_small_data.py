@@ -13,6 +13,7 @@ from transformers import EarlyStoppingCallback
 import hf_slu
 from hf_slu.assistant.intents import fitting
 from hf_slu.assistant.intents.ngrams import BLOCK, NgramIndex, Ngrams
+from hf_slu.assistant.intents.ridge import fit_ridge
 from hf_slu.assistant.training import sentence_tuning
 from hf_slu.assistant.training.kernel_rows import name_examples
 from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
@@ -44,8 +45,8 @@ def test_left_out_outputs_equal_those_of_refitting_without_the_row(seed, num_cen
     dice = np.random.default_rng(seed)
     points, targets = dice.normal(size=(7, 9)), dice.random((7, 2))
     similarities, centres = points @ points[:num_centres].T, list(range(num_centres))
-    _, left_out = fitting._ridge(similarities, centres, targets, 7)
-    coefficients, _ = fitting._ridge(similarities[:-1], centres, targets[:-1], 0)
+    _, left_out = fit_ridge(similarities, centres, targets, 7)
+    coefficients, _ = fit_ridge(similarities[:-1], centres, targets[:-1], 0)
     np.testing.assert_allclose(left_out[-1], similarities[-1] @ coefficients, atol=1e-6, rtol=1e-6)
 
 

@@ -13,10 +13,11 @@ import numpy as np
 
 from hf_slu.assistant.constants import Constants
 from hf_slu.assistant.intents.negation import NegationDetector, NegationTables
-from hf_slu.assistant.intents.ngrams import BLOCK, NgramIndex, Ngrams
+from hf_slu.assistant.intents.ngrams import BLOCK, NUM_BUCKETS, NgramIndex, Ngrams
 from hf_slu.core.text.arrays import Floats, Ints
 
 NO_INTENT = -1
+_TINY = 1e-12  # keeps a divisor above 0
 
 
 class KernelTables(NamedTuple):
@@ -30,83 +31,102 @@ class KernelTables(NamedTuple):
     intents: Ints  # (centres,): each one's intent, or NO_INTENT
     coefficients: Floats  # (centres, intents)
     choices: Floats | None = None  # (centres, options): the coefficients for what commands imply of tools' arguments
-    negation_features: Ints | None = None  # the tables of `negation.py`, in a model that was taught negation by them
+    negation_features: Ints | None = None  # the tables of `negation.py`, in a model that has a detector of negation
     negation_weights: Floats | None = None
 
 
 class IntentKernel:
+    """Its methods take texts as their n-grams and, in a model with an encoder, their summaries, (texts, 2, width)."""
+
     def __init__(self, tables: KernelTables, constants: Constants) -> None:
-        self.tables, self._constants, self._has_encoder = tables, constants, bool(tables.origin.size)
+        self.tables = tables
+        self._constants = constants
+        self._has_encoder = bool(tables.origin.size)
         self._centres = Ngrams(tables.buckets, tables.sizes)
         self._index = NgramIndex(self._centres, tables.rarity, constants.block_shares)
-        self._directions = self._direction(tables.summaries).T
+        self._centre_directions = self._directions(tables.summaries).T
         self.negation: NegationDetector | None = None
         if tables.negation_features is not None and tables.negation_weights is not None:
             self.negation = NegationDetector(NegationTables(tables.negation_features, tables.negation_weights))
 
     def __call__(self, texts: Ngrams, summaries: Floats | None) -> Floats:
-        """Logits, (sentences, intents), beside a logit of 0 for "none of these"."""
+        """Logits, (texts, intents), beside a logit of 0 for "none of these"."""
         weights = self._index.weights(texts)
-        return self.link(self.similarities(texts, summaries, weights) @ self.tables.coefficients, texts, weights)
+        outputs = self.similarities(texts, summaries, weights) @ self.tables.coefficients
+        return self.link(outputs, texts, weights)
 
     def similarities(self, texts: Ngrams, summaries: Floats | None, weights: Floats | None = None) -> Floats:
-        """(sentences, centres)"""
+        """(texts, centres). `weights` are the n-grams', if the caller has them already."""
         cosines = self._index.cosines(texts, self._index.weights(texts) if weights is None else weights)
         if summaries is None or not self._has_encoder:
-            return self._bent(cosines)
-        return (
-            self._bent(self._direction(summaries) @ self._directions) + self._constants.ngrams_beside_encoder * cosines
-        )
+            return self._radial(cosines)
+        return self._encoder_similarities(summaries) + self._constants.ngrams_beside_encoder * cosines
 
-    def choose(self, texts: Ngrams, summaries: Floats | None) -> Floats:
-        """Logits, (sentences, options)."""
+    def choice_logits(self, texts: Ngrams, summaries: Floats | None) -> Floats:
+        """(texts, options): for what commands imply of their tools' arguments."""
         assert self.tables.choices is not None
-        return np.asarray(self._constants.choice_steepness * self.likeness(texts, summaries) @ self.tables.choices)
+        similarities = self.choice_similarities(texts, summaries)
+        return np.asarray(self._constants.choice_steepness * similarities @ self.tables.choices)
 
-    def likeness(self, texts: Ngrams, summaries: Floats | None) -> Floats:
-        """For choices, n-grams count as much as an encoder, which hardly tells `on` from `off`."""
+    def choice_similarities(self, texts: Ngrams, summaries: Floats | None) -> Floats:
+        """(texts, centres). Here n-grams count as much as an encoder, which hardly tells `on` from `off`."""
         cosines = self._index.cosines(texts, self._index.weights(texts))
         if summaries is None or not self._has_encoder:
             return cosines
-        return np.asarray(cosines + self._bent(self._direction(summaries) @ self._directions)) / 2
+        return np.asarray(cosines + self._encoder_similarities(summaries)) / 2
 
-    def link(self, outputs: Floats, texts: Ngrams, weights: Floats | None = None, own: Ints | None = None) -> Floats:
-        """From outputs to logits. Texts that are centres of their `own` intents get no credit for their own n-grams."""
-        knee, steepness, none = self._constants.link_with_encoder if self._has_encoder else self._constants.link
-        logits: Floats = steepness * (np.arcsinh(outputs / knee) - math.asinh(none / knee))
-        gain, usual = self._constants.coverage
+    def link(
+        self, outputs: Floats, texts: Ngrams, weights: Floats | None = None, centre_intents: Ints | None = None
+    ) -> Floats:
+        """From the regression's outputs to logits. `centre_intents` is for texts that are centres themselves."""
+        knee, steepness, none_output = self._constants.link_with_encoder if self._has_encoder else self._constants.link
+        logits: Floats = steepness * (np.arcsinh(outputs / knee) - math.asinh(none_output / knee))
+        gain, usual_coverage = self._constants.coverage
         if not gain:
             return logits
-        # A near miss shares its frame with an intent, and has words that none of the intent's sentences has.
-        rows, counts = self._intents_by_bucket
-        counts = counts.take(rows.take(texts.buckets), 0)
-        weights = self._index.weights(texts) if weights is None else weights
-        if own is not None:
-            counts[np.arange(len(counts)), own[texts.rows]] //= 2
-        squares, is_known, edges = weights * weights, counts > 0, [0, *accumulate(texts.sizes.tolist())]
-        shares = np.array([squares[start:end].dot(is_known[start:end]) for start, end in pairwise(edges)])
-        return logits + gain * (shares.reshape(logits.shape) - usual)
+        coverage = self._coverage(texts, self._index.weights(texts) if weights is None else weights, centre_intents)
+        return logits + gain * (coverage.reshape(logits.shape) - usual_coverage)
 
     def has_word(self, word: Ngrams, intent: int) -> bool:
         """Whether the intent's centres have every character n-gram of a word, as they do if one has the word."""
-        rows, counts = self._intents_by_bucket
-        return bool(counts[rows[word.buckets[word.buckets < BLOCK]], intent].all())
+        row_of_bucket, counts = self._centres_by_bucket
+        character_buckets = word.buckets[word.buckets < BLOCK]
+        return bool(counts[row_of_bucket[character_buckets], intent].all())
+
+    def _coverage(self, texts: Ngrams, weights: Floats, centre_intents: Ints | None) -> Floats:
+        """(texts, intents): the weighted share of a text's n-grams that an intent's centres have.
+
+        It tells a near miss, which shares its frame with an intent, but has words that none of its sentences has.
+        """
+        row_of_bucket, counts = self._centres_by_bucket
+        counts = counts.take(row_of_bucket.take(texts.buckets), 0)  # (the texts' n-grams, intents)
+        if centre_intents is not None:  # a centre gets no credit for n-grams that only it has: 1 becomes 0
+            counts[np.arange(len(counts)), centre_intents[texts.rows]] //= 2
+        is_known = counts > 0
+        squares = weights * weights  # those of one text sum to 1
+        edges = [0, *accumulate(texts.sizes.tolist())]
+        return np.array([squares[start:end].dot(is_known[start:end]) for start, end in pairwise(edges)])
 
     @cached_property
-    def _intents_by_bucket(self) -> tuple[Ints, np.ndarray]:
-        """Each bucket's row, and in each row, whether none, one or more of an intent's centres have the bucket."""
-        is_used = np.bincount(self.tables.buckets, minlength=2 * BLOCK) > 0
-        rows, num_intents = is_used.cumsum() * is_used, self.tables.coefficients.shape[1]
+    def _centres_by_bucket(self) -> tuple[Ints, np.ndarray]:
+        """Each bucket's row in a table, and the table: whether 0, 1 or more of an intent's centres have it."""
+        is_used = np.bincount(self.tables.buckets, minlength=NUM_BUCKETS) > 0
+        row_of_bucket = np.where(is_used, is_used.cumsum(), 0)  # row 0 is for the unused buckets
+        num_intents = self.tables.coefficients.shape[1]
         counts = np.zeros((1 + is_used.sum(), num_intents + 1), np.uint16)  # the last column is NO_INTENT's
-        np.add.at(counts, (rows[self.tables.buckets], self.tables.intents[self._centres.rows]), 1)
-        return rows, np.minimum(counts[:, :-1], 2).astype(np.uint8)
+        np.add.at(counts, (row_of_bucket[self.tables.buckets], self.tables.intents[self._centres.rows]), 1)
+        return row_of_bucket, np.minimum(counts[:, :-1], 2).astype(np.uint8)
 
-    def _direction(self, summaries: Floats) -> Floats:
+    def _encoder_similarities(self, summaries: Floats) -> Floats:
+        return self._radial(self._directions(summaries) @ self._centre_directions)
+
+    def _directions(self, summaries: Floats) -> Floats:
+        """Unit vectors, (texts, 2 x width), in which each of the two layers has its share."""
         centred = summaries - self.tables.origin
-        units = centred / np.maximum(np.linalg.norm(centred, axis=-1, keepdims=True), 1e-12)
-        shares = np.sqrt(self._constants.layer_shares, dtype=np.float32)[:, None]
-        return np.asarray(units * shares).reshape(len(units), self.tables.origin.size)
+        units = centred / np.maximum(np.linalg.norm(centred, axis=-1, keepdims=True), _TINY)
+        scales = np.sqrt(self._constants.layer_shares, dtype=np.float32)[:, None]
+        return np.asarray(units * scales).reshape(len(units), self.tables.origin.size)
 
-    def _bent(self, cosines: Floats) -> Floats:
-        """A radial kernel on unit vectors, moved to be 0 at 0 and 1 at 1."""
+    def _radial(self, cosines: Floats) -> Floats:
+        """A Gaussian kernel on unit vectors, rescaled to be 0 at a cosine of 0, and 1 at 1."""
         return np.asarray((np.exp(self._constants.bend * cosines) - 1) / math.expm1(self._constants.bend))

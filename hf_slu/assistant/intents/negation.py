@@ -39,7 +39,7 @@ class NegationDetector:
         if not features:
             return 0.0
         logit = BIAS + sum(self.weights.get(feature, 0.0) for feature in features)
-        return 0.5 + math.tanh(logit / 2) / 2
+        return 0.5 + math.tanh(logit / 2) / 2  # the sigmoid, in a form that cannot overflow
 
     def _is_negator(self, word: str) -> bool:
         return negator_feature(word) in self.weights
@@ -54,7 +54,7 @@ def negation_features(words: Sequence[str], intent: str, is_negator: Callable[[s
             for context in _contexts(padded, position):
                 features.add(_hash(*context))
                 features.add(_hash("intent", intent, *context))
-            features.update(_hash("intent", intent, "scope", word) for word in _scope(padded, position))
+            features.update(_hash("intent", intent, "scope", later) for later in _scope(padded, position))
     return features
 
 

@@ -123,7 +123,7 @@ class BatchIntents:
         ngrams = Ngrams.of([self._words.spelled([text.read_words[position] for position in outside_slots])])
         sums = self._output.state_sums
         summaries = None if sums is None else summary(sums, span.row, outside_slots, is_alone=False)[None]
-        return np.asarray(self._kernel.choose(ngrams, summaries)[0])
+        return np.asarray(self._kernel.choice_logits(ngrams, summaries)[0])
 
     def is_word_of(self, intent: str, word: str) -> bool:
         """Whether the intent's examples have the word."""
