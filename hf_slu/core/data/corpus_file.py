@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 from hf_slu.core.data.utterance import Slot, Utterance
 from hf_slu.core.text.labels import Span, tags_of
@@ -110,7 +110,7 @@ class CorpusFile:
 
     # Problems and notes
 
-    def at(self, line: int) -> "CorpusFile":
+    def at(self, line: int) -> Self:
         """Move to a line. Inside `with file.at(line):`, an `InvalidUtteranceError` is kept as a problem."""
         self.line = line
         return self
