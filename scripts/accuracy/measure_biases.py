@@ -49,9 +49,10 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
         hf_slu.train(output_dir=folder, seed=run.seed, max_steps=2 if experiments.options.quick else None, **flags)
     model, tokenizer = open_model(str(folder))
     options = {"schema": lists_of(experiments.corpus("snips")["train"])} if run.system == "lists-at-the-call" else {}
-    own, scores = dict(model.config.constants), {}
+    defaults = dict(model.config.constants)
+    scores = {}
     for name, changed in {"all": {}, **SETTINGS[run.system, run.corpus]}.items():
-        model.config.constants = {**own, **changed}
+        model.config.constants = {**defaults, **changed}
         scores[name] = hf_slu.evaluate_model(model.tagger(tokenizer), rows, **options)["slot_f1"]
     return {"gains": {name: scores["all"] - score for name, score in scores.items()}, "slot_f1": scores["all"]}
 

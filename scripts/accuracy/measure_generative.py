@@ -33,34 +33,43 @@ from hf_slu.assistant.data.tools.tool_file import read_tools
 from hf_slu.assistant.evaluation.actions import NOTHING, Action, Actions, action_scores, actions_text, call_actions
 from hf_slu.core.data.utterance import Utterance
 
-SEQ2SEQ_RATE, CAUSAL_RATE = 5e-4, 1e-4
-EPOCHS, FEWEST_STEPS, BATCH_SIZE = 40, 600, 16
-_NAME, _KEY, _END = (
-    re.compile(r"[\s,]*([^\s(),]+)\s*\("),
-    re.compile(r"[\s,]*([^\s=(),]+)\s*=\s*"),
-    re.compile(r"\s*\)"),
-)
+SEQ2SEQ_RATE = 5e-4
+CAUSAL_RATE = 1e-4
+EPOCHS = 40
+FEWEST_STEPS = 600
+BATCH_SIZE = 16
+_ANSWERED_AT_ONCE = 128
+_NAME = re.compile(r"[\s,]*([^\s(),]+)\s*\(")
+_KEY = re.compile(r"[\s,]*([^\s=(),]+)\s*=\s*")
+_END = re.compile(r"\s*\)")
 
 
 def parsed(answer: str) -> list[Action] | None:
-    answer, at, calls = answer.strip(), 0, list[Action]()
-    while name := _NAME.match(answer, at):
-        at, arguments = name.end(), {}
-        while key := _KEY.match(answer, at):
+    """Return the calls that an answer writes, or None if it is not well formed."""
+    answer = answer.strip()
+    position = 0
+    calls = []
+    while name := _NAME.match(answer, position):
+        position = name.end()
+        arguments = {}
+        while key := _KEY.match(answer, position):
             try:
-                arguments[key[1]], at = json.JSONDecoder().raw_decode(answer, key.end())
+                arguments[key[1]], position = json.JSONDecoder().raw_decode(answer, key.end())
             except ValueError:
                 return None
-        if not (end := _END.match(answer, at)):
+        end = _END.match(answer, position)
+        if not end:
             return None
-        at, calls = end.end(), [*calls, Action(name[1], arguments)]
-    return calls if (calls and at == len(answer)) or answer == NOTHING else None
+        position = end.end()
+        calls.append(Action(name[1], arguments))
+    return calls if (calls and position == len(answer)) or answer == NOTHING else None
 
 
 def judged(row: Utterance, answer: str, tools: dict[str, Tool]) -> Actions:
     calls = parsed(answer)
-    made = [one._asdict() for one in ([Action("", {})] if calls is None else calls)]
-    return call_actions(row, {"calls": made}, tools)
+    if calls is None:
+        calls = [Action("", {})]  # which matches no gold call
+    return call_actions(row, {"calls": [call._asdict() for call in calls]}, tools)
 
 
 def target(row: Utterance) -> str:
@@ -71,11 +80,12 @@ class Writer:
     def __init__(self, name: str, now: str, train: list[Utterance]) -> None:
         self.is_seq2seq = transformers.AutoConfig.from_pretrained(name).is_encoder_decoder
         kind = transformers.AutoModelForSeq2SeqLM if self.is_seq2seq else transformers.AutoModelForCausalLM
-        self.model, self.now = kind.from_pretrained(name, dtype=torch.float32), now
+        self.model = kind.from_pretrained(name, dtype=torch.float32)
+        self.now = now
         self.tokenizer = tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        written = sorted(set("".join(map(target, train))))  # T5 has no braces
-        tokenizer.add_tokens([one for one in written if tokenizer.unk_token_id in self.target_ids(one)[:-1]])
+        characters = sorted(set("".join(map(target, train))))  # T5 has no braces
+        tokenizer.add_tokens([char for char in characters if tokenizer.unk_token_id in self.target_ids(char)[:-1]])
         if len(tokenizer) > self.model.get_input_embeddings().num_embeddings:
             self.model.resize_token_embeddings(len(tokenizer))
 
@@ -92,7 +102,7 @@ class Writer:
     def target_ids(self, text: str) -> list[int]:
         return [*self.tokenizer(text, add_special_tokens=False).input_ids, self.tokenizer.eos_token_id]
 
-    def decoded(self, ids: Any) -> str:
+    def decoded(self, ids: list[int] | torch.Tensor) -> str:
         return self.tokenizer.decode(ids, skip_special_tokens=True, clean_up_tokenization_spaces=False)
 
     def padded(self, rows: list[list[int]], value: int, side: str = "right") -> torch.Tensor:
@@ -108,12 +118,15 @@ class Writer:
         if not self.is_seq2seq:
             pairs = [(prompt + answer, [-100] * len(prompt) + answer) for prompt, answer in pairs]
         optimizer = torch.optim.AdamW(self.model.train().parameters(), rate, fused=True)
-        schedule, waiting = transformers.get_linear_schedule_with_warmup(optimizer, steps // 20, steps), list[Any]()
+        schedule = transformers.get_linear_schedule_with_warmup(optimizer, steps // 20, steps)
+        waiting: list[tuple[list[int], list[int]]] = []
         for _ in range(steps):
-            waiting += random.sample(pairs, len(pairs)) if len(waiting) < batch_size else []
-            (given, labels), waiting = zip(*waiting[:batch_size], strict=True), waiting[batch_size:]
+            if len(waiting) < batch_size:
+                waiting += random.sample(pairs, len(pairs))
+            input_ids, labels = zip(*waiting[:batch_size], strict=True)
+            del waiting[:batch_size]
             with torch.autocast(self.model.device.type, torch.bfloat16, bf16):
-                loss = self.model(**self.inputs(list(given)), labels=self.padded(list(labels), -100)).loss
+                loss = self.model(**self.inputs(list(input_ids)), labels=self.padded(list(labels), -100)).loss
             loss.backward()
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
             optimizer.step()
@@ -130,9 +143,11 @@ class Writer:
 
 def measure(folder: Path, rate: float | None, seed: int, flags: argparse.Namespace) -> dict[str, Any]:
     transformers.set_seed(seed)
-    tools, device = read_tools(folder / "tools.json"), "cuda" if torch.cuda.is_available() else "cpu"
+    tools = read_tools(folder / "tools.json")
+    device = "cuda" if torch.cuda.is_available() else "cpu"
     train, test = (read_split(str(folder / f"{name}.jsonl"), name, ReadOptions()) for name in ("train", flags.split))
-    test, writer = test[: flags.most_texts], Writer(flags.model, flags.now, train)
+    test = test[: flags.most_texts]
+    writer = Writer(flags.model, flags.now, train)
     rate = rate or (SEQ2SEQ_RATE if writer.is_seq2seq else CAUSAL_RATE)
     steps = flags.steps or max(FEWEST_STEPS, math.ceil(EPOCHS * len(train) / flags.batch_size))
     writer.model.to(device)
@@ -148,16 +163,21 @@ def measure(folder: Path, rate: float | None, seed: int, flags: argparse.Namespa
         save_model(writer.model, str(kept))
 
     most_tokens = flags.most_tokens or 2 * max(len(writer.target_ids(target(row))) for row in train)
-    answers = [one for at in range(0, len(test), 128) for one in writer.answers(test[at : at + 128], most_tokens)]
-    scores = action_scores([judged(row, one, tools) for row, one in zip(test, answers, strict=True)], "call")
+    answers = []
+    for start in range(0, len(test), _ANSWERED_AT_ONCE):
+        answers += writer.answers(test[start : start + _ANSWERED_AT_ONCE], most_tokens)
+    scores = action_scores([judged(row, answer, tools) for row, answer in zip(test, answers, strict=True)], "call")
 
-    threads, times, ours = torch.get_num_threads(), [], []
+    threads = torch.get_num_threads()
+    times = []
+    ours = []
     torch.set_num_threads(1)
     writer.model.cpu()
     nlu = hf_slu.load(flags.beside, now=flags.now) if flags.beside else None
     for row in [test[0], *random.Random(0).sample(test, min(flags.timed, len(test)))] if flags.timed else ():
         times.append(timeit(partial(writer.answers, [row], most_tokens), number=1))
-        ours += [timeit(partial(nlu, row.text), number=1)] if nlu else []
+        if nlu:
+            ours.append(timeit(partial(nlu, row.text), number=1))
     torch.set_num_threads(threads)
     return {
         "data": folder.name,
@@ -170,7 +190,7 @@ def measure(folder: Path, rate: float | None, seed: int, flags: argparse.Namespa
         "steps": steps,
         "batch_size": flags.batch_size,
         **{name: scores[name] for name in ("call_accuracy", "wrong_actions")},
-        "unparsed": fmean(parsed(one) is None for one in answers),
+        "unparsed": fmean(parsed(answer) is None for answer in answers),
         "writable": fmean(judged(row, writer.decoded(writer.target_ids(target(row))), tools).is_right for row in test),
         "training_device": torch.cuda.get_device_name() if device == "cuda" else device,
         "training_seconds": seconds,

@@ -18,6 +18,7 @@ import hf_slu
 from hf_slu.assistant.data.corpus import read_split
 from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.assistant.data.templates.filling import with_fillings
+from hf_slu.core.data.utterance import Utterance
 
 DEVICES = {
     **dict.fromkeys(("desk lamp", "porch light"), "light"),
@@ -44,8 +45,8 @@ def by_hassil(path: Path, texts: list[str]) -> list[Answer]:
     for text in texts:
         found = recognize_best(text, intents, lists, intent_context={"area": "office"}, best_slot_name="name")
         entities = found.entities_list if found else []
-        said = {(one.name, one.text.strip()) for one in entities if one.text_span and one.text.strip()}
-        fixed = {one.name: one.value for one in entities if not one.text_span and one.name != "area"}
+        said = {(slot.name, slot.text.strip()) for slot in entities if slot.text_span and slot.text.strip()}
+        fixed = {slot.name: slot.value for slot in entities if not slot.text_span and slot.name != "area"}
         answers.append(Answer(found.intent.name if found else None, said, fixed))
     return answers
 
@@ -53,7 +54,8 @@ def by_hassil(path: Path, texts: list[str]) -> list[Answer]:
 def by_model(path: Path, texts: list[str], recipe: str, **settings: Any) -> list[Answer]:
     with tempfile.TemporaryDirectory() as folder:
         schema = {name: {"values": list(values)} for name, values in {**PLACES, "name": DEVICES}.items()}
-        (schema_file := Path(folder, "house.json")).write_text(json.dumps(schema))
+        schema_file = Path(folder, "house.json")
+        schema_file.write_text(json.dumps(schema))
         hf_slu.train(recipe, train_file=str(path), schema=str(schema_file), output_dir=f"{folder}/model", **settings)
         results = hf_slu.load(f"{folder}/model")(texts, threshold="auto")
     # The model may also tag the word that shows a fixed slot, as `lights` shows `domain`.
@@ -61,12 +63,21 @@ def by_model(path: Path, texts: list[str], recipe: str, **settings: Any) -> list
     labels = {label for row in rows for _, label, _ in row.slot_texts()}
     return [
         Answer(
-            "#".join(call["name"] for call in one["calls"]) or None,
-            {(slot["label"], slot["text"]) for slot in one["slots"] if slot["label"] in labels},
-            one["calls"][0]["arguments"] if one["calls"] else {},
+            "#".join(call["name"] for call in result["calls"]) or None,
+            {(slot["label"], slot["text"]) for slot in result["slots"] if slot["label"] in labels},
+            result["calls"][0]["arguments"] if result["calls"] else {},
         )
-        for one in results
+        for result in results
     ]
+
+
+def verdict(row: Utterance, answer: Answer) -> str:
+    if row.intent is None:
+        return "other texts, left alone" if answer.intent is None else "other texts, acted on"
+    if answer.intent is None:
+        return "commands, no answer"
+    gold_slots = {(label, text) for text, label, _ in row.slot_texts()}
+    return "commands, right" if answer.intent == row.intent and answer.slots == gold_slots else "commands, wrong"
 
 
 def main() -> None:
@@ -78,23 +89,19 @@ def main() -> None:
     flags = parser.parse_args()
     epochs = {"num_train_epochs": flags.num_train_epochs} if flags.num_train_epochs else {}
     rows = read_split(str(Path(__file__).with_name("home_sentences.yml")), "test", ReadOptions())
-    texts = [one.text for one in rows]
+    texts = [row.text for row in rows]
     matched = by_hassil(flags.sentences, texts)
     learned = by_model(flags.sentences, texts, flags.recipe, seed=flags.seed, **epochs)
-    both = [one if one.intent else other for one, other in zip(matched, learned, strict=True)]
+    both = [match if match.intent else guess for match, guess in zip(matched, learned, strict=True)]
     for name, answers in (("hassil", matched), (flags.recipe, learned), ("hassil, then the model", both)):
-        counts: Counter[str] = Counter()
-        for row, (intent, slots, _) in zip(rows, answers, strict=True):
-            is_right = intent == row.intent and slots == {(label, text) for text, label, _ in row.slot_texts()}
-            if row.intent is None:
-                counts["other texts, left alone" if intent is None else "other texts, acted on"] += 1
-            else:
-                counts["commands, right" if is_right else "commands, wrong" if intent else "commands, no answer"] += 1
+        counts = Counter(map(verdict, rows, answers))
         print(f"{name}: {dict(sorted(counts.items()))}")
     alike = [
-        (one, other) for one, other in zip(matched, learned, strict=True) if one.arguments and one[:2] == other[:2]
+        (match, guess)
+        for match, guess in zip(matched, learned, strict=True)
+        if match.arguments and match.intent == guess.intent and match.slots == guess.slots
     ]
-    kept = sum(one.arguments.items() <= other.arguments.items() for one, other in alike)
+    kept = sum(match.arguments.items() <= guess.arguments.items() for match, guess in alike)
     print(f"Of {len(alike)} texts that both read alike and that have fixed slots, the model gives those in {kept}.")
 
 

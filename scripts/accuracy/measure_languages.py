@@ -36,26 +36,27 @@ def main() -> None:
         parser.error("--data_root must name the folder that holds languages/")
 
     def measure(run: Run, folder: Path) -> Record:
-        data, steps = options.data_root / "languages" / f"xsid-{run.corpus}", 2 if options.quick else None
+        data = options.data_root / "languages" / f"xsid-{run.corpus}"
+        steps = 2 if options.quick else None
         flags = {"train_file": data / "train.jsonl", "language": run.corpus, "max_steps": steps, **run.flags}
         hf_slu.train(run.recipe, output_dir=folder, seed=run.seed, overwrite_output_dir=True, **flags)
         rows = hf_slu.load_corpus(data / f"{options.split}.jsonl")["train"]
         return {"scores": without_labels(hf_slu.evaluate_model(folder, rows))}
 
     experiments = Experiments(options)
-    systems = [(name, code, *own) for name, own in SYSTEMS.items() for code in options.languages]
-    experiments.run_all((Run(*system, seed) for seed in experiments.seeds for system in systems), measure)
-    columns = [(name, key) for name in SYSTEMS for key in ("intent_accuracy", "slot_f1")]
-    rows = (
-        [
-            code,
-            *(
-                mean_and_spread(values(experiments.records(name, code), "scores", key), digits=1)
-                for name, key in columns
-            ),
-        ]
-        for code in options.languages
-    )
+    runs = [
+        Run(system, language, recipe, flags, seed)
+        for seed in experiments.seeds
+        for system, (recipe, flags) in SYSTEMS.items()
+        for language in options.languages
+    ]
+    experiments.run_all(runs, measure)
+
+    columns = [(system, key) for system in SYSTEMS for key in ("intent_accuracy", "slot_f1")]
+    rows = []
+    for language in options.languages:
+        scores = [values(experiments.records(system, language), "scores", key) for system, key in columns]
+        rows.append([language, *(mean_and_spread(by_seed, digits=1) for by_seed in scores)])
     write_tables(experiments.folder, {"xSID": table(("", *(f"{name}: {key}" for name, key in columns)), rows)})
 
 

@@ -40,7 +40,9 @@ def runs(options: Namespace, seeds: range) -> Iterator[Run]:
     for corpus in options.corpora:
         yield from (Run("fast", corpus, "fast", {}, seed) for seed in seeds)
         yield Run("crfsuite", corpus, "")
-    flags = {"bf16": options.bf16, **({"encoder": options.encoder} if options.encoder else {})}
+    flags = {"bf16": options.bf16}
+    if options.encoder:
+        flags["encoder"] = options.encoder
     for seed in seeds[: options.encoder_seeds]:
         for system in ("accurate", "stock"):
             yield from (
@@ -54,13 +56,15 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
         return {**record, "encoder": trainer.record.base_model}
     corpus = experiments.corpus(run.corpus)
     if run.system == "stock":
-        ours = [one for one in experiments.records("accurate", Path(run.corpus).name) if one["seed"] == run.seed]
+        records = experiments.records("accurate", Path(run.corpus).name)
+        ours = [record for record in records if record["seed"] == run.seed]
         if not ours:
             raise SystemExit(f"The stock model takes its budget from `accurate` on {run.corpus}. Run that first.")
         encoder = run.flags.get("encoder", ours[0]["encoder"])
         settings = {**ours[0]["settings"], "bf16": run.flags["bf16"]}
         return {**train_stock(corpus, encoder, settings, folder), "encoder": encoder}
-    peer, test = CrfsuiteTagger(folder / "model.crfsuite").train(corpus["train"]), corpus["test"]
+    peer = CrfsuiteTagger(folder / "model.crfsuite").train(corpus["train"])
+    test = corpus["test"]
     scores = hf_slu.TaggingMetric().compute(predictions=list(map(peer.tag, test["tokens"])), references=tag_names(test))
     return {"test": without_labels(scores)}
 

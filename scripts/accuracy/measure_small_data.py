@@ -15,10 +15,12 @@ import subprocess
 import time
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import cycle, islice
 from statistics import mean
 from typing import Any
 
+from datasets import Dataset
 from peers.tf_idf import logistic_regression
 from support.experiments import (
     Experiments,
@@ -38,7 +40,8 @@ from hf_slu.core.data.dataset_rows import to_utterances
 from hf_slu.core.metrics.statistics import auroc
 from hf_slu.training.settings import RECIPES
 
-SETFIT_ENCODER, _MULTILINGUAL = "sentence-transformers/all-MiniLM-L6-v2", "paraphrase-multilingual-MiniLM-L12-v2"
+_MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
+SETFIT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SETFIT_WORKER = Path(__file__).parents[1] / "peers" / "setfit_worker.py"
 SYSTEMS: dict[str, tuple[str, dict[str, Any]]] = {
     "fast": ("fast", {}),
@@ -79,7 +82,8 @@ def records_of(path: Path) -> list[Record]:
     return list(map(json.loads, path.read_text(encoding="utf-8").splitlines())) if path.exists() else []
 
 
-def lists_of(*splits: Any) -> dict[str, Any]:
+def lists_of(*splits: Dataset) -> dict[str, object]:
+    """A schema that lists every text that each slot has in these splits."""
     found = defaultdict(set)
     for split in splits:
         for utterance in to_utterances(split):
@@ -89,28 +93,30 @@ def lists_of(*splits: Any) -> dict[str, Any]:
 
 
 def random_strings(count: int = 200) -> list[str]:
-    dice, alphabets = random.Random(7), (string.ascii_lowercase, string.ascii_letters + string.digits)
-    words = (
-        (dice.choices(alphabets[at % 2], k=dice.randint(3, 9)) for _ in range(dice.randint(1, 5)))
-        for at in range(count)
-    )
-    return [" ".join(map("".join, text)) for text in words]
+    rng = random.Random(7)
+    alphabets = (string.ascii_lowercase, string.ascii_letters + string.digits)
+    texts = []
+    for alphabet in islice(cycle(alphabets), count):
+        words = ["".join(rng.choices(alphabet, k=rng.randint(3, 9))) for _ in range(rng.randint(1, 5))]
+        texts.append(" ".join(words))
+    return texts
 
 
 def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
     options = experiments.options
     data = options.data_root / "small" / run.corpus
-    off_topic = [one["text"] for one in records_of(data / f"{options.split}-off-topic.jsonl")]
+    off_topic = [row["text"] for row in records_of(data / f"{options.split}-off-topic.jsonl")]
     if run.system in PEERS:
         return {"scores": measure_peer(run, data, off_topic, options)}
     rows = hf_slu.load_corpus(data / f"{options.split}.jsonl")["train"]
     known = experiments.corpus("snips")["train"] if run.system == "lists" else None
-    flags = {
-        **run.flags,
-        **({"schema": lists_of(known)} if known else {}),
-        **({"max_steps": 2} if options.quick else {}),
-    }
-    flags.update({"encoder": options.encoder} if options.encoder and run.recipe in ("few-shot", "small") else {})
+    flags = dict(run.flags)
+    if known:
+        flags["schema"] = lists_of(known)
+    if options.quick:
+        flags["max_steps"] = 2
+    if options.encoder and run.recipe in ("few-shot", "small"):
+        flags["encoder"] = options.encoder
     start = time.process_time()
     hf_slu.train(
         run.recipe,
@@ -122,29 +128,31 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
     )
     record: Record = {"training_cpu_seconds": time.process_time() - start}
     if run.system == "small":
-        export(str(folder), folder := folder.with_name(f"{folder.name}-export"), quantized=True)
-        record["export_megabytes"] = sum(one.stat().st_size for one in folder.rglob("*") if one.is_file()) / 1e6
+        exported = folder.with_name(f"{folder.name}-export")
+        export(str(folder), exported, quantized=True)
+        folder = exported
+        record["export_megabytes"] = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
     nlu = hf_slu.load(folder)
     scores = hf_slu.evaluate_model(nlu, rows, off_topic=off_topic)
-    if by_label := [one["f1"] for one in scores["labels"].values() if one["support"]]:
+    if by_label := [label["f1"] for label in scores["labels"].values() if label["support"]]:
         scores["macro_f1"] = mean(by_label)
     if "intent_accuracy" in scores:
         results = nlu(["", *random_strings()], threshold="auto")
         refused = [result["intent"]["label"] is None for result in results]
         scores.update(empty_text_refused=refused[0], random_strings_refused=mean(refused[1:]))
     if known:
-        scores["slot_f1_with_a_full_catalogue"] = hf_slu.evaluate_model(nlu, rows, schema=lists_of(known, rows))[
-            "slot_f1"
-        ]
+        with_catalogue = hf_slu.evaluate_model(nlu, rows, schema=lists_of(known, rows))
+        scores["slot_f1_with_a_full_catalogue"] = with_catalogue["slot_f1"]
     return {**record, "scores": without_labels(scores)}
 
 
 def measure_peer(run: Run, data: Path, off_topic: list[str], options: Namespace) -> Record:
-    train, test = records_of(data / "train.jsonl"), records_of(data / f"{options.split}.jsonl")
+    train = records_of(data / "train.jsonl")
+    test = records_of(data / f"{options.split}.jsonl")
     job = {
-        "texts": [one["text"] for one in train],
-        "intents": [one["intent"] for one in train],
-        "queries": [one["text"] for one in test] + off_topic,
+        "texts": [row["text"] for row in train],
+        "intents": [row["intent"] for row in train],
+        "queries": [row["text"] for row in test] + off_topic,
     }
     if run.system == "setfit":
         command = [options.setfit_python, SETFIT_WORKER, SETFIT_ENCODER]
@@ -153,22 +161,20 @@ def measure_peer(run: Run, data: Path, off_topic: list[str], options: Namespace)
     else:
         model = logistic_regression(job["texts"], job["intents"])
         answers = [(model.classes_[row.argmax()], float(row.max())) for row in model.predict_proba(job["queries"])]
-    scores = {"intent_accuracy": mean(one["intent"] == intent for one, (intent, _) in zip(test, answers, strict=False))}
-    confidences = [score for _, score in answers]
-    return {
-        **scores,
-        **({"off_topic": {"auroc": auroc(confidences[: len(test)], confidences[len(test) :])}} if off_topic else {}),
-    }
+    intents, confidences = zip(*answers, strict=True)  # of the test texts, and then of the off-topic ones
+    verdicts = [row["intent"] == intent for row, intent in zip(test, intents, strict=False)]
+    scores: Record = {"intent_accuracy": mean(verdicts)}
+    if off_topic:
+        scores["off_topic"] = {"auroc": auroc(confidences[: len(test)], confidences[len(test) :])}
+    return scores
 
 
 def report(experiments: Experiments) -> None:
     def row(title: str, systems: list[str], corpus: str | None, *keys: str) -> list[str]:
-        return [
-            title,
-            *(mean_and_spread(values(experiments.records(one, corpus), "scores", *keys), digits=1) for one in systems),
-        ]
+        scores = [values(experiments.records(system, corpus), "scores", *keys) for system in systems]
+        return [title, *(mean_and_spread(by_seed, digits=1) for by_seed in scores)]
 
-    def worst(title: str, choose: Any, scale: float, *keys: str) -> list[str]:
+    def worst(title: str, choose: Callable[[list[float]], float], scale: float, *keys: str) -> list[str]:
         found = (values(experiments.records(system), *keys) for system in SYSTEMS)
         return [title, *(f"{scale * choose(numbers):.3g}" if numbers else "" for numbers in found)]
 

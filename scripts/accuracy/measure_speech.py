@@ -29,7 +29,11 @@ STEPS = {
     "led": "and the recogniser led to the model's values",
     "chosen": "and a choice among its hypotheses",
 }
-_RATE, _FRAME, _TUNING_CLIPS, _NOISE_CLIPS, _TIMED_CLIPS = 16_000, 2048, 40, 20, 8
+_RATE = 16_000  # samples a second
+_FRAME = 2048  # samples
+_TUNING_CLIPS = 40
+_NOISE_CLIPS = 20
+_TIMED_CLIPS = 8
 
 
 class Orders:
@@ -69,7 +73,8 @@ def taggers_of(experiments: Experiments, orders: Orders) -> Iterator[Any]:
 
 def remember_last_output(module: Any) -> None:
     """Each clip is decoded twice, and most of the time goes to the part that the two share."""
-    forward, last = module.forward, {}
+    forward = module.forward
+    last = {}
 
     def remembering(*inputs: Any, **named: Any) -> Any:
         if (key := [*inputs, *named.values()][0].numpy().tobytes()) not in last:
@@ -85,27 +90,29 @@ def measure(orders: Orders, taggers: list[Any], run: Run, _: Path) -> Record:
     listener = Listener(taggers[0], run.flags["speech_model"], "cpu")
     if run.corpus == "noise":
         results = listener([orders.noise(_RATE * (2 + seed % 6), 1000 + seed) for seed in range(_NOISE_CLIPS)])
-        return {"refused": mean(not one["slots"] and one["intent"]["label"] is None for one in results)}
+        return {"refused": mean(not result["slots"] and result["intent"]["label"] is None for result in results)}
     model = listener.recogniser._model
     remember_last_output(model.get_encoder() if model.config.is_encoder_decoder else model)
-    hear, inputs = partial(listener.recogniser.hypotheses, respeller=taggers[0].respeller(None)), []
+    hear = partial(listener.recogniser.hypotheses, respeller=taggers[0].respeller(None))
+    inputs = []
     for name in orders.labels:
         clip = orders.clip(name, CONDITIONS[run.corpus])
         plain, led = (
             [{"text": text, "score": score} for text, score in hear(clip, is_biased=on)] for on in (False, True)
         )
-        inputs.append([plain[0]["text"] if plain else "", *({"hypotheses": one} for one in (plain, led[:1], led))])
+        inputs.append([plain[0]["text"] if plain else "", *({"hypotheses": heard} for heard in (plain, led[:1], led))])
 
-    def accepted(tagger: Any, given: tuple[Any, ...]) -> float:
-        found = ({slot["label"]: slot["value"] for slot in result["slots"]} for result in tagger(list(given)))
+    def accepted(tagger: Any, step_inputs: tuple[Any, ...]) -> float:
+        found = ({slot["label"]: slot["value"] for slot in result["slots"]} for result in tagger(list(step_inputs)))
         return mean(wanted.items() <= got.items() for wanted, got in zip(orders.labels.values(), found, strict=True))
 
     steps = zip(STEPS, zip(*inputs, strict=True), strict=True)
-    return {step: [accepted(tagger, given) for tagger in taggers] for step, given in steps}
+    return {step: [accepted(tagger, step_inputs) for tagger in taggers] for step, step_inputs in steps}
 
 
 def costs(orders: Orders, tagger: Any, speech_models: list[str]) -> str:
-    clips, rows = [orders.clip(name, 12) for name in list(orders.labels)[:_TIMED_CLIPS]], []
+    clips = [orders.clip(name, 12) for name in list(orders.labels)[:_TIMED_CLIPS]]
+    rows = []
     for name in speech_models:
         listener = Listener(tagger, name, "cpu")
         hear = partial(listener.recogniser.hypotheses, respeller=tagger.respeller(None), is_biased=False)
@@ -125,8 +132,10 @@ def main() -> None:
     options = parser.parse_args()
     if options.data_root is None:
         parser.error("--data_root must name the folder that holds coffee/")
-    experiments, orders = Experiments(options), Orders(options)
-    taggers, systems = list(taggers_of(experiments, orders)), [Path(name).name for name in options.speech_models]
+    experiments = Experiments(options)
+    orders = Orders(options)
+    taggers = list(taggers_of(experiments, orders))
+    systems = [Path(name).name for name in options.speech_models]
     runs = (
         Run(system, condition, "fast", {"speech_model": name})
         for system, name in zip(systems, options.speech_models, strict=True)
@@ -145,7 +154,7 @@ def main() -> None:
         )
         for system in systems
     }
-    sections["Noise alone"] = table(("", "Refused"), [(one, cell(one, "noise", "refused")) for one in systems])
+    sections["Noise alone"] = table(("", "Refused"), [(system, cell(system, "noise", "refused")) for system in systems])
     if options.time:
         sections[timing.machine()] = costs(orders, taggers[0], options.speech_models)
     write_tables(experiments.folder, sections)

@@ -63,8 +63,14 @@ def is_accepted(kind: str, value: Any, accepted: list[Any]) -> bool:
         later = date.fromisoformat(value["to"]) + timedelta(days=1)
         return value in accepted or value | {"to": later.isoformat()} in accepted
     if isinstance(value, int | float):
-        return any(abs(value - one) < 1e-6 for one in accepted)
+        return any(abs(value - number) < 1e-6 for number in accepted)
     return value in accepted
+
+
+def outcome_of(value: object, is_right: bool) -> str:
+    if is_right:
+        return "right"
+    return "none" if value is None else "wrong"
 
 
 def row(name: str, outcomes: Counter[str]) -> str:
@@ -89,7 +95,7 @@ def slot_outcomes(path: Path, language: str) -> Iterator[tuple[list[str], str, s
                 (alone, [f"`{slot['label']}`", f"every {kind}"]),
                 (in_sentence, [f"in sentences: {kind}"]),
             ):
-                outcome = "right" if value == expected(kind, slot["value"]) else "none" if value is None else "wrong"
+                outcome = outcome_of(value, is_right=value == expected(kind, slot["value"]))
                 yield rows, outcome, f"{rows[-1]}: {span!r} in {record['text']!r}: {value}, not {slot['value']}"
 
 
@@ -97,21 +103,26 @@ def phrase_outcomes(folder: Path, split: str) -> Iterator[tuple[list[str], str, 
     for path in sorted(folder.glob("*.jsonl")):
         language = path.stem
         for record in records(path):
-            text, kind = record["text"], "period" if record["kind"].endswith("range") else record["kind"]
+            text = record["text"]
+            kind = "period" if record["kind"].endswith("range") else record["kind"]
             if split != "all" and (split == "test") != (zlib.crc32(text.encode()) % 3 == 0):
                 continue
             value = read_value(text, kind, language=language, now=datetime.fromisoformat(record.get("now", str(NOW))))
-            outcome = "none" if value is None else "right" if is_accepted(kind, value, record["accepted"]) else "wrong"
+            outcome = outcome_of(value, is_right=value is not None and is_accepted(kind, value, record["accepted"]))
             group = GROUPS.get(kind, "Dates, times and durations")
             rows = [f"{language}: {group}", f"{language}: all"]
             if language_data(language):
-                rows += ["all eight: Numbers"] if group == "Numbers" else [f"other seven: {group}"] * (language != "en")
-                rows += ["all eight: all"]
+                if group == "Numbers":
+                    rows.append("all eight: Numbers")
+                elif language != "en":
+                    rows.append(f"other seven: {group}")
+                rows.append("all eight: all")
             yield rows, outcome, f"{language} {kind} {text!r}: {value}, not {record['accepted'][-1]}"
 
 
 def cost(export: Path, folder: Path, split: str, language: str) -> str:
-    nlu, languages = hf_slu.load(export), check_languages(language)
+    nlu = hf_slu.load(export)
+    languages = check_languages(language)
     calls = {"Candidates": lambda text: TypedText(text, languages).candidates(TYPES), "The export": nlu}
     seconds = dict.fromkeys(calls, 0.0)
     for name in ("train", split):
@@ -119,7 +130,8 @@ def cost(export: Path, folder: Path, split: str, language: str) -> str:
         for text, (title, call) in product(texts, calls.items()):
             start = process_time()
             call(text)
-            seconds[title] += (process_time() - start) * (name == split)
+            if name == split:
+                seconds[title] += process_time() - start
     times = ", ".join(f"{title.lower()} {1e3 * total / len(texts):.3f} ms" for title, total in seconds.items())
     return f"For a sentence: {times}; ratio {seconds['Candidates'] / seconds['The export']:.2f}."
 

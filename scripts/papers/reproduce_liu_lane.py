@@ -9,9 +9,9 @@ import re
 import statistics
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 import matplotlib.pyplot as plt
+from datasets import Dataset
 from peers.crfsuite_tagger import CrfsuiteTagger, tag_names
 from scipy.stats import ttest_ind
 from support.experiments import (
@@ -68,8 +68,8 @@ def runs(corpus: str, vectors: str, seeds: range) -> Iterator[Run]:
     paper = {"constrain_transitions": False, "use_intents": False}
     for system in WITH_LANGUAGE_MODEL:  # these hold out a tenth, to choose alpha on
         yield Run(f"tuning-{system}", corpus, "liu-lane-2015", {**paper, **headline[system]})
-    for systems, own_seeds in ((headline, seeds), (others, seeds[:1])):
-        for seed in own_seeds:
+    for systems, system_seeds in ((headline, seeds), (others, seeds[:1])):
+        for seed in system_seeds:
             for system, flags in systems.items():
                 yield Run(system, corpus, "liu-lane-2015", {**paper, "validation_fraction": 0, **flags}, seed)
     yield Run("crfsuite", corpus, "")
@@ -77,11 +77,20 @@ def runs(corpus: str, vectors: str, seeds: range) -> Iterator[Run]:
 
 def mixed_dates(sentences: list[list[str]]) -> int:
     """How many unbroken runs of date words hold both a departure and an arrival label."""
-    roles = ([(re.search(r"(depart|arrive)_date", tag) or [None])[0] for tag in tags] for tags in sentences)
-    return sum(len(set(run)) > 1 for sentence in roles for is_date, run in groupby(sentence, bool) if is_date)
+    num_mixed = 0
+    for tags in sentences:
+        for is_date, roles in groupby(map(_date_role, tags), bool):
+            if is_date and len(set(roles)) > 1:
+                num_mixed += 1
+    return num_mixed
 
 
-def score(predicted: list[list[str]], rows: Any) -> Record:
+def _date_role(tag: str) -> str | None:
+    match = re.search(r"(depart|arrive)_date", tag)
+    return match[1] if match else None
+
+
+def score(predicted: list[list[str]], rows: Dataset) -> Record:
     scores = hf_slu.TaggingMetric().compute(predictions=predicted, references=tag_names(rows))
     return {**without_labels(scores), "mixed_dates": mixed_dates(predicted)}
 
@@ -96,13 +105,12 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
             "gold_mixed_dates": mixed_dates(tag_names(test)),
         }
     trainer, record = experiments.train(run, folder)
-    tagger, config = (
-        pipeline("slot-filling", model=trainer.model, tokenizer=trainer.processing_class),
-        trainer.model.config,
-    )
+    tagger = pipeline("slot-filling", model=trainer.model, tokenizer=trainer.processing_class)
+    config = trainer.model.config
 
-    def on_test(**options: Any) -> Record:
-        return score([one["tags"] for one in tagger(list(test["tokens"]), is_split_into_words=True, **options)], test)
+    def on_test(**options: object) -> Record:
+        results = tagger(list(test["tokens"]), is_split_into_words=True, **options)
+        return score([result["tags"] for result in results], test)
 
     def on_validation(alpha: float) -> float:
         config.label_lm_weight = alpha
@@ -118,7 +126,8 @@ def measure(experiments: Experiments, run: Run, folder: Path) -> Record:
         # Both change decoding alone, so they need no training of their own.
         config.constrain_transitions = True
         record["constrained"] = on_test()
-        config.constrain_transitions, config.label_lm_weight = False, alpha
+        config.constrain_transitions = False
+        config.label_lm_weight = alpha
         record["language_model"] = {**on_test(), "alpha": alpha}
     return record
 
@@ -132,20 +141,18 @@ def report(experiments: Experiments) -> None:
         found = values(experiments.records(system), part)
         figures = [mean_and_spread(values(found, name)) for name in ("slot_f1", "slot_precision", "slot_recall")]
         rows.append([title, published, *figures, mean_and_spread(values(found, "mixed_dates"), 1, 1), len(found)])
-    claims = [
-        (
-            title,
-            f"{100 * (statistics.mean(a) - statistics.mean(b)):+.2f}",
-            f"{ttest_ind(a, b, equal_var=False).pvalue:.2f}",
-        )
-        for title, a, b in (
-            ("True labels against Elman", f1("true-labels"), f1("elman")),
-            ("P = 0.8 against Elman", f1("constant-0.8"), f1("elman")),
-            ("P = 0.8 against true labels", f1("constant-0.8"), f1("true-labels")),
-            ("Elman with the label model against Elman", f1("elman", "language_model"), f1("elman")),
-        )
-        if min(len(a), len(b)) > 1
+    comparisons = [
+        ("True labels against Elman", f1("true-labels"), f1("elman")),
+        ("P = 0.8 against Elman", f1("constant-0.8"), f1("elman")),
+        ("P = 0.8 against true labels", f1("constant-0.8"), f1("true-labels")),
+        ("Elman with the label model against Elman", f1("elman", "language_model"), f1("elman")),
     ]
+    claims = []
+    for title, scores, baseline in comparisons:
+        if min(len(scores), len(baseline)) > 1:
+            gain = statistics.mean(scores) - statistics.mean(baseline)
+            p_value = ttest_ind(scores, baseline, equal_var=False).pvalue
+            claims.append((title, f"{100 * gain:+.2f}", f"{p_value:.2f}"))
     constant = {**{p: f1(f"constant-{p}") for p in (*CONSTANT, 0.8)}, 1.0: f1("true-labels")}
     beams = {width: values(experiments.records("constant-0.8"), "beams", str(width)) for width in WIDTHS}
     write_tables(
@@ -157,7 +164,11 @@ def report(experiments: Experiments) -> None:
             "Beam width": table(("Beams", *map(str, beams)), [("F1", *map(mean_and_spread, beams.values()))]),
         },
     )
+    plot(constant, beams, f1("elman"), experiments.folder / "sampling.png")
 
+
+def plot(constant: dict[float, list[float]], beams: dict[int, list[float]], elman: list[float], path: Path) -> None:
+    """Draw the F1 of each seed against P and against the beam width, beside the range of the Elman network."""
     figure, axes = plt.subplots(1, 2, figsize=(9, 3.2), sharey=True, layout="constrained")
     for axis, curve, label in zip(
         axes, (constant, beams), ("constant P (the paper's Figure 2)", "beam width, at P = 0.8"), strict=True
@@ -170,12 +181,12 @@ def report(experiments: Experiments) -> None:
             s=12,
             label="one seed",
         )
-        if elman := f1("elman"):
+        if elman:
             axis.axhspan(100 * min(elman), 100 * max(elman), color="0.88", zorder=0, label="Elman, range of seeds")
         axis.set(xlabel=label)
     axes[0].set(ylabel="test F1")
     axes[1].legend(fontsize=8)
-    figure.savefig(experiments.folder / "sampling.png", dpi=110)
+    figure.savefig(path, dpi=110)
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1]))  # for the scripts' shared modules
 
+import math
 from argparse import Namespace
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from itertools import chain, product
 from typing import Any
 
 import matplotlib.pyplot as plt
+from datasets import DatasetDict
 from peers.crfsuite_tagger import tag_names
 from support.experiments import (
     Experiments,
@@ -24,7 +26,7 @@ from support.experiments import (
     without_labels,
     write_tables,
 )
-from transformers import TrainerCallback, pipeline
+from transformers import TrainerCallback, TrainerState, pipeline
 
 import hf_slu
 
@@ -72,16 +74,17 @@ def runs(options: Namespace, seeds: range) -> Iterator[Run]:
 class TrainingAccuracy(TrainerCallback):
     """The paper plots training accuracy too. It is taken on 500 training sentences after each epoch."""
 
-    def on_epoch_end(self, args: Any, state: Any, control: Any, **parts: Any) -> None:
+    def on_epoch_end(self, args: object, state: TrainerState, control: object, **parts: Any) -> None:
         tagger = pipeline("semantic-tagging", model=parts["model"], tokenizer=parts["processing_class"])
         rows = parts["train_dataloader"].dataset
-        sample = [rows[index] for index in range(0, len(rows), -(-len(rows) // 500))]
+        stride = math.ceil(len(rows) / 500)
+        sample = [rows[index] for index in range(0, len(rows), stride)]
         state.log_history.append(
             {"train_accuracy": hf_slu.evaluate_model(tagger, sample)["tag_accuracy"], "step": state.global_step}
         )
 
 
-def most_frequent_tag(corpus: Any) -> Record:
+def most_frequent_tag(corpus: DatasetDict) -> Record:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for word, tag in zip(chain(*corpus["train"]["tokens"]), chain(*tag_names(corpus["train"])), strict=True):
         counts[word][tag] += 1
@@ -146,6 +149,10 @@ def report(experiments: Experiments, options: Namespace) -> None:
             ),
         },
     )
+
+
+def plot(experiments: Experiments) -> None:
+    """Draw the loss and the accuracy of each epoch, for the first seed."""
     plots = {
         "curves": ["experiment-6", "experiment-7"],
         "sweep": list(SWEEP),
@@ -182,6 +189,7 @@ def main() -> None:
     experiments = Experiments(options)
     experiments.run_all(runs(options, experiments.seeds), lambda run, folder: measure(experiments, run, folder))
     report(experiments, options)
+    plot(experiments)
 
 
 if __name__ == "__main__":

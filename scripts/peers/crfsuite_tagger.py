@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pycrfsuite
+from datasets import Dataset
 
 
 class CrfsuiteTagger:
     """Words within `reach` and the two nearest bigrams; with `spelling`, also affixes and word shape."""
 
     def __init__(self, path: Path, reach: int = 2, spelling: bool = True) -> None:
-        self.path, self.reach, self.spelling = path, reach, spelling
+        self.path = path
+        self.reach = reach
+        self.spelling = spelling
 
-    def train(self, rows: Any, iterations: int = 60) -> "CrfsuiteTagger":
+    def train(self, rows: Dataset, iterations: int = 60) -> "CrfsuiteTagger":
         trainer = pycrfsuite.Trainer(params={"c1": 0.05, "c2": 0.01, "max_iterations": iterations}, verbose=False)
         for words, tags in zip(rows["tokens"], tag_names(rows), strict=True):
             trainer.append(self._features(words), tags)
@@ -33,21 +35,18 @@ class CrfsuiteTagger:
     def _features(self, words: Sequence[str]) -> list[list[str]]:
         padded = ["<s>"] * self.reach + [word.lower() for word in words] + ["</s>"] * self.reach
         features = []
-        for at, word in enumerate(words):
-            window = padded[at : at + 2 * self.reach + 1]
-            before, own, after = window[self.reach - 1 : self.reach + 2]
-            found = [
-                "bias",
-                f"b={before} {own}",
-                f"a={own} {after}",
-                *(f"{place}={one}" for place, one in enumerate(window)),
-            ]
+        for index, word in enumerate(words):
+            window = padded[index : index + 2 * self.reach + 1]
+            before, lowered, after = window[self.reach - 1 : self.reach + 2]
+            of_word = ["bias", f"b={before} {lowered}", f"a={lowered} {after}"]
+            of_word += [f"{place}={neighbour}" for place, neighbour in enumerate(window)]
             if self.spelling:
-                found += [f"p={own[:3]}", f"s={own[-3:]}", f"e={own[-2:]}", f"shape={word.istitle()}{word.isdigit()}"]
-            features.append(found)
+                of_word += [f"p={lowered[:3]}", f"s={lowered[-3:]}", f"e={lowered[-2:]}"]
+                of_word.append(f"shape={word.istitle()}{word.isdigit()}")
+            features.append(of_word)
         return features
 
 
-def tag_names(rows: Any) -> list[list[str]]:
+def tag_names(rows: Dataset) -> list[list[str]]:
     names = rows.features["tags"].feature.names
     return [[names[tag] for tag in tags] for tags in rows["tags"]]

@@ -21,7 +21,8 @@ def main() -> None:
         model = SetFitModel.from_pretrained(sys.argv[1], device=job.get("device"))
         limits = {"num_iterations": _PAIRS_FOR_EACH_SENTENCE, "max_steps": job.get("max_steps", -1)}
         Trainer(model, TrainingArguments(folder, save_strategy="no", report_to="none", **limits), rows).train()
-    classes, probabilities = model.model_head.classes_, model.predict_proba(job["queries"], as_numpy=True)
+    classes = model.model_head.classes_
+    probabilities = model.predict_proba(job["queries"], as_numpy=True)
     print(json.dumps([(str(classes[row.argmax()]), float(row.max())) for row in probabilities]), flush=True)
     for line in sys.stdin:
         print(len([model.predict_proba([text], show_progress_bar=False) for text in json.loads(line)]), flush=True)

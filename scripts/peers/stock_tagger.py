@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import torch
+from datasets import Dataset, DatasetDict
 from peers.crfsuite_tagger import tag_names
 from support.experiments import Record, without_labels
 from transformers import (
     AutoModelForTokenClassification,
     AutoTokenizer,
     DataCollatorForTokenClassification,
+    EvalPrediction,
     Trainer,
     TrainingArguments,
     set_seed,
@@ -34,7 +35,7 @@ def is_invalid(tags: Sequence[str]) -> bool:
     return any(tag.startswith("I-") and before[2:] != tag[2:] for before, tag in pairwise(["O", *tags]))
 
 
-def train_stock(corpus: Any, encoder: str, settings: Record, folder: Path) -> Record:
+def train_stock(corpus: DatasetDict, encoder: str, settings: Record, folder: Path) -> Record:
     set_seed(settings["seed"])
     names = corpus["train"].features["tags"].feature.names
     tokenizer = AutoTokenizer.from_pretrained(encoder, add_prefix_space=True)
@@ -46,7 +47,7 @@ def train_stock(corpus: Any, encoder: str, settings: Record, folder: Path) -> Re
         steps = pairwise([None, *inputs.word_ids()])
         return {**inputs, "labels": [-100 if word in (None, before) else row["tags"][word] for before, word in steps]}
 
-    def tags_of(output: Any) -> list[list[str]]:
+    def tags_of(output: EvalPrediction) -> list[list[str]]:
         return [
             [names[label] for label in labels[gold != -100]]
             for labels, gold in zip(output.predictions, output.label_ids, strict=True)
@@ -56,12 +57,12 @@ def train_stock(corpus: Any, encoder: str, settings: Record, folder: Path) -> Re
         scores = hf_slu.TaggingMetric().compute(predictions=predicted, references=tag_names(corpus[split]))
         return {**without_labels(scores), "invalid_sequences": sum(map(is_invalid, predicted))}
 
-    def selection(output: Any) -> Record:
+    def selection(output: EvalPrediction) -> Record:
         scores = score(tags_of(output), "validation")
         return {"score": scores.get("slot_f1", scores["tag_accuracy"])}
 
     class OrderedTrainer(Trainer):
-        def _get_eval_sampler(self, eval_dataset: Any) -> None:
+        def _get_eval_sampler(self, eval_dataset: Dataset) -> None:
             return None  # grouping by length would shuffle the predictions
 
     encoded = corpus.map(encode, remove_columns=corpus["train"].column_names, keep_in_memory=True)

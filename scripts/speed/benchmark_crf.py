@@ -43,8 +43,12 @@ print(time.perf_counter() - start)
 
 
 class Case:
+    """One batch, with our CRF and pytorch-crf's on the same weights."""
+
     def __init__(self, crf: hf_slu.CRF, emissions: Tensor, labels: Tensor) -> None:
-        self.crf, self.emissions, self.labels = crf, emissions.detach().requires_grad_(), labels
+        self.crf = crf
+        self.emissions = emissions.detach().requires_grad_()
+        self.labels = labels
         self.peer = torchcrf.CRF(crf.num_labels, batch_first=True).to(emissions.device)
         self.peer.load_state_dict(dict(crf.named_parameters()))
         self.mask = torch.ones_like(labels, dtype=torch.bool)
@@ -54,7 +58,10 @@ class Case:
         """Transitions as pytorch-crf initialises them, or normal with the given scale."""
         crf = hf_slu.CRF(shape[2], backend=options.backend)
         for weights in crf.parameters():
-            weights.data.uniform_(-0.1, 0.1) if scale is None else weights.data.normal_(std=scale)
+            if scale is None:
+                weights.data.uniform_(-0.1, 0.1)
+            else:
+                weights.data.normal_(std=scale)
         device = options.device
         return cls(crf.to(device), torch.randn(shape, device=device), torch.randint(shape[2], shape[:2], device=device))
 
@@ -101,7 +108,8 @@ class Case:
 def trained_case(options: argparse.Namespace) -> Case:
     """A trained model's constrained CRF, with its emissions on test sentences joined to the usual length."""
     tagger = pipeline("slot-filling", model=options.model, device=options.device)
-    crf, found = tagger.model.decoder.crf, []
+    crf = tagger.model.decoder.crf
+    found = []
     crf.backend = options.backend
     words = [word for tokens in hf_slu.load_corpus("atis", options.data_dir)["test"]["tokens"] for word in tokens]
     batch, length, _ = USUAL
@@ -144,7 +152,8 @@ def print_memory(options: argparse.Namespace) -> None:
 def limit_table(options: argparse.Namespace) -> str:
     """The loss needs three products of batch x length x labels^2. Rates are measured on large square matrices."""
     batch, length, labels = USUAL
-    square, case = torch.randn(768, 768), Case.random(USUAL, options)
+    square = torch.randn(768, 768)
+    case = Case.random(USUAL, options)
     products = {"torch.mm": lambda: square @ square}
     if torch.backends.mkldnn.is_available():
         products["oneDNN"] = lambda: torch.ops.mkldnn._linear_pointwise(square, square, None, "none", [], "")

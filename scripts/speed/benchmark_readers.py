@@ -18,7 +18,8 @@ from support.experiments import table, write_tables
 
 import hf_slu
 
-_WORDS, _TAGS = ["flight", "{}", "goes", "to", "new", "york"], ["O", "B-number", "O", "O", "B-city", "I-city"]
+_WORDS = ["flight", "{}", "goes", "to", "new", "york"]
+_TAGS = ["O", "B-number", "O", "O", "B-city", "I-city"]
 # A header, and the text of one utterance.
 FORMATS = {
     "conll": (
@@ -34,10 +35,12 @@ FORMATS = {
 def measure(path: Path, count: int) -> tuple[float, float, float]:
     """Seconds, their ratio to splitting every line, and the megabytes added."""
     timing.reset_peak()
-    before, start = timing.resident_megabytes(), time.perf_counter()
+    before = timing.resident_megabytes()
+    start = time.perf_counter()
     if len(hf_slu.load_corpus(path)["train"]) != count:
         raise AssertionError(f"{path} was misread.")
-    taken, memory = time.perf_counter() - start, timing.peak_megabytes() - before
+    taken = time.perf_counter() - start
+    memory = timing.peak_megabytes() - before
     (bare,) = timing.seconds(lambda: sum(len(line.split()) for line in path.read_text().splitlines()), rounds=1)
     return taken, taken / bare, memory
 
@@ -45,7 +48,8 @@ def measure(path: Path, count: int) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=Path("runs/readers"))
-    options, rows = parser.parse_args(), []
+    options = parser.parse_args()
+    rows = []
     hf_slu.load_corpus("demo")  # so that imports are not counted
     with tempfile.TemporaryDirectory() as folder:
         for name, (header, utterance) in FORMATS.items():
@@ -56,9 +60,8 @@ def main() -> None:
                     file.write(header)
                     file.writelines(utterance.replace("{}", str(number)) for number in range(count))
                 with ProcessPoolExecutor(1, get_context("fork")) as fresh:  # whose allocator has nothing to reuse
-                    rows[-1].append(
-                        "{:.1f} s ({:.0f}× a bare pass), {:.0f} MB".format(*fresh.submit(measure, path, count).result())
-                    )
+                    seconds, ratio, megabytes = fresh.submit(measure, path, count).result()
+                rows[-1].append(f"{seconds:.1f} s ({ratio:.0f}× a bare pass), {megabytes:.0f} MB")
     write_tables(
         options.output,
         {"Machine": timing.machine(), "Reading": table(("Format", "100,000 utterances", "1,000,000"), rows)},

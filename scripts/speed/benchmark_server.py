@@ -46,12 +46,15 @@ def served(model: str) -> Iterator[tuple[int, int]]:
 
 def load(port: int, texts: Iterable[str], clients: int) -> Load:
     """Each client waits for its answer before it asks again. A client library would cost more than the server."""
-    remaining, latencies, answers = iter(texts), [], {}
+    remaining = iter(texts)
+    latencies = []
+    answers = {}
 
     async def client() -> None:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         for text in remaining:
-            body, start = json.dumps({"inputs": text}).encode(), time.perf_counter()
+            body = json.dumps({"inputs": text}).encode()
+            start = time.perf_counter()
             writer.write(b"POST /tag HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body))
             head = await reader.readuntil(b"\r\n\r\n")
             answers[text] = await reader.readexactly(int(re.search(rb"content-length: (\d+)", head)[1]))
@@ -71,24 +74,29 @@ def load(port: int, texts: Iterable[str], clients: int) -> Load:
 def comparable(answer: bytes) -> tuple[Any, list[float]]:
     """An answer without its scores, and those."""
     result = json.loads(answer)
-    return result, [one.pop("score") for one in (result["intent"], *result["slots"]) if one]
+    return result, [part.pop("score") for part in (result["intent"], *result["slots"]) if part]
 
 
 def measure(model: str, texts: list[str], clients: int, requests: int) -> dict[str, str]:
     with served(model) as (port, process):
         load(port, texts[:100], clients)
         rounds = [[load(port, texts, count) for count in (1, clients)] for _ in range(3)]
-        alone, together = (sorted(loads, key=lambda one: one.rate)[1] for loads in zip(*rounds, strict=True))
-        pairs = [(comparable(alone.answers[text]), comparable(together.answers[text])) for text in texts]
-        gaps = [np.abs(np.subtract(one[1], other[1])).max(initial=0) for one, other in pairs if one[0] == other[0]]
-        stream, sizes = (f"{text} {number}" for number, text in enumerate(cycle(texts))), []  # no two alike
+        alone, together = (sorted(loads, key=lambda measured: measured.rate)[1] for loads in zip(*rounds, strict=True))
+        gaps = []  # between the scores of each text whose answers are otherwise the same
+        for text in texts:
+            answer, scores = comparable(alone.answers[text])
+            batched_answer, batched_scores = comparable(together.answers[text])
+            if answer == batched_answer:
+                gaps.append(np.abs(np.subtract(scores, batched_scores)).max(initial=0))
+        stream = (f"{text} {number}" for number, text in enumerate(cycle(texts)))  # no two alike
+        sizes = []
         for _ in range(_MARKS if requests else 0):
             load(port, islice(stream, requests // _MARKS), clients)
             sizes.append(f"{timing.resident_megabytes(process):.0f}")
 
-    def row(one: Load) -> list[str]:
-        rate = f"{one.rate:.0f} ({one.rate / alone.rate:.1f}×)"
-        return [rate, *(f"{1e3 * seconds:.1f}" for seconds in np.percentile(one.latencies, [50, 99]))]
+    def row(measured: Load) -> list[str]:
+        rate = f"{measured.rate:.0f} ({measured.rate / alone.rate:.1f}×)"
+        return [rate, *(f"{1e3 * seconds:.1f}" for seconds in np.percentile(measured.latencies, [50, 99]))]
 
     return {
         f"{Path(model).name}: rates": table(
@@ -108,7 +116,8 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("runs/server"))
     options = parser.parse_args()
     corpus = hf_slu.load_corpus(options.test_file or "demo")
-    texts, sections = list(corpus.get("test", corpus["train"])["text"]), {"Machine": timing.machine()}
+    texts = list(corpus.get("test", corpus["train"])["text"])
+    sections = {"Machine": timing.machine()}
     for model in options.models:
         sections |= measure(model, texts, options.clients, options.requests)
     write_tables(options.output, sections)

@@ -34,6 +34,7 @@ from hf_slu.assistant.data.read_options import ReadOptions
 
 _SYLLABLES = [consonant + vowel for consonant in "bcdfghjklmnprstvwz" for vowel in "aeiou"]
 _FULLY_TRAINED = ("fast", "small", "liu-lane-2015", "noravesh-2023")
+_A_FEW_STEPS = ("--max_steps", 3, "--intent_tuning_epochs", 0, "--slot_swap_probability", 0)
 _SENTENCES = 50  # in each turn
 _TAGGING = """
 import hf_slu, json, sys
@@ -49,7 +50,8 @@ class Exports:
     """Each is written anew in every run, by the command line of this checkout or of another."""
 
     def __init__(self, options: argparse.Namespace) -> None:
-        self.options, self.work = options, options.work.resolve()
+        self.options = options
+        self.work = options.work.resolve()
         self.work.mkdir(parents=True, exist_ok=True)
 
     def trained(self, name: str, *flags: object, code: Path | None = None) -> Path:
@@ -66,10 +68,19 @@ class Exports:
 
     def of_system(self, system: str) -> Path:
         recipe, flags = {**SYSTEMS, **CHART_SYSTEMS}[system]
-        given = [part for name, value in flags.items() for part in (f"--{name}", value)]
-        given += [] if system in _FULLY_TRAINED else ["--max_steps", 3, "--intent_tuning_epochs", 0]
-        given += [] if system in _FULLY_TRAINED else ["--slot_swap_probability", 0]
-        return self.trained(system, "--recipe", recipe, "--train_file", self.file(CHART_SET, "train"), *given)
+        arguments = ["--recipe", recipe, "--train_file", self.file(CHART_SET, "train")]
+        for name, value in flags.items():
+            arguments += [f"--{name}", value]
+        if system not in _FULLY_TRAINED:
+            arguments += _A_FEW_STEPS
+        return self.trained(system, *arguments)
+
+    def as_shipped(self, model: Path, recipe: str) -> Path:
+        """Only `small` is quantized."""
+        return self.of(model, "--quantize") if recipe == "small" else self.of(model)
+
+    def tuning_texts(self) -> list[str]:
+        return spread([row["text"] for row in records_of(self.file(CHART_SET, "tuning"))])
 
     def file(self, name: str, split: str) -> Path:
         return Path(self.options.data_root, "small", name, f"{split}.jsonl").resolve()
@@ -86,28 +97,29 @@ def spread(texts: list[str]) -> list[str]:
 def starts(folders: list[Path], text: str) -> list[tuple[float, float]]:
     """The seconds to a first answer and the peak megabytes of each export, run by its own code."""
     turns = [[timing.command_cost(sys.executable, folder, "tag", ".", text) for folder in folders] for _ in range(6)]
-    return [tuple(map(median, zip(*own, strict=True))) for own in zip(*turns[1:], strict=True)]
+    return [tuple(map(median, zip(*costs, strict=True))) for costs in zip(*turns[1:], strict=True)]
 
 
 def small(exports: Exports) -> tuple[Rows, dict[str, float]]:
     """With the milliseconds that each system takes for a sentence."""
-    options, train = exports.options, records_of(exports.file(CHART_SET, "train"))
-    texts = spread([one["text"] for one in records_of(exports.file(CHART_SET, "tuning"))])
+    options = exports.options
+    train = records_of(exports.file(CHART_SET, "train"))
+    texts = exports.tuning_texts()
     others = [
         (model.name, hf_slu.load(exports.of(model, "--quantize")), list(read_messages(str(file), ReadOptions())))
         for model, file in options.also
     ]
     systems = ["fast", "small", "few-shot", *(CHART_SYSTEMS if options.records else ())]
-    folders = {name: exports.of(exports.of_system(name), *["--quantize"] * (name == "small")) for name in systems}
+    folders = {name: exports.as_shipped(exports.of_system(name), name) for name in systems}
     sizes = megabytes(folders["small"])  # before Python leaves its compiled files there
     calls = {name: singly(hf_slu.load(folder), texts) for name, folder in folders.items()}
     bare = bare_encoder(exports.of_system("small"), exports.work)
 
-    def over_bare(nlu: Callable[[str], object], own: list[str]) -> str:
-        whole, alone = timing.seconds(singly(nlu, own), bare(own), budget=0, rounds=5 * options.rounds)
+    def over_bare(nlu: Callable[[str], object], sentences: list[str]) -> str:
+        whole, alone = timing.seconds(singly(nlu, sentences), bare(sentences), budget=0, rounds=5 * options.rounds)
         return f"{whole / alone:.2f}"
 
-    job = {"texts": [one["text"] for one in train], "intents": [one["intent"] for one in train]}
+    job = {"texts": [row["text"] for row in train], "intents": [row["intent"] for row in train]}
     if options.records:
         regression = logistic_regression(**job)
         calls["tf-idf"] = singly(lambda text: regression.predict_proba([text]), texts)
@@ -124,27 +136,30 @@ def small(exports: Exports) -> tuple[Rows, dict[str, float]]:
         ("Peak memory, MB", f"{memory:.0f}"),
         ("First answer, over a `fast` export's time", f"{first / fast_first:.2f}"),
     ]
-    for name, nlu, own in others:
-        rows.append((f"`{name}`: one sentence, over the bare encoder's time", over_bare(nlu, spread(own))))
+    for name, nlu, messages in others:
+        rows.append((f"`{name}`: one sentence, over the bare encoder's time", over_bare(nlu, spread(messages))))
     return rows, {name: 1e3 * seconds / len(texts) for name, seconds in times.items()}
 
 
 def multilingual(exports: Exports) -> Rows:
-    file, encoder = exports.file(CHART_SET, "train"), SYSTEMS["multilingual"][1]["encoder"]
-    flags = "--recipe", "small", "--encoder", encoder, "--language", "en,de,es", "--train_file", file, "--max_steps", 3
-    model = exports.trained("multilingual", *flags, "--intent_tuning_epochs", 0, "--slot_swap_probability", 0)
+    encoder = SYSTEMS["multilingual"][1]["encoder"]
+    flags = "--recipe", "small", "--encoder", encoder, "--language", "en,de,es"
+    model = exports.trained("multilingual", *flags, "--train_file", exports.file(CHART_SET, "train"), *_A_FEW_STEPS)
     folder = exports.of(model, "--quantize", "--trim_vocabulary")
-    size, (_, memory) = megabytes(folder), starts([folder], "Weck mich um sieben")[0]
+    size = megabytes(folder)
+    _, memory = starts([folder], "Weck mich um sieben")[0]
     return [("For en, de and es: the folder, MB", f"{size:.1f}"), ("Its peak memory, MB", f"{memory:.0f}")]
 
 
 def fast(exports: Exports) -> Rows:
-    data, rounds = exports.options.data_root.resolve() / "atis", exports.options.rounds
+    data = exports.options.data_root.resolve() / "atis"
     nlu = hf_slu.load(exports.of(exports.trained("atis", "--dataset", "atis", "--data_dir", data)))
-    corpus, peer = hf_slu.load_corpus("atis", data), CrfsuiteTagger(exports.work / "atis.crfsuite")
-    peer, texts = peer.open() if peer.path.exists() else peer.train(corpus["train"]), list(corpus["test"]["text"])
+    corpus = hf_slu.load_corpus("atis", data)
+    peer = CrfsuiteTagger(exports.work / "atis.crfsuite")
+    peer = peer.open() if peer.path.exists() else peer.train(corpus["train"])
+    texts = list(corpus["test"]["text"])
     calls = partial(nlu, texts), singly(nlu, texts), singly(lambda text: peer.tag(text.split()), texts)
-    listed, alone, theirs = timing.seconds(*calls, budget=4, rounds=rounds)
+    listed, alone, theirs = timing.seconds(*calls, budget=4, rounds=exports.options.rounds)
     return [
         ("`fast` on ATIS: a list, over CRFsuite's rate", f"{theirs / listed:.2f}"),
         ("One sentence, over CRFsuite's time", f"{alone / theirs:.1f}"),
@@ -153,11 +168,12 @@ def fast(exports: Exports) -> Rows:
 
 def commands(exports: Exports) -> Rows:
     """On the same plain texts, with one recipe."""
-    texts, rows = spread([one["text"] for one in records_of(exports.file(CHART_SET, "tuning"))]), []
+    texts = exports.tuning_texts()
+    rows = []
     for recipe in ("fast", "small"):
         flags = "--recipe", recipe, "--train_file", exports.file(CHART_SET, "train"), "--commands"
         models = exports.of_system(recipe), exports.trained(f"{recipe}-commands", *flags)
-        pair = [hf_slu.load(exports.of(one, *["--quantize"] * (recipe == "small"))) for one in models]
+        pair = [hf_slu.load(exports.as_shipped(model, recipe)) for model in models]
         without, within = timing.seconds(*(singly(nlu, texts) for nlu in pair), budget=2, rounds=exports.options.rounds)
         rows.append((f"`{recipe}` with `--commands`: one sentence, over its time without", f"{within / without:.2f}"))
     return rows
@@ -165,12 +181,14 @@ def commands(exports: Exports) -> Rows:
 
 def typed(exports: Exports) -> Rows:
     """Each text is tagged once, so that no cache holds it. The median leaves out what is loaded only once."""
-    (schema := exports.work / "types.json").write_text(json.dumps(SCHEMA))
-    flags, asks = ("--train_file", exports.file("nlupp-banking", "train"), "--schema", schema), []
+    schema = exports.work / "types.json"
+    schema.write_text(json.dumps(SCHEMA))
+    flags = "--train_file", exports.file("nlupp-banking", "train"), "--schema", schema
+    asks = []
     for name, code in (("typed", None), ("typed-release", exports.options.release)):
         folder = exports.of(exports.trained(name, *flags, code=code), code=code)
         asks.append(worker([sys.executable, "-c", _TAGGING], folder))
-    texts = [one["text"] for split in ("train", "tuning") for one in records_of(exports.file("nlupp-banking", split))]
+    texts = [row["text"] for split in ("train", "tuning") for row in records_of(exports.file("nlupp-banking", split))]
     ratios = []
     for at in range(0, len(texts), _SENTENCES):
         times = [timeit(partial(ask, texts[at : at + _SENTENCES]), number=1) for ask in asks]
@@ -185,8 +203,8 @@ def chart(times: dict[str, float], records: Path, path: Path) -> None:
     for panel, key, title in zip(panels, ("intent_accuracy", "slot_f1"), ("Intent accuracy", "Slot F1"), strict=True):
         points = {}
         for system, milliseconds in times.items():
-            found = (json.loads(one.read_text())["scores"] for one in records.glob(f"{system}.{CHART_SET}.*.json"))
-            if scores := [100 * one[key] for one in found if key in one]:
+            found = (json.loads(file.read_text())["scores"] for file in records.glob(f"{system}.{CHART_SET}.*.json"))
+            if scores := [100 * run[key] for run in found if key in run]:
                 points[system] = milliseconds, mean(scores)
         for system, (x, y) in points.items():
             is_crowded = any(0 < up - y < 2 and 1 / 3 < other / x < 3 for other, up in points.values())
@@ -200,9 +218,10 @@ def chart(times: dict[str, float], records: Path, path: Path) -> None:
 
 
 def made_up_names(count: int) -> list[str]:
-    dice, names = random.Random(0), set[str]()
+    rng = random.Random(0)
+    names: set[str] = set()
     while len(names) < count:
-        words = ("".join(dice.choices(_SYLLABLES, k=dice.randint(2, 4))) for _ in range(dice.randint(1, 3)))
+        words = ("".join(rng.choices(_SYLLABLES, k=rng.randint(2, 4))) for _ in range(rng.randint(1, 3)))
         names.add(" ".join(words).title())
     return sorted(names)
 
@@ -257,14 +276,19 @@ def main() -> None:
     parser.add_argument("--output", type=Path, default=Path("runs/small-models"))
     options = parser.parse_args()
     transformers.logging.disable_progress_bar()
-    exports, sections = Exports(options), {"Machine": timing.machine()}
+    exports = Exports(options)
+    sections = {"Machine": timing.machine()}
     options.output.mkdir(parents=True, exist_ok=True)
     if options.data_root:
         rows, times = small(exports) if "small" in options.only else ([], {})
-        for part in (multilingual, fast, commands, *[typed] * bool(options.release)):
-            rows += part(exports) if part.__name__ in options.only else []
+        parts = {"multilingual": multilingual, "fast": fast, "commands": commands}
+        if options.release:
+            parts["typed"] = typed
+        for name, part in parts.items():
+            if name in options.only:
+                rows += part(exports)
         sections["Exports"] = table(("`small`, quantized, unless it says otherwise", ""), rows)
-        sections["One sentence"] = table(("", "ms"), [(name, f"{own:.2f}") for name, own in times.items()])
+        sections["One sentence"] = table(("", "ms"), [(name, f"{taken:.2f}") for name, taken in times.items()])
         if times and options.records:
             chart(times, options.records, options.output / "accuracy-and-time.png")
     if "list" in options.only:

@@ -10,9 +10,9 @@ from hf_slu.assistant.exporting.encoder import traced
 from hf_slu.core.saving.opening import open_model
 
 
-def megabytes(*paths: Path) -> float:
-    files = (one for path in paths for one in (path, *path.rglob("*")) if one.is_file() and not one.is_symlink())
-    return sum(one.stat().st_size for one in files) / 1e6
+def megabytes(folder: Path) -> float:
+    files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
+    return sum(file.stat().st_size for file in files) / 1e6
 
 
 def worker(command: list[Any], folder: Path | None = None) -> Callable[[object], str]:
@@ -35,7 +35,8 @@ def bare_encoder(model: Path, scratch: Path) -> Callable[[list[str]], Callable[[
 
     network, tokenizer = open_model(str(model))
     network.encoder_words.layers = None  # the last layer alone
-    graph, options = traced(network), onnxruntime.SessionOptions()
+    graph = traced(network)
+    options = onnxruntime.SessionOptions()
     del graph.graph.value_info[:]  # the quantizer infers shapes of its own
     quantize_dynamic(graph, scratch / "bare.onnx")
     options.intra_op_num_threads = 1
@@ -43,7 +44,7 @@ def bare_encoder(model: Path, scratch: Path) -> Callable[[list[str]], Callable[[
 
     def on(texts: list[str]) -> Callable[[], object]:
         encoded = (tokenizer([text], return_tensors="np") for text in texts)
-        inputs = [{name: one[name] for name in ("input_ids", "attention_mask")} for one in encoded]
-        return lambda: [session.run(None, one) for one in inputs]
+        inputs = [{name: encoding[name] for name in ("input_ids", "attention_mask")} for encoding in encoded]
+        return lambda: [session.run(None, feed) for feed in inputs]
 
     return on

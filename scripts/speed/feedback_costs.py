@@ -10,7 +10,10 @@ from torch import Tensor
 import hf_slu
 from hf_slu.core.models.layers.decoder import LossOptions
 
-_SHAPE, _LABELS, _WORDS, _TRUE_LABEL_PROBABILITY = (32, 12), 127, 572, 0.8
+_SHAPE = (32, 12)  # sentences, words
+_LABELS = 127  # as in ATIS
+_WORDS = 572
+_TRUE_LABEL_PROBABILITY = 0.8
 
 
 def plain_step(model: Any, vectors: Tensor, t: int, hidden: Tensor, label: int) -> tuple[Tensor, Tensor]:
@@ -30,7 +33,9 @@ def padded_vectors(model: Any, words: Tensor) -> Tensor:
 def plain_loss(model: Any, batch: Tensor, labels: Tensor) -> Tensor:
     losses = []
     for words, gold in zip(batch, labels.tolist(), strict=True):
-        vectors, hidden, label = padded_vectors(model, words), torch.zeros(model.config.hidden_size), -1
+        vectors = padded_vectors(model, words)
+        hidden = torch.zeros(model.config.hidden_size)
+        label = -1  # the start of a sentence
         for t, true_label in enumerate(gold):
             hidden, scores = plain_step(model, vectors, t, hidden, label)
             losses.append(-scores[true_label])
@@ -40,7 +45,8 @@ def plain_loss(model: Any, batch: Tensor, labels: Tensor) -> Tensor:
 
 @torch.no_grad()
 def plain_beam(model: Any, words: Tensor, width: int) -> list[int]:
-    vectors, beams = padded_vectors(model, words), [(0.0, [-1], torch.zeros(model.config.hidden_size))]
+    vectors = padded_vectors(model, words)
+    beams = [(0.0, [-1], torch.zeros(model.config.hidden_size))]  # each a score, a path and a state
     for t in range(len(words)):
         grown = []
         for total, path, before in beams:
@@ -57,7 +63,8 @@ def plain_beam(model: Any, words: Tensor, width: int) -> list[int]:
 def feedback_table() -> str:
     config = hf_slu.LabelFeedbackRnnConfig(num_labels=_LABELS, vocab_size=_WORDS, dropout=0.0)
     model = hf_slu.LabelFeedbackRnnForTokenClassification(config)
-    batch, labels = torch.randint(_WORDS, _SHAPE), torch.randint(_LABELS, _SHAPE)
+    batch = torch.randint(_WORDS, _SHAPE)
+    labels = torch.randint(_LABELS, _SHAPE)
     if model.generate(batch[:1]).labels[0, 0].tolist() != plain_beam(model, batch[0], 8):
         raise AssertionError("The plain loop and the model disagree, so their times cannot be compared.")
     step, plain, greedy, beam, plain_search = timing.seconds(

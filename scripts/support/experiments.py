@@ -6,6 +6,7 @@ import shutil
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ _QUICK_SIZES = {"train": 160, "validation": 32, "test": 40}
 
 @dataclass(frozen=True)
 class Run:
+    """One system on one corpus with one seed. A peer that is no model of ours has an empty `recipe`."""
+
     system: str
     corpus: str
     recipe: str
@@ -36,6 +39,7 @@ class Run:
 
 
 def command_line(description: str | None, name: str) -> argparse.ArgumentParser:
+    """The flags that every script with records has. `name` names its default folder under `runs/`."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data_root", type=Path, help="A folder of corpora. Default: download them.")
     parser.add_argument("--records", type=Path, help=f"Where records, tables and plots go. Default: runs/{name}.")
@@ -53,13 +57,14 @@ class Experiments:
 
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
-        self.folder: Path = options.records or Path("runs", options.name + "-quick" * options.quick)
+        default_name = f"{options.name}-quick" if options.quick else options.name
+        self.folder: Path = options.records or Path("runs", default_name)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.seeds = range(1, 2 if options.quick else options.seeds + 1)
         datasets.disable_progress_bars()
         transformers.logging.disable_progress_bar()
 
-    def corpus(self, name: str) -> Any:
+    def corpus(self, name: str) -> datasets.DatasetDict:
         root = self.options.data_root
         if name == "demo" or Path(name).exists() or root is None:
             corpus = hf_slu.load_corpus(name)
@@ -74,27 +79,29 @@ class Experiments:
         return corpus
 
     def run_all(self, runs: Iterable[Run], measure: Callable[[Run, Path], Record]) -> None:
+        """Measure each run that has no record yet, and that no other process is at."""
         for run in runs:
             if self.options.only is not None and run.system not in self.options.only:
                 continue
-            path, folder = self.folder / f"{run.name}.json", self.options.models / self.folder.name / run.name
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with FileLock(f"{folder}.lock", blocking=False):
-                    if not path.exists():
-                        print(f"== {run.name}", flush=True)
-                        start = time.perf_counter()
-                        record = {**vars(run), "corpus": Path(run.corpus).name, **measure(run, folder)}
-                        record["seconds"] = round(time.perf_counter() - start)
-                        path.write_text(json.dumps(_rounded(record)) + "\n")
-                        for checkpoint in folder.glob("checkpoint-*"):
-                            shutil.rmtree(checkpoint)
-            except Timeout:
-                continue
+            record_path = self.folder / f"{run.name}.json"
+            model_folder = self.options.models / self.folder.name / run.name
+            model_folder.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(Timeout), FileLock(f"{model_folder}.lock", blocking=False):
+                if record_path.exists():
+                    continue
+                print(f"== {run.name}", flush=True)
+                start = time.perf_counter()
+                record = {**vars(run), "corpus": Path(run.corpus).name, **measure(run, model_folder)}
+                record["seconds"] = round(time.perf_counter() - start)
+                record_path.write_text(json.dumps(_rounded(record)) + "\n")
+                for checkpoint in model_folder.glob("checkpoint-*"):
+                    shutil.rmtree(checkpoint)
 
-    def train(self, run: Run, folder: Path, **more: Any) -> tuple[Any, Record]:
+    def train(self, run: Run, folder: Path, **more_flags: object) -> tuple["hf_slu.SluTrainer", Record]:
         """Train, from the last checkpoint if the run was cut short."""
-        flags = {**run.flags, **({"num_train_epochs": 1} if self.options.quick else {}), **more}
+        flags = {**run.flags, **more_flags}
+        if self.options.quick:
+            flags["num_train_epochs"] = 1
         if any(folder.glob("checkpoint-*")):
             flags["resume_from_checkpoint"] = True
         trainer = hf_slu.train(
@@ -124,10 +131,12 @@ def write_tables(folder: Path, sections: dict[str, str]) -> None:
 
 
 def without_labels(scores: Record) -> Record:
+    """Leave out the long tables of each label and intent."""
     return {name: value for name, value in scores.items() if name not in ("labels", "intents", "intent_confusions")}
 
 
 def values(records: Sequence[Record], *keys: str) -> list[float]:
+    """Follow a path of keys into each record that has it."""
     found: list[Any] = list(records)
     for key in keys:
         found = [item[key] for item in found if key in item]
@@ -147,7 +156,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
-def _rounded(value: Any) -> Any:
+def _rounded(value: object) -> object:
     if isinstance(value, dict):
         return {key: _rounded(item) for key, item in value.items()}
     if isinstance(value, list):

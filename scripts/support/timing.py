@@ -43,14 +43,17 @@ def resident_megabytes(process: int | str = "self") -> float:
 def command_cost(python: str | Path, folder: Path, *arguments: object) -> tuple[float, float]:
     """The seconds and the peak megabytes of `hf-slu ARGUMENTS`, run in that folder."""
     program = "from hf_slu.cli.main import main; main(); print(open('/proc/self/status').read())"
-    start, command = time.perf_counter(), [python, "-c", program, *map(str, arguments)]
+    command = [python, "-c", program, *map(str, arguments)]
+    start = time.perf_counter()
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
     return time.perf_counter() - start, _megabytes("VmHWM", done.stdout)
 
 
 def command(code: Path | None, *arguments: object) -> None:
     """`hf-slu ARGUMENTS`, from the package in the folder `code` if one is given."""
-    environment = {**os.environ, **({"PYTHONPATH": str(code.resolve())} if code else {})}
+    environment = dict(os.environ)
+    if code:
+        environment["PYTHONPATH"] = str(code.resolve())
     subprocess.run([sys.executable, "-P", "-m", "hf_slu", *map(str, arguments)], env=environment, check=True)
 
 
