@@ -73,6 +73,21 @@ def test_semtag_is_split_by_document_number_and_silver_leaves_out_gold_texts(hub
             assert found == {"train": [[word]], "validation": [["San Remo"]], "test": [["Tom"]]}
 
 
+def test_a_document_of_the_meaning_bank_is_one_utterance_and_a_short_row_is_named(tmp_path):
+    def sentence(text, *rows):
+        return f"# raw sent = {text}\n" + "".join(f"{word}\t_\t_\t{tag}\t_\t_\t_\n" for word, tag in rows) + "\n"
+
+    layers = "\t".join(["# tok:gold"] * 7)
+    document = f"# newdoc id = 1\n{layers}\n" + sentence("New York", ("New~York", "GPE")) + sentence("#", ("#", "NIL"))
+    write({f"{split}.conll": document.encode() * 2 for split in ("train", "dev", "test")}, tmp_path)
+    rows = load_corpus("pmb-en", tmp_path)["train"]
+    assert (len(rows), rows[0]["text"], rows[0]["tokens"]) == (2, "New York #", ["New York", "#"])
+    assert rows.features["tags"].feature.int2str(rows[0]["tags"]) == ["GPE", "NIL"]
+    (tmp_path / "dev.conll").write_text(document + "word\tCON\n")
+    with pytest.raises(ValueError, match=r"dev\.conll:9: expected 7 columns; got 2"):
+        load_corpus("pmb-en", tmp_path)
+
+
 def test_the_demo_corpus_is_seeded_and_its_test_split_has_new_words():
     corpus = load_corpus("demo")
     assert corpus["train"].to_dict() == load_corpus("demo")["train"].to_dict()
