@@ -72,7 +72,7 @@ class Argument:
 
 
 class Tool:
-    """`parameters` is as `data/tool_file.py` leaves it: no references, and no nulls."""
+    """`parameters` is as `data/tools/tool_file.py` leaves it: no references, and no nulls."""
 
     def __init__(
         self, name: str, description: str, parameters: Json, learned: Mapping[str, Json] | None = None
