@@ -27,6 +27,8 @@ EXTENSIONS = {
     **TAGGING_EXTENSIONS,
     "CodeCopier": "hf_slu.remote_code:PackageCopier",
     "CorpusReader": "hf_slu.assistant.data.corpus:AnyFormatReader",
+    "TrainerExtension": "hf_slu.assistant.training.callbacks:AssistantCallbacks",
+    "CollatorExtension": "hf_slu.assistant.training.batches:HintsAndCommands",
 }
 
 

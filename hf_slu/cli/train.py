@@ -5,7 +5,6 @@ import sys
 from argparse import SUPPRESS, Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any
 
 import datasets
 from transformers import HfArgumentParser
@@ -16,8 +15,13 @@ from hf_slu.cli.assessment_display import print_thresholds
 from hf_slu.cli.display import print_scores
 from hf_slu.cli.flags import Parser
 from hf_slu.core.metrics.provenance import VALIDATION_CAVEAT, figures
+from hf_slu.core.metrics.scores import Scores
+from hf_slu.training.flag_groups import flag_groups
+from hf_slu.training.recipe_files import DEFAULT_RECIPE, RECIPES, Flags
 from hf_slu.training.run import train
-from hf_slu.training.settings import RECIPES, SETTING_GROUPS
+
+# The flags that say where a model goes, and not what it learns.
+_DESTINATION_PREFIXES = ("output_", "overwrite_", "hub_", "push_", "resume_", "save_")
 
 
 def add_flags(parser: Parser) -> None:
@@ -26,8 +30,9 @@ def add_flags(parser: Parser) -> None:
 
 
 def add_training_flags(parser: Parser) -> None:
-    parser.add_argument("--recipe", help=f"A YAML file of flags, or one of: {', '.join(RECIPES)}. Default: fast.")
-    for title, group in zip(("data", "model", "training"), SETTING_GROUPS, strict=True):
+    recipes = ", ".join(RECIPES)
+    parser.add_argument("--recipe", help=f"A YAML file of flags, or one of: {recipes}. Default: {DEFAULT_RECIPE}.")
+    for title, group in flag_groups().items():
         section = parser.add_argument_group(title)
         for action in HfArgumentParser(group, add_help=False)._actions:
             if action.dest == "resume_from_checkpoint":
@@ -52,36 +57,36 @@ def run(flags: Namespace) -> None:
         trainer = train(**vars(flags))
     if not trainer.is_world_process_zero():
         return
-    folder, record = trainer.args.output_dir, trainer.record
-    for split, scores in record.believable_scores().items():
-        shown = figures(scores)
-        mode = f", scorer mode {scores['mode']}" if "tag_accuracy" in shown else ""
-        print(
-            f"{split} ({scores['utterances']:,} utterances{mode})" + f": {VALIDATION_CAVEAT}" * (split == "validation")
-        )
-        print_scores(scores, shown)
-        print_thresholds(scores)
-    if not record.believable_scores():
+    scores_by_split = trainer.record.believable_scores()
+    for split, scores in scores_by_split.items():
+        _print_split(split, scores)
+    if not scores_by_split:
         print("There is no test data, and too little to hold any out. For a score that you can trust:")
         print(f"  {_cross_validation_command(vars(flags))}")
-    if record.dataset == "demo":
+    if trainer.record.dataset == "demo":
         print("The demo corpus is synthetic: these scores say nothing about real data.")
-    print(
-        f"\nThe model is in {folder}"
-        + (f", and on the Hub as {trainer.hub_model_id}." if trainer.hub_model_id else ".")
-    )
+
+    folder = trainer.args.output_dir
+    on_hub = f", and on the Hub as {trainer.hub_model_id}" if trainer.hub_model_id else ""
+    print(f"\nThe model is in {folder}{on_hub}.")
     print(f'  hf-slu tag {shlex.quote(folder)} "a sentence of your own"')
     print(f"  import hf_slu; nlu = hf_slu.load({folder!r})")
 
 
-def _cross_validation_command(given: dict[str, Any]) -> str:
-    """With the flags that shape the model, less those that say where it goes."""
-    kept = {
-        name: value
-        for name, value in given.items()
-        if value is not None and not name.startswith(("output_", "overwrite_", "hub_", "push_", "resume_", "save_"))
-    }
-    words = (
-        word for name, value in kept.items() for word in (f"--{name}", *(value if isinstance(value, list) else [value]))
-    )
-    return shlex.join(["hf-slu", "evaluate", "--cross_validate", "5", *map(str, words)])
+def _print_split(split: str, scores: Scores) -> None:
+    shown = figures(scores)
+    mode = f", scorer mode {scores['mode']}" if "tag_accuracy" in shown else ""
+    caveat = f": {VALIDATION_CAVEAT}" if split == "validation" else ""
+    print(f"{split} ({scores['utterances']:,} utterances{mode}){caveat}")
+    print_scores(scores, shown)
+    print_thresholds(scores)
+
+
+def _cross_validation_command(flags: Flags) -> str:
+    """The command that scores a model that is trained with these flags."""
+    words = ["hf-slu", "evaluate", "--cross_validate", "5"]
+    for name, value in flags.items():
+        if value is not None and not name.startswith(_DESTINATION_PREFIXES):
+            values = value if isinstance(value, list) else [value]
+            words += [f"--{name}", *map(str, values)]
+    return shlex.join(words)

@@ -1,1 +1,1 @@
-"""Training: settings and recipes, the Trainer subclass, and what a run leaves behind."""
+"""A whole training run: its settings and recipes, its stages, and cross-validation. Start at `run.py`."""

@@ -3,99 +3,129 @@
 import logging
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from statistics import median
-from typing import Any
 
 from transformers.trainer_utils import SaveStrategy
 
 from hf_slu.assistant.evaluation.assessment import Assessment
-from hf_slu.assistant.evaluation.outcomes import Outcome
 from hf_slu.assistant.evaluation.suspects import suspects
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import Scores
+from hf_slu.core.models.layers.encoder_words import Memory
+from hf_slu.training.augmenting import augment
 from hf_slu.training.folds import assign_folds
-from hf_slu.training.plan import Plan
+from hf_slu.training.plan import Plan, read_plan
+from hf_slu.training.recipe_files import Flags
+from hf_slu.training.run import build_trainer, final_tagger
 
 logger = logging.getLogger(__name__)
-_OF_ONE_RUN = ("output_dir", "push_to_hub", "resume_from_checkpoint", "test_file")
-_OF_TAGGING = {"threshold", "match_intent"}
+_FLAGS_OF_ONE_RUN = ("output_dir", "push_to_hub", "resume_from_checkpoint", "test_file")
+_TAGGING_OPTIONS = ("threshold", "match_intent")
 
 
-def cross_validate(folds: int = 5, recipe: str | None = None, *, strict: bool = False, **flags: Any) -> Scores:
-    """The scores that `hf-slu evaluate --cross_validate --json` prints. `flags` are those of `train`."""
-    return assess_folds(folds, recipe, strict, flags)[1]
+def cross_validate(folds: int = 5, recipe: str | None = None, *, strict: bool = False, **flags: object) -> Scores:
+    """Score a way of training without a test file. No model is kept.
+
+    Args:
+        folds: The number of parts. Each is tagged by a model that was trained on the others.
+        recipe: As in `train`.
+        strict: Whether spans are scored by IOB2, and not by conlleval's rules.
+        flags: Those of `train` but for `output_dir`, and the Tagger's options `threshold` and `match_intent`.
+
+    Returns:
+        The object that `hf-slu evaluate --cross_validate --json` prints.
+
+    Example:
+        scores = hf_slu.cross_validate(5, train_file="nlu.yml")
+        print(scores["slot_f1"], scores["suspects"][:3])
+    """
+    _, scores = assess_folds(folds, recipe, strict, flags)
+    return scores
 
 
-def assess_folds(count: int, recipe: str | None, strict: bool, flags: dict[str, Any]) -> tuple[Assessment, Scores]:
-    if not isinstance(count, int) or count < 2:
-        raise ValueError(f"Cross-validation needs at least 2 folds; got {count!r}.")
-    if given := [name for name in _OF_ONE_RUN if flags.get(name)]:
-        raise ValueError(
-            f"--{given[0]} does not apply to cross-validation, which tests on its folds and keeps no model."
-        )
-    options = {name: flags[name] for name in _OF_TAGGING if name in flags}
+def assess_folds(num_folds: int, recipe: str | None, strict: bool, flags: Flags) -> tuple[Assessment, Scores]:
+    if not isinstance(num_folds, int) or num_folds < 2:
+        raise ValueError(f"Cross-validation needs at least 2 folds; got {num_folds!r}.")
+    for name in _FLAGS_OF_ONE_RUN:
+        if flags.get(name):
+            raise ValueError(
+                f"--{name} does not apply to cross-validation, which tests on its folds and keeps no model."
+            )
+    options = {name: value for name, value in flags.items() if name in _TAGGING_OPTIONS}
+    training_flags = {name: value for name, value in flags.items() if name not in _TAGGING_OPTIONS}
+
     with tempfile.TemporaryDirectory(prefix="hf-slu-") as folder:
-        fixed = {"output_dir": folder, "overwrite_output_dir": True, "push_to_hub": False}
-        training = {"logging_strategy": "no", **{name: flags[name] for name in flags.keys() - _OF_TAGGING}, **fixed}
-        plan = Plan(recipe, training)
-        utterances, (_, data, _, args, *_) = plan.corpus["train"], plan.settings()
-        if args.world_size > 1:
+        scratch_flags = {"output_dir": folder, "overwrite_output_dir": True, "push_to_hub": False}
+        plan = read_plan(recipe, {"logging_strategy": "no", **training_flags, **scratch_flags})
+        settings = plan.settings()
+        if settings.training.world_size > 1:
             raise ValueError("Cross-validation runs in one process. Start it without `accelerate launch`.")
-        utterances = utterances if data.use_intents else [replace(one, intent=None) for one in utterances]
-        folds = assign_folds(utterances, count, args.seed if args.data_seed is None else args.data_seed)
-        sizes = Counter(one.intent for one in utterances if one.intent is not None)
-        if rare := sorted(intent for intent, size in sizes.items() if size < count):
-            logger.warning(f"These intents have fewer examples than folds, and are scored all the same: {rare}")
+        utterances = plan.corpus["train"]
+        if not settings.data.use_intents:
+            utterances = [replace(utterance, intent=None) for utterance in utterances]
+        folds = assign_folds(utterances, num_folds, settings.training.seed_of_data)
+        rare_intents = _rare_intents(utterances, num_folds)
 
-        outcomes: dict[int, Outcome] = {}
-        unfiltered: dict[int, Outcome] = {}
-        thresholds, encoded = [], dict[Any, Any]()
-        for fold in range(count):
-            held_out = [at for at, own in enumerate(folds) if own == fold]
-            rest = [one for one, own in zip(utterances, folds, strict=True) if own != fold]
-            logger.info(f"Fold {fold + 1} of {count}: training on {len(rest):,}, testing on {len(held_out):,}.")
-            with _quiet(fold > 0):
-                part = _assess(plan, rest, [utterances[at] for at in held_out], encoded, strict, options)
-            outcomes.update(zip(held_out, part.outcomes, strict=True))
-            unfiltered.update(zip(held_out, part.unfiltered, strict=True))
-            thresholds += [part.automatic_threshold] if part.automatic_threshold else []
-    ordered = [outcomes[at] for at in range(len(utterances))]
-    all_unfiltered = [unfiltered[at] for at in range(len(utterances))]
-    assessment = Assessment(ordered, all_unfiltered, part.has_spans, strict, median(thresholds) if thresholds else None)
-    return assessment, {"folds": count, **assessment.scores(), "rare_intents": rare, "suspects": suspects(ordered)}
+        encoder_states: Memory = {}  # a frozen encoder's output owes nothing to any label, and so serves every fold
+        parts = []
+        for fold in range(num_folds):
+            train = [row for row, row_fold in zip(utterances, folds, strict=True) if row_fold != fold]
+            test = [row for row, row_fold in zip(utterances, folds, strict=True) if row_fold == fold]
+            logger.info(f"Fold {fold + 1} of {num_folds}: training on {len(train):,}, testing on {len(test):,}.")
+            with _quiet() if fold > 0 else nullcontext():
+                parts.append(_assess_fold(plan, train, test, encoder_states, strict, options))
+
+    assessment = _joined(parts, folds)
+    scores = {"folds": num_folds, **assessment.scores()}
+    return assessment, scores | {"rare_intents": rare_intents, "suspects": suspects(assessment.outcomes)}
 
 
-def _assess(
-    plan: Plan,
-    train: list[Utterance],
-    test: list[Utterance],
-    encoded: dict[Any, Any],
-    strict: bool,
-    options: dict[str, Any],
+def _rare_intents(utterances: Sequence[Utterance], num_folds: int) -> list[str]:
+    sizes = Counter(utterance.intent for utterance in utterances if utterance.intent is not None)
+    rare = sorted(intent for intent, size in sizes.items() if size < num_folds)
+    if rare:
+        logger.warning(f"These intents have fewer examples than folds, and are scored all the same: {rare}")
+    return rare
+
+
+def _assess_fold(
+    plan: Plan, train: list[Utterance], test: list[Utterance], encoder_states: Memory, strict: bool, options: Flags
 ) -> Assessment:
-    """`encoded` is a frozen encoder's output so far, which owes nothing to any label, and so serves every fold."""
-    trainer, _ = plan.trainer(plan.settings(), {**plan.corpus, "train": train})
-    model = trainer.model
+    settings = plan.settings()
+    trainer = build_trainer(plan, settings, augment(plan, settings, {**plan.corpus, "train": train}))
     if not trainer.args.load_best_model_at_end:
         trainer.args.save_strategy = SaveStrategy.NO
-    memory = trainer._encoder_memory = dict[Any, Any]() if trainer._tunes_encoder else encoded
-    trainer.train()
-    trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
-    model.cache_encoder((), memory)
-    ranking: dict[str, Any] = {"top_k": len(model.config.intents)} if model.config.intents else {}
-    return Assessment.of(model.tagger(trainer.processing_class), test, strict, **options, **ranking)
+    if intents := trainer.model.config.intents:
+        options = options | {"top_k": len(intents)}  # `suspects` needs the gold intent's score
+    with trainer.keeping_encoder_states(encoder_states):
+        trainer.train()
+        return Assessment.of(final_tagger(trainer), test, strict, **options)
+
+
+def _joined(parts: Sequence[Assessment], folds: Sequence[int]) -> Assessment:
+    """The folds' outcomes, in the order of the utterances."""
+    outcomes = [iter(part.outcomes) for part in parts]
+    unfiltered = [iter(part.unfiltered) for part in parts]
+    thresholds = [part.automatic_threshold for part in parts if part.automatic_threshold]
+    return Assessment(
+        outcomes=[next(outcomes[fold]) for fold in folds],
+        unfiltered=[next(unfiltered[fold]) for fold in folds],
+        has_spans=parts[-1].has_spans,
+        strict=parts[-1].strict,
+        automatic_threshold=median(thresholds) if thresholds else None,
+    )
 
 
 @contextmanager
-def _quiet(wanted: bool) -> Iterator[None]:
+def _quiet() -> Iterator[None]:
     """Every fold would give the first one's notes again."""
-    package = logging.getLogger("hf_slu")
-    level = package.level
-    package.setLevel(logging.ERROR if wanted else level)
+    package_logger = logging.getLogger("hf_slu")
+    level = package_logger.level
+    package_logger.setLevel(logging.ERROR)
     try:
         yield
     finally:
-        package.setLevel(level)
+        package_logger.setLevel(level)

@@ -3,62 +3,69 @@
 import json
 import random
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
-from hf_slu.core.data.utterance import Utterance
+from scipy.cluster.hierarchy import DisjointSet
+
+from hf_slu.core.data.utterance import Call, Utterance
 from hf_slu.core.text.labels import OUTSIDE, is_bio
 
+_VALUE_MARK = "\0"  # stands for a slot's value in a sentence's frame
 
-def assign_folds(utterances: Sequence[Utterance], count: int, seed: int) -> list[int]:
+
+def assign_folds(utterances: Sequence[Utterance], num_folds: int, seed: int) -> list[int]:
     """The fold of each utterance. Each group of near-repeats goes where its intent is rarest so far."""
     groups = _near_repeats(utterances)
-    if len(groups) < count:
-        raise ValueError(f"{count} folds need as many different sentences, and the data has {len(groups)}.")
+    if len(groups) < num_folds:
+        raise ValueError(f"{num_folds} folds need as many different sentences, and the data has {len(groups)}.")
     random.Random(seed).shuffle(groups)
     groups.sort(key=lambda group: (-len(group), utterances[group[0]].intent or ""))
-    folds, sizes, intents = [0] * len(utterances), [0] * count, [Counter[str | None]() for _ in range(count)]
+    folds = [0] * len(utterances)
+    intent_counts = [Counter[str | None]() for _ in range(num_folds)]
     for group in groups:
-        own = [utterances[at].intent for at in group]
-        _, _, fold = min((intents[fold][own[0]], sizes[fold], fold) for fold in range(count))
-        intents[fold].update(own)
-        sizes[fold] += len(group)
-        for at in group:
-            folds[at] = fold
+        intents = [utterances[index].intent for index in group]
+        fullness = [(counts[intents[0]], counts.total()) for counts in intent_counts]
+        fold = fullness.index(min(fullness))
+        intent_counts[fold].update(intents)
+        for index in group:
+            folds[index] = fold
     return folds
 
 
 def _near_repeats(utterances: Sequence[Utterance]) -> list[list[int]]:
     """Groups that have the same words, or the same but for their values. Case and punctuation are ignored."""
-    leaders = list(range(len(utterances)))
-
-    def leader(at: int) -> int:
-        while leaders[at] != at:
-            leaders[at] = leaders[leaders[at]]
-            at = leaders[at]
-        return at
-
-    firsts: dict[str, int] = {}
-    for at, one in enumerate(utterances):
-        plain = list(map(_plain, one.tokens))
-        for key in ("".join(plain), _frame(one, plain)):
-            leaders[leader(at)] = leader(firsts.setdefault(key or one.text, at))
-    groups = defaultdict(list)
-    for at in range(len(utterances)):
-        groups[leader(at)].append(at)
-    return list(groups.values())
+    groups = DisjointSet(range(len(utterances)))
+    first_with_key: dict[str, int] = {}
+    for index, utterance in enumerate(utterances):
+        words = list(map(_plain, utterance.tokens))
+        for key in ("".join(words), _frame(utterance, words)):
+            groups.merge(index, first_with_key.setdefault(key or utterance.text, index))
+    return sorted(map(sorted, groups.subsets()))
 
 
 def _plain(word: str) -> str:
     return "".join(filter(str.isalnum, word.casefold()))
 
 
-def _frame(utterance: Utterance, plain: list[str]) -> str:
-    """Its words with a mark for each value. Where only calls give the values, those that are spelled out count."""
+def _frame(utterance: Utterance, words: list[str]) -> str:
+    """Its plain words, with a mark in place of each value."""
     if utterance.calls and not utterance.spans():
-        written = json.dumps([list(call.arguments.values()) for call in utterance.calls], ensure_ascii=False)
-        values = {*re.findall(r"[^\W_]+", written.casefold()), *map(_plain, re.split(r'[\s"]', written))} - {""}
-        marked = ("\0" if word in values or any(map(str.isdigit, word)) else word for word in plain)
-        return re.sub("\0+", "\0", "".join(marked))
-    tags = utterance.tags if is_bio(utterance.tags) else [OUTSIDE] * len(plain)
-    return "".join(word if tag == OUTSIDE else "\0" * (tag[0] == "B") for word, tag in zip(plain, tags, strict=True))
+        return _frame_around_arguments(utterance.calls, words)
+    if not is_bio(utterance.tags):
+        return "".join(words)
+    pieces = []
+    for word, tag in zip(words, utterance.tags, strict=True):
+        if tag == OUTSIDE:
+            pieces.append(word)
+        elif tag.startswith("B"):
+            pieces.append(_VALUE_MARK)
+    return "".join(pieces)
+
+
+def _frame_around_arguments(calls: Sequence[Call], words: list[str]) -> str:
+    """Where only calls give the values, numbers and the words that the calls spell out count as values."""
+    written = json.dumps([list(call.arguments.values()) for call in calls], ensure_ascii=False)
+    value_words = {*re.findall(r"[^\W_]+", written.casefold()), *map(_plain, re.split(r'[\s"]', written))} - {""}
+    marked = (_VALUE_MARK if word in value_words or any(map(str.isdigit, word)) else word for word in words)
+    return re.sub(f"{_VALUE_MARK}+", _VALUE_MARK, "".join(marked))

@@ -1,144 +1,156 @@
-"""What a run is given, read and checked once. Training makes one trainer from it, and cross-validation several."""
+"""The first stage of a run: what it is given, read and checked once. Cross-validation shares it among its folds."""
 
 import logging
-from collections.abc import Mapping
-from copy import deepcopy
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
-from transformers import IntervalStrategy, TrainerCallback, set_seed
-
-from hf_slu.assistant.alignment.alignment_report import log_alignment
-from hf_slu.assistant.alignment.call_checks import faults, fitting_rows, tools_for
-from hf_slu.assistant.alignment.value_alignment import ValueAlignment
-from hf_slu.assistant.augmentation.command_labels import with_command_spans
-from hf_slu.assistant.augmentation.phrasebook import Phrasebooks
+from hf_slu.assistant.alignment.call_checks import fitting_rows, tools_for
 from hf_slu.assistant.calls.tools import Tool
 from hf_slu.assistant.data.messages import read_messages
+from hf_slu.assistant.data.schemas.declarations import Declarations
 from hf_slu.assistant.data.tools.tool_file import with_lists
+from hf_slu.assistant.intents.kernel import IntentKernel
+from hf_slu.assistant.modeling.model_extension import kernel_of
 from hf_slu.assistant.tagging.assistant_options import read_now
 from hf_slu.assistant.training.kept_text import without_old_text
-from hf_slu.assistant.training.merged_schema import note_unreadable, training_schema
-from hf_slu.assistant.values.schema import Schema
+from hf_slu.assistant.values.schema import SCHEMA_FILE
 from hf_slu.core.data.corpora.addresses import ORIGINS
-from hf_slu.core.data.utterance import Corpus, intents_of
-from hf_slu.core.metrics.provenance import fingerprint
-from hf_slu.core.migration import FORMAT_VERSION
+from hf_slu.core.data.utterance import Corpus, Utterance, intents_of
 from hf_slu.core.saving.opening import open_model
-from hf_slu.core.tokenization import SluTokenizer
-from hf_slu.core.training.checkpoint_files import (
-    check_output_dir,
-    chosen_checkpoint,
-    format_of,
-    resume_request,
-    saved_names,
-)
+from hf_slu.core.training.arguments import SluTrainingArguments
+from hf_slu.core.training.checkpoint_files import checkpoint_to_resume, saved_names
 from hf_slu.core.training.publishing import require_token
-from hf_slu.core.training.trainer import SluTrainer
-from hf_slu.training.building import Trained, build
-from hf_slu.training.settings import RECIPES, SMALL_DATA, DataSettings, Settings, resolve_settings
-from hf_slu.training.splits import divided, read_splits
+from hf_slu.training.building import ModelAndTokenizer
+from hf_slu.training.flag_groups import DataSettings
+from hf_slu.training.recipe_files import RECIPES, Flags
+from hf_slu.training.resumed_model import Checkpoint
+from hf_slu.training.settings import Settings, resolve_settings
+from hf_slu.training.splits import read_splits
+
+SMALL_DATA = 3000  # utterances; up to about this many, the intent kernel is exact and does better than the network
 
 
+@dataclass(frozen=True)
 class Plan:
-    def __init__(self, recipe: str | None, flags: Mapping[str, Any]) -> None:
-        self._recipe, self._flags, self._format_version, self.is_small = recipe, dict(flags), FORMAT_VERSION, False
-        self.old: Trained | None = None
-        if start := flags.get("model_name_or_path") or self.settings().model.model_name_or_path:
-            model, tokenizer = open_model(str(start))
-            self.old = Trained(model, without_old_text(model, tokenizer))
-            made_by = getattr(self.old.model.config, "recipe", None)
-            self._recipe = recipe or (made_by if made_by in RECIPES else None)
-        _, data, _, args, *_ = self.settings()
-        if not args.should_log:
-            logging.getLogger("hf_slu").setLevel(logging.ERROR)
-        resume = resume_request(args.resume_from_checkpoint, args.output_dir)
-        check_output_dir(args.output_dir, args.overwrite_output_dir, resume, saved_names())
-        if args.push_to_hub:
-            require_token(args.hub_token)
-
-        with args.main_process_first(desc="loading the corpus"):
-            self.corpus, self._declarations = read_splits(data, continues_a_model=self.old is not None)
-        self.off_topic = list(read_messages(data.off_topic_file, data)) if data.off_topic_file else []
-        if self.off_topic and not (data.use_intents and intents_of(self.corpus["train"])):
-            raise ValueError("--off_topic_file needs training data with intents.")
-        self._flags["language"] = data.language  # which the data may have given
-        checkpoint = chosen_checkpoint(resume, args.output_dir)
-        self._format_version = format_of(checkpoint) or FORMAT_VERSION
-        self._resumed_tokenizer = SluTokenizer.from_pretrained(checkpoint) if format_of(checkpoint) else None
-        self._tools = self._read_tools(data) if self._format_version > 2 else {}
-        has_commands = data.use_intents and (
-            self._tools or any(one.commands is not None for one in self.corpus["train"])
-        )
-        if (has_commands and self._format_version > 2) or (self.old and self.old.model.config.commands):
-            self._flags["commands"] = self._flags.get("commands") is not False
-        if isinstance(data.dataset, str) and data.dataset in ORIGINS and not self.settings().model.commands:
-            self._flags["negations"] = bool(args.negations)  # a benchmark has no negated requests to refuse
-        self.is_small = len(self.corpus["train"]) * data.train_fraction < SMALL_DATA
-
-    def _read_tools(self, data: DataSettings) -> dict[str, Tool]:
-        is_wanted = data.use_intents and self._flags.get("commands") is not False
-        if data.tools is not None and not is_wanted:
-            raise ValueError("--tools needs intents and commands, since a call is a command whose intent is a tool.")
-        if self.old and self.old.model.config.tools:
-            raise ValueError("A model with tools cannot be trained further. Train a new one on all the rows.")
-        tools = tools_for(data.tools, self.corpus["train"]) if is_wanted else {}
-        now = data.now and read_now(data.now).isoformat()
-        for split, rows in self.corpus.items():
-            if tools and not data.tools:
-                rows = [
-                    replace(one, calls=one.calls and tuple(with_lists(own, tools) for own in one.calls)) for one in rows
-                ]
-            rows = fitting_rows(rows, tools, data.skip_invalid) if tools and (data.tools or split == "train") else rows
-            self.corpus[split] = [replace(one, now=one.now or now) for one in rows] if now else rows
-        return tools
-
-    def _aligned(self, corpus: Corpus, schema: Schema) -> ValueAlignment:
-        """The rows gain their spans. Those for validation keep their calls, by which they are scored."""
-        if rows := corpus.get("validation"):
-            usable = [replace(one, calls=None) if any(faults(one, self._tools)) else one for one in rows]
-            labelled = ValueAlignment(usable, deepcopy(self._tools), schema).rows
-            corpus["validation"] = [replace(new, calls=old.calls) for new, old in zip(labelled, rows, strict=False)]
-        alignment = ValueAlignment(corpus["train"], deepcopy(self._tools), schema)
-        log_alignment(alignment, any(one.now for one in corpus["train"]))
-        corpus["train"] = alignment.rows
-        return alignment
+    recipe: str | None
+    flags: Flags  # the caller's, with those that the data implies
+    corpus: Corpus
+    language: str | None  # the flag's, or else the files'
+    declarations: Declarations  # what the training files say of the slots' values
+    tools: dict[str, Tool]
+    off_topic: list[str]
+    is_small: bool
+    base: ModelAndTokenizer | None  # in continued training, the model that is trained further
+    checkpoint: Checkpoint | None  # where the run resumes
 
     def settings(self) -> Settings:
         """New ones each time, since a trainer changes its arguments."""
-        saved_type = self.old.model.config.model_type if self.old else None
-        return resolve_settings(self._recipe, self._flags, saved_type, self._format_version, self.is_small)
+        settings = _settings(self.recipe, self.flags, self.base, self.is_small)
+        settings.data.language = self.language
+        return settings
 
-    def trainer(
-        self, settings: Settings, corpus: Corpus, callbacks: list[TrainerCallback] | None = None
-    ) -> tuple[SluTrainer, Corpus]:
-        """A trainer whose model knows of no labelled text but `corpus["train"]`, and the splits as it uses them."""
-        args = settings.training
-        corpus = divided(corpus, settings.data, args.seed if args.data_seed is None else args.data_seed)
-        if "validation" not in corpus:
-            args.eval_strategy, args.load_best_model_at_end = IntervalStrategy.NO, False
-            args.metric_for_best_model = None
-        set_seed(args.seed)
-        if settings.format_version == 1:  # such a run read words, cut at the gold spans
-            corpus["train"], schema = [replace(one, slots=None, expected_slots=()) for one in corpus["train"]], Schema()
-        else:
-            labels = [*(self.old.model.config.labels if self.old else [])]
-            labels += [f"B-{label}" for tool in self._tools.values() for label in tool.arguments]
-            before = self.old.tokenizer.preprocessor.schema if self.old else Schema()
-            schema = training_schema(settings.data, self._declarations, corpus["train"], before, labels)
-            note_unreadable((one for rows in corpus.values() for one in rows), schema)
-        alignment = self._aligned(corpus, schema) if self._tools else None
-        schema = alignment.schema() if alignment else schema
-        if settings.model.commands:
-            corpus["train"] = with_command_spans(corpus["train"], Phrasebooks(schema.languages))
-        model, tokenizer = build(settings, corpus["train"], schema, self.old, alignment, self._resumed_tokenizer)
-        model.config.recipe = settings.recipe if settings.recipe in RECIPES else None
-        model.config.validation_fingerprint = fingerprint(corpus["validation"]) if "validation" in corpus else None
-        try:
-            trainer = SluTrainer(
-                model, args, None, corpus["train"], corpus.get("validation"), tokenizer, callbacks=callbacks
-            )
-        except RuntimeError as error:  # how the Trainer says that a flag needs another package
-            raise ValueError(str(error)) from error
-        trainer._off_topic = self.off_topic
-        return trainer, corpus
+    @property
+    def earlier_kernel(self) -> IntentKernel | None:
+        return kernel_of(self.base.model) if self.base else None
+
+
+def read_plan(recipe: str | None, flags: Flags) -> Plan:
+    """Open every input of a run. What can be refused without the data is refused first."""
+    base = _open_base_model(recipe, flags)
+    if base and recipe is None and getattr(base.model.config, "recipe", None) in RECIPES:
+        recipe = base.model.config.recipe
+    settings = _settings(recipe, flags, base)
+    data, args = settings.data, settings.training
+    if not args.should_log:
+        logging.getLogger("hf_slu").setLevel(logging.ERROR)
+    checkpoint = _check_destinations(args)
+
+    with args.main_process_first(desc="loading the corpus"):
+        corpus, declarations = read_splits(data, continues_a_model=base is not None)
+    off_topic = _read_off_topic(data, corpus["train"])
+    tools = _read_tools(data, flags, corpus["train"], base, checkpoint)
+    corpus = {split: _checked_rows(rows, split, tools, data) for split, rows in corpus.items()}
+
+    flags = dict(flags)
+    if _implies_commands(data, corpus["train"], tools, base, checkpoint):
+        flags["commands"] = flags.get("commands") is not False
+    is_benchmark = isinstance(data.dataset, str) and data.dataset in ORIGINS
+    if is_benchmark and not _settings(recipe, flags, base).model.get("commands"):
+        flags["negations"] = bool(args.negations)  # a benchmark has no negated requests to refuse
+    is_small = len(corpus["train"]) * data.train_fraction < SMALL_DATA
+    if checkpoint and not checkpoint.records_recipe:
+        is_small = False  # such a run held out validation data at any size, and must get the same split again
+    return Plan(recipe, flags, corpus, data.language, declarations, tools, off_topic, is_small, base, checkpoint)
+
+
+def _settings(recipe: str | None, flags: Flags, base: ModelAndTokenizer | None, is_small: bool = False) -> Settings:
+    return resolve_settings(recipe, flags, base.model.config.model_type if base else None, is_small)
+
+
+def _open_base_model(recipe: str | None, flags: Flags) -> ModelAndTokenizer | None:
+    name = flags.get("model_name_or_path") or resolve_settings(recipe, flags).model_name_or_path
+    if not name:
+        return None
+    model, tokenizer = open_model(str(name))
+    return ModelAndTokenizer(model, without_old_text(model, tokenizer))
+
+
+def _check_destinations(args: SluTrainingArguments) -> Checkpoint | None:
+    """See that the model can be saved and pushed, and open the checkpoint to resume from, if there is one."""
+    path = checkpoint_to_resume(
+        args.output_dir, args.resume_from_checkpoint, args.overwrite_output_dir, [*saved_names(), SCHEMA_FILE]
+    )
+    if args.push_to_hub:
+        require_token(args.hub_token)
+    return None if path is None else Checkpoint(path, *open_model(str(path)))
+
+
+def _read_off_topic(data: DataSettings, train: list[Utterance]) -> list[str]:
+    texts = list(read_messages(data.off_topic_file, data)) if data.off_topic_file else []
+    if texts and not (data.use_intents and intents_of(train)):
+        raise ValueError("--off_topic_file needs training data with intents.")
+    return texts
+
+
+def _read_tools(
+    data: DataSettings,
+    flags: Flags,
+    train: list[Utterance],
+    base: ModelAndTokenizer | None,
+    checkpoint: Checkpoint | None,
+) -> dict[str, Tool]:
+    """Those of `--tools`, or else those that the rows' calls imply."""
+    allows_calls = data.use_intents and flags.get("commands") is not False
+    if data.tools is not None and not allows_calls:
+        raise ValueError("--tools needs intents and commands, since a call is a command whose intent is a tool.")
+    if base and base.model.config.tools:
+        raise ValueError("A model with tools cannot be trained further. Train a new one on all the rows.")
+    began_without_tools = checkpoint is not None and not checkpoint.model.config.tools
+    if not allows_calls or (began_without_tools and data.tools is None):
+        return {}
+    return tools_for(data.tools, train)
+
+
+def _checked_rows(rows: list[Utterance], split: str, tools: dict[str, Tool], data: DataSettings) -> list[Utterance]:
+    """The rows whose calls fit the tools, each with the time at which it was said."""
+    if tools and not data.tools:
+        rows = [replace(row, calls=row.calls and tuple(with_lists(call, tools) for call in row.calls)) for row in rows]
+    if tools and (data.tools or split == "train"):  # tools that were inferred from training cannot fault a test row
+        rows = fitting_rows(rows, tools, data.skip_invalid)
+    if data.now:
+        now = read_now(data.now).isoformat()
+        rows = [replace(row, now=row.now or now) for row in rows]
+    return rows
+
+
+def _implies_commands(
+    data: DataSettings,
+    train: list[Utterance],
+    tools: dict[str, Tool],
+    base: ModelAndTokenizer | None,
+    checkpoint: Checkpoint | None,
+) -> bool:
+    if checkpoint:
+        return bool(checkpoint.model.config.commands)
+    if base and base.model.config.commands:
+        return True
+    return data.use_intents and (bool(tools) or any(row.commands is not None for row in train))

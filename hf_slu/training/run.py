@@ -1,85 +1,170 @@
-"""One whole training run, from settings to a saved model with its card."""
+"""One whole training run, as a straight line of stages."""
 
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from transformers import EarlyStoppingCallback, TrainerCallback
+from transformers import EarlyStoppingCallback, IntervalStrategy, TrainerCallback, set_seed
 
 from hf_slu.assistant.evaluation.assessment import Assessment
 from hf_slu.assistant.tagging.assistant_text import rule_labels
-from hf_slu.assistant.training.sentence_tuning import warn_of_unused_settings
+from hf_slu.assistant.training.calibration import calibrate
+from hf_slu.assistant.training.callbacks import AssistantCallbacks
+from hf_slu.assistant.training.encoder_tuning import warn_of_unused_settings
+from hf_slu.assistant.training.intent_fitting import fit_intents
+from hf_slu.assistant.values.schema_preprocessor import schema_preprocessor
 from hf_slu.core.data.loading import CORPORA
-from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.data.utterance import Corpus, Utterance
+from hf_slu.core.metrics.scores import Scores
+from hf_slu.core.tagging.tagger import Tagger
 from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import OUTSIDE
 from hf_slu.core.training.card import RunRecord
 from hf_slu.core.training.trainer import SluTrainer
-from hf_slu.training.plan import Plan
+from hf_slu.training.augmenting import augment
+from hf_slu.training.building import build_model
+from hf_slu.training.plan import Plan, read_plan
+from hf_slu.training.recipe_files import DEFAULT_RECIPE
+from hf_slu.training.resumed_model import resumed_model
 from hf_slu.training.settings import Settings
+from hf_slu.training.splits import TrainingData
 
 logger = logging.getLogger(__name__)
-_FEW_STEPS = 50
+_FEW_STEPS = 50  # no new model has learned much by then
 
 
-def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None = None, **flags: Any) -> SluTrainer:
-    """What `hf-slu train` does, with its flags as keywords. `dataset` may also be a `DatasetDict`.
+def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None = None, **flags: object) -> SluTrainer:
+    """Train a tagger and save it, as `hf-slu train` does.
 
-    The returned trainer has the `model`, its tokenizer as `processing_class`, and `record.scores` for each split.
+    Args:
+        recipe: One of the package's recipes, such as "fast" or "small", or a YAML file of flags.
+        callbacks: Those of the transformers `Trainer`.
+        flags: Any flag of `hf-slu train --help`. `output_dir` is required. `dataset` may also be a `DatasetDict`.
+
+    Returns:
+        The trainer. It has the `model`, its tokenizer as `processing_class`, and `record.scores` for each split.
+
+    Example:
+        trainer = hf_slu.train("fast", dataset="demo", output_dir="out", num_train_epochs=3)
+        print(trainer.record.scores["test"]["slot_f1"])
     """
-    stops_early = any(isinstance(one, EarlyStoppingCallback) for one in callbacks or ())
-    plan = Plan(recipe, {"do_eval": stops_early or None, **flags})
+    if any(isinstance(callback, EarlyStoppingCallback) for callback in callbacks or ()):
+        flags.setdefault("do_eval", True)  # so that even small data has a part held out
+
+    plan = read_plan(recipe, flags)
     settings = plan.settings()
-    if plan.is_small and settings.recipe == "fast" and plan.old is None:
-        logger.info("On so few sentences, `--recipe small` is likely to do better. It downloads an English encoder.")
-    trainer, corpus = plan.trainer(settings, plan.corpus, callbacks)
-    model, args, schema = trainer.model, trainer.args, trainer.processing_class.preprocessor.schema
+    data = augment(plan, settings, plan.corpus)
+    trainer = build_trainer(plan, settings, data, callbacks)
+    _announce(plan, settings, trainer, data.corpus)
+    with trainer.keeping_encoder_states():
+        trainer.fit_network()
+        left_out_logits = fit_intents(trainer, plan.off_topic, plan.earlier_kernel)
+        calibrate(trainer, left_out_logits).apply_to(trainer.model.config)
+    _warn_of_few_steps(plan, trainer)
+    _score_and_save(trainer, data.corpus)
+    return trainer
+
+
+def build_trainer(
+    plan: Plan, settings: Settings, data: TrainingData, callbacks: list[TrainerCallback] | None = None
+) -> SluTrainer:
+    """A trainer with a model for this data: a new one, a base model's copy, or the one in the run's checkpoint."""
+    args = settings.training
+    if "validation" not in data.corpus:
+        args.eval_strategy = IntervalStrategy.NO
+        args.load_best_model_at_end = False
+        args.metric_for_best_model = None
+    set_seed(args.seed)
+    if plan.checkpoint:
+        model, tokenizer = resumed_model(plan.checkpoint, settings, data, plan.base)
+    else:
+        model, tokenizer = build_model(settings, data, plan.base)
+    try:
+        trainer = SluTrainer(
+            model,
+            args,
+            train_dataset=data.corpus["train"],
+            eval_dataset=data.corpus.get("validation"),
+            processing_class=tokenizer,
+            callbacks=callbacks,
+            extension=AssistantCallbacks(plan.off_topic, plan.earlier_kernel),
+        )
+    except RuntimeError as error:  # how the Trainer says that a flag needs another package
+        raise ValueError(str(error)) from error
     trainer.record = _record(settings)
-    if args.push_to_hub:
+    return trainer
+
+
+def final_tagger(trainer: SluTrainer) -> Tagger:
+    """The trained model as a user will get it, without the mixed precision of training."""
+    trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
+    return trainer.model.tagger(trainer.processing_class)
+
+
+def _record(settings: Settings) -> RunRecord:
+    data = settings.data
+    dataset = "demo" if data.dataset is None else data.dataset
+    return RunRecord(
+        dataset=None if data.train_file else _public_name(dataset),
+        base_model=_public_name(settings.model_name_or_path or settings.model.get("encoder")),
+        recipe=settings.recipe,
+    )
+
+
+def _public_name(name: object) -> str | None:
+    """A corpus's name or a Hub id, which a card may show. It never shows a local path."""
+    if isinstance(name, str) and (name in CORPORA or not Path(name).expanduser().exists()):
+        return name
+    return None
+
+
+def _announce(plan: Plan, settings: Settings, trainer: SluTrainer, corpus: Corpus) -> None:
+    """Say what will be trained, and what the user may not expect of it."""
+    config = trainer.model.config
+    schema = schema_preprocessor(trainer.processing_class.preprocessor).schema
+    if plan.is_small and settings.recipe == DEFAULT_RECIPE and plan.base is None:
+        logger.info("On so few sentences, `--recipe small` is likely to do better. It downloads an English encoder.")
+    if trainer.args.push_to_hub:
         trainer.processing_class.preprocessor.before_upload()
-    if "true_label_probability" in settings.given and not model.config.feeds_labels:
+    if "true_label_probability" in settings.caller_flags and not config.feeds_labels:
         logger.warning("--true_label_probability has no effect on a model without label feedback.")
-    if settings.model.encoder and model.config.intents and plan.old is None:
-        warn_of_unused_settings(settings.model.encoder)
-    if model.config.labels == [OUTSIDE] and not rule_labels(schema, model.scheme):
+    if settings.model.get("encoder") and config.intents and plan.base is None:
+        warn_of_unused_settings(settings.model["encoder"])
+    if config.labels == [OUTSIDE] and not rule_labels(schema, trainer.model.scheme):
         logger.warning("The training data marks no slots, so the model will find none.")
-    added = " (with any made from the tools' descriptions and enums)" if model.config.tools else ""
-    size = f"{counted(len(corpus['train']), 'utterance')}{added}, in {counted(args.world_size, 'process', 'processes')}"
-    kept = "" if "validation" in corpus else " There is no validation data, so the last epoch's model is kept."
-    logger.info(f"Training {model.config.model_type} on {size}.{kept}")
-    trainer.train()
-    if plan.old is None and trainer.state.global_step < _FEW_STEPS and (trainer._network_matters or not args.min_steps):
+
+    message = f"Training {config.model_type} on {counted(len(corpus['train']), 'utterance')}"
+    if config.tools:
+        message += " (with any made from the tools' descriptions and enums)"
+    message += f", in {counted(trainer.args.world_size, 'process', 'processes')}."
+    if "validation" not in corpus:
+        message += " There is no validation data, so the last epoch's model is kept."
+    logger.info(message)
+
+
+def _warn_of_few_steps(plan: Plan, trainer: SluTrainer) -> None:
+    is_short_on_purpose = trainer.args.min_steps and not trainer.extension.needs_network(trainer)
+    if plan.base is None and trainer.state.global_step < _FEW_STEPS and not is_short_on_purpose:
         logger.warning(
             f"Training took only {counted(trainer.state.global_step, 'step')}, and a new model needs hundreds. "
             "Raise --num_train_epochs or --max_steps, or leave both out."
         )
 
+
+def _score_and_save(trainer: SluTrainer, corpus: Corpus) -> None:
     if trainer.is_world_process_zero():
-        trainer.accelerator.unwrap_model(model, keep_fp32_wrapper=False)
-        tagger = model.tagger(trainer.processing_class)
-        for split in ("validation", "test"):
-            if split in corpus:
-                rows = (
-                    list(map(_as_calls, corpus[split]))
-                    if split == "validation" and model.config.tools
-                    else corpus[split]
-                )
-                trainer.record.scores[split] = Assessment.of(tagger, rows).scores()
+        trainer.record.scores = _scores(final_tagger(trainer), corpus)
     trainer.save_model()  # and push, if that was asked for
     trainer.accelerator.wait_for_everyone()
-    return trainer
 
 
-def _as_calls(row: Utterance) -> Utterance:
-    """Without the spans that training guessed for its values."""
+def _scores(tagger: Tagger, corpus: Corpus) -> dict[str, Scores]:
+    splits = {name: corpus[name] for name in ("validation", "test") if name in corpus}
+    if "validation" in splits and tagger.backend.config.tools:
+        splits["validation"] = [_without_aligned_spans(row) for row in splits["validation"]]
+    return {name: Assessment.of(tagger, rows).scores() for name, rows in splits.items()}
+
+
+def _without_aligned_spans(row: Utterance) -> Utterance:
+    """A row with calls is scored by them, and not by the spans that value alignment guessed."""
     return row if row.calls is None else replace(row, tags=[OUTSIDE] * len(row.tags), slots=[], commands=None)
-
-
-def _record(settings: Settings) -> RunRecord:
-    def public(name: object) -> str | None:
-        return name if isinstance(name, str) and (name in CORPORA or not Path(name).expanduser().exists()) else None
-
-    data, model = settings.data, settings.model
-    dataset = None if data.train_file else public("demo" if data.dataset is None else data.dataset)
-    return RunRecord(dataset, public(model.model_name_or_path or model.encoder), settings.recipe)

@@ -4,24 +4,35 @@ import logging
 import random
 from collections import Counter
 from dataclasses import fields, replace
+from typing import NamedTuple
 
+from hf_slu.assistant.alignment.value_alignment import ValueAlignment
 from hf_slu.assistant.data.corpus import choose_split, read_contents, read_split
 from hf_slu.assistant.data.files import read_path
 from hf_slu.assistant.data.schemas.declarations import Declarations
 from hf_slu.assistant.data.templates.filling import with_fillings
+from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.data.utterance import Corpus, Utterance, intents_of, labels_of
 from hf_slu.core.text.labels import OUTSIDE, is_bio
-from hf_slu.training.settings import DataSettings
+from hf_slu.training.flag_groups import DataSettings
 
 logger = logging.getLogger(__name__)
-_MOST_HELD_OUT = 5000
+_MOST_HELD_OUT = 5000  # more would slow each evaluation, and choose no better
 _FEWEST_HELD_OUT = 10  # fewer would choose a checkpoint by chance
 _EXAMPLES_KEPT = 3  # of each label and intent, for training
 _SUIT_THE_DEMO = {"validation_fraction", "train_fraction", "use_intents"}  # settings that any corpus can honour
 
 
+class TrainingData(NamedTuple):
+    """What a model is built from and trained on."""
+
+    corpus: Corpus
+    schema: Schema
+    alignment: ValueAlignment | None  # with tools: how their arguments are learned
+
+
 def read_splits(data: DataSettings, continues_a_model: bool = False) -> tuple[Corpus, Declarations]:
-    """The splits, and what the training files declare of the slots' values."""
+    """The splits, and what the training files declare of the slots' values. `data` gains their language."""
     if not 0 <= data.validation_fraction < 1 or not 0 < data.train_fraction <= 1:
         raise ValueError("validation_fraction must be from 0 to below 1, and train_fraction above 0 and at most 1.")
     if data.train_file is not None and (data.dataset is not None or data.data_dir is not None):
@@ -39,14 +50,17 @@ def read_splits(data: DataSettings, continues_a_model: bool = False) -> tuple[Co
     for split, path in (("validation", data.validation_file), ("test", data.test_file)):
         if path is not None:
             corpus[split] = read_split(path, split, data)
+    _check_labels(corpus, train)
+    return corpus, contents.declarations
 
+
+def _check_labels(corpus: Corpus, train: list[Utterance]) -> None:
     labels = labels_of(train)
     if labels == [OUTSIDE] and not intents_of(train):
         raise ValueError("The training data has no slots, tags or intents. `hf-slu inspect` shows how it was read.")
     for split, utterances in corpus.items():
         if is_bio(labels_of(utterances)) != is_bio(labels) and labels_of(utterances) != [OUTSIDE]:
             raise ValueError(f"One of the train and {split} data has BIO slots, and the other has plain tags.")
-    return corpus, contents.declarations
 
 
 def _check_that_the_demo_is_meant(data: DataSettings, continues_a_model: bool) -> None:
@@ -69,42 +83,40 @@ def _check_that_the_demo_is_meant(data: DataSettings, continues_a_model: bool) -
 
 def divided(corpus: Corpus, data: DataSettings, seed: int) -> Corpus:
     """The splits as a run uses them, with a part held out for validation if that is wanted."""
-    corpus, train = dict(corpus), corpus["train"]
+    corpus = dict(corpus)
+    train = corpus["train"]
     if "validation" not in corpus:
-        corpus["train"], held_out = hold_out(train, data.validation_fraction, seed)
+        train, held_out = hold_out(train, data.validation_fraction, seed)
         if held_out:
             corpus["validation"] = held_out
-            logger.info(f"Holding out {len(held_out):,} of {len(train):,} utterances for validation.")
+            logger.info(f"Holding out {len(held_out):,} of {len(corpus['train']):,} utterances for validation.")
     if data.train_fraction < 1:
-        corpus["train"] = random.Random(seed).sample(
-            corpus["train"], max(1, round(data.train_fraction * len(corpus["train"])))
-        )
-    corpus["train"] = with_fillings(corpus["train"])  # only now, so that no template is on both sides of a split
+        size = max(1, round(data.train_fraction * len(train)))
+        train = random.Random(seed).sample(train, size)
+    corpus["train"] = with_fillings(train)  # only now, so that no template is on both sides of a split
     if not data.use_intents:
-        corpus = {
-            split: [replace(one, intent=None, commands=None, intents=None) for one in utterances]
-            for split, utterances in corpus.items()
-        }
+        for split, rows in corpus.items():
+            corpus[split] = [replace(row, intent=None, commands=None, intents=None) for row in rows]
     return corpus
 
 
 def hold_out(utterances: list[Utterance], fraction: float, seed: int) -> tuple[list[Utterance], list[Utterance]]:
-    """A seeded part for validation, which never takes a rare label's or intent's last examples from training."""
-
-    def kinds(utterance: Utterance) -> list[object]:
-        return [*set(utterance.tags), ("intent", utterance.intent)]
-
-    remaining = Counter(kind for utterance in utterances for kind in kinds(utterance))
+    """The rest, and a seeded part for validation that never takes a rare label's or intent's last examples."""
+    remaining = Counter(kind for utterance in utterances for kind in _labels_and_intent(utterance))
     wanted = min(round(fraction * len(utterances)), _MOST_HELD_OUT)
-    held: set[int] = set()
+    held_indices: set[int] = set()
     for index in random.Random(seed).sample(range(len(utterances)), len(utterances)):
-        if len(held) >= wanted:
+        if len(held_indices) >= wanted:
             break
-        if all(remaining[kind] > _EXAMPLES_KEPT for kind in kinds(utterances[index])):
-            remaining.subtract(kinds(utterances[index]))
-            held.add(index)
-    if len(held) < _FEWEST_HELD_OUT:
+        kinds = _labels_and_intent(utterances[index])
+        if all(remaining[kind] > _EXAMPLES_KEPT for kind in kinds):
+            remaining.subtract(kinds)
+            held_indices.add(index)
+    if len(held_indices) < _FEWEST_HELD_OUT:
         return utterances, []
-    return [one for index, one in enumerate(utterances) if index not in held], [
-        utterances[index] for index in sorted(held)
-    ]
+    rest = [utterance for index, utterance in enumerate(utterances) if index not in held_indices]
+    return rest, [utterances[index] for index in sorted(held_indices)]
+
+
+def _labels_and_intent(utterance: Utterance) -> list[object]:
+    return [*set(utterance.tags), ("intent", utterance.intent)]

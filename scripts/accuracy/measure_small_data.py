@@ -38,7 +38,7 @@ import hf_slu
 from hf_slu.assistant.exporting.export import export
 from hf_slu.core.data.dataset_rows import to_utterances
 from hf_slu.core.metrics.statistics import auroc
-from hf_slu.training.settings import RECIPES
+from hf_slu.training.recipe_files import RECIPES
 
 _MULTILINGUAL = "paraphrase-multilingual-MiniLM-L12-v2"
 SETFIT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -6,7 +6,7 @@ import pytest
 from tiny import GUIDE, ROOT, TOOLS, as_flags, call, lights, tool_rows, write_jsonl
 
 import hf_slu
-from hf_slu.training import plan
+from hf_slu.training import cross_validation
 
 pytestmark = pytest.mark.xdist_group("exports")
 TWO = "turn on the gym lights and start a timer for 10 minutes"
@@ -94,13 +94,13 @@ def test_tag_and_the_card_show_commands_and_calls(cli, trained, exported):
 
 def test_cross_validation_makes_up_rows_inside_each_fold(cli, tiny_flags, tools, tmp_path, monkeypatch):
     rows = [*tool_rows()[::3], {"text": "switch on the lights in the gym now", "calls": [call("count_visitors")]}]
-    data, trainer, seen = write_jsonl(tmp_path / "a.jsonl", rows), plan.Plan.trainer, []
+    data, augment, seen = write_jsonl(tmp_path / "a.jsonl", rows), cross_validation.augment, []
 
-    def spy(self, settings, corpus):
+    def spy(plan, settings, corpus):
         seen.append({(one.text, one.now) for one in corpus["train"]})
-        return trainer(self, settings, corpus)
+        return augment(plan, settings, corpus)
 
-    monkeypatch.setattr(plan.Plan, "trainer", spy)
+    monkeypatch.setattr(cross_validation, "augment", spy)
     flags = {**tiny_flags["lstm-crf"], "tools": tools, "now": "2026-03-09T10:00", "num_train_epochs": 2}
     flags |= {"cross_validate": 2, "train_file": data, "threshold": 1, "report": tmp_path / "report.html"}
     status, output, _ = cli("evaluate", *as_flags(flags), "--json")

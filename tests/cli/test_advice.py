@@ -12,7 +12,7 @@ from tiny import as_flags, rasa_file, row, travel_corpus, write_jsonl
 
 import hf_slu
 from hf_slu.core.data.utterance import Call, Utterance
-from hf_slu.training import plan
+from hf_slu.training import cross_validation
 from hf_slu.training.folds import assign_folds
 
 OPENINGS = ("please", "now", "can you", "i want to", "go and", "do")
@@ -62,16 +62,16 @@ def test_no_fold_learns_from_its_own_test(tiny_flags, tmp_path, monkeypatch):
         for (opening, verb), city in zip(frames, cities, strict=True)
     ]
     data, seen = rasa_file(tmp_path / "nlu.yml", go=examples), []
-    trainer = plan.Plan.trainer
+    build_trainer = cross_validation.build_trainer
 
-    def spy(self, settings, corpus):
-        made = trainer(self, settings, corpus)
-        tokenizer, own = made[0].processing_class, " ".join(one.text for one in corpus["train"])
+    def spy(plan, settings, data):
+        made = build_trainer(plan, settings, data)
+        tokenizer, own = made.processing_class, " ".join(one.text for one in data.corpus["train"])
         known = json.dumps([tokenizer.get_vocab(), tokenizer.preprocessor.schema.entries["to"].to_json()])
         seen.append([(city in own, city in known) for city in cities])
         return made
 
-    monkeypatch.setattr(plan.Plan, "trainer", spy)
+    monkeypatch.setattr(cross_validation, "build_trainer", spy)
     hf_slu.cross_validate(2, train_file=data, num_train_epochs=1, **tiny_flags["lstm-crf"])
     assert [set(fold) for fold in seen] == [{(True, True), (False, False)}] * 2
 

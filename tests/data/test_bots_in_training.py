@@ -3,7 +3,7 @@ import json
 import pytest
 from data.bot_files import alexa, dumped, phrase, write
 
-from hf_slu.training.settings import DataSettings
+from hf_slu.training.flag_groups import DataSettings
 from hf_slu.training.splits import divided, read_splits
 
 

@@ -4,7 +4,7 @@ import pytest
 from tiny import TOOLS
 
 import hf_slu
-from hf_slu.training.settings import DataSettings
+from hf_slu.training.flag_groups import DataSettings
 from hf_slu.training.splits import read_splits
 
 

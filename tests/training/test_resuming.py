@@ -7,7 +7,7 @@ import time
 
 import pytest
 import torch
-from tiny import ARCHITECTURES, as_flags, travel_corpus, weights, write_jsonl
+from tiny import ARCHITECTURES, GUIDE, as_flags, travel_corpus, weights, write_jsonl
 from transformers import TrainerCallback
 
 import hf_slu
@@ -152,3 +152,37 @@ def test_a_nan_loss_stops_the_run(kind, fit, tmp_path):
     with pytest.raises(FloatingPointError, match="NaN"):
         fit("out", kind, learning_rate=1e38, optim="sgd", max_grad_norm=0, max_grad_value=0, l2_penalty=1e30)
     assert not (tmp_path / "out" / "model.safetensors").exists()
+
+
+@pytest.mark.parametrize("kind", ["tuned encoder", "commands", "continued"])
+def test_a_resumed_run_saves_the_files_of_an_unbroken_one(kind, tiny_flags, encoders, trained, tmp_path):
+    flags = {
+        "tuned encoder": lambda: {"recipe": "few-shot", "encoder": encoders["bert"], "swapped_words": 300, **GUIDE},
+        "commands": lambda: {**tiny_flags["lstm-crf"], **GUIDE, "commands": True, "made_up_rows": 20},
+        "continued": lambda: {"model_name_or_path": trained("lstm-crf"), **GUIDE},
+    }[kind]() | {"max_steps": 4}
+    with pytest.raises(KeyboardInterrupt):
+        hf_slu.train(output_dir=tmp_path / "broken", callbacks=[PressControlC(2)], **flags)
+    hf_slu.train(output_dir=tmp_path / "broken", resume_from_checkpoint=True, **flags)
+    hf_slu.train(output_dir=tmp_path / "whole", **flags)
+    assert_same(weights(tmp_path / "broken"), weights(tmp_path / "whole"))
+    for name in ("config.json", "tokenizer.json", "schema.json", "README.md"):
+        assert (tmp_path / "broken" / name).read_text() == (tmp_path / "whole" / name).read_text()
+
+
+def test_what_contradicts_the_checkpoint_is_refused(tiny_flags, tmp_path):
+    (tmp_path / "wide.yaml").write_text("recipe: fast\nhidden_size: 9\n")
+    (tmp_path / "narrow.yaml").write_text("recipe: fast\nhidden_size: 8\n")
+    flags = {"recipe": str(tmp_path / "narrow.yaml"), "dataset": travel_corpus(), "output_dir": tmp_path / "out"}
+    flags |= {"schema": {"to": {"values": ["oslo"]}}, "max_steps": 1, "resume_from_checkpoint": True}
+    hf_slu.train(**flags)
+    changes = {
+        "hidden_size 8, not 9": {"recipe": str(tmp_path / "wide.yaml")},
+        "model_type lstm-crf, not label-feedback-rnn": {"model_type": "label-feedback-rnn"},
+        "commands False, not True": {"commands": True},
+        "language en, not de": {"language": "de"},
+        "another schema for 'to'": {"schema": {"to": {"values": ["lima"]}}},
+    }
+    for message, change in changes.items():
+        with pytest.raises(ValueError, match=message):
+            hf_slu.train(**flags | change)

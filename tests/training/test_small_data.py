@@ -14,8 +14,8 @@ import hf_slu
 from hf_slu.assistant.intents import fitting
 from hf_slu.assistant.intents.ngrams import BLOCK, NgramIndex, Ngrams
 from hf_slu.assistant.intents.ridge import fit_ridge
-from hf_slu.assistant.training import sentence_tuning
-from hf_slu.assistant.training.kernel_rows import name_examples
+from hf_slu.assistant.training.encoder_tuning import tuning_targets
+from hf_slu.assistant.training.intent_fitting import name_examples
 from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.models.layers.word_prior import WordPrior
 
@@ -153,8 +153,10 @@ def test_tuning_draws_each_command_of_a_sentence_to_its_own_intent(encoders, tmp
     trainer = hf_slu.train("small", train_file=write_jsonl(tmp_path / "a.jsonl", rows), output_dir=tmp_path, **flags)
     utterances = [*trainer.train_dataset.utterances, *name_examples(["flight"])]
     inputs = trainer.data_collator([one.split_by(DEFAULT_SPLITTER) for one in utterances])
-    parts = sentence_tuning._parts(utterances, inputs, 1)
-    assert [(trainer.processing_class.decode(inputs["input_ids"][row][own > 0]), name) for row, own, name in parts] == [
+    targets = tuning_targets(utterances, inputs, 1)
+    assert [
+        (trainer.processing_class.decode(inputs["input_ids"][row][mask > 0]), name) for row, mask, name in targets
+    ] == [
         ("fly to lima", "flight"),
         ("weather in oslo", "weather"),
         ("[CLS] oslo [SEP]", "weather"),

@@ -16,8 +16,8 @@ from transformers import (
 )
 
 import hf_slu
+from hf_slu.assistant.training.augmented_examples import AugmentedExamples
 from hf_slu.core.data.dataset_rows import to_utterances
-from hf_slu.core.training.examples import Examples
 
 
 @pytest.fixture
@@ -192,9 +192,15 @@ def test_a_frozen_encoder_reads_each_sentence_once(fit):
     )
 
 
-def test_swapped_values_keep_their_labels_and_follow_the_epoch():
+def substituting(utterances):
+    return AugmentedExamples(
+        utterances, hf_slu.SluTokenizer.from_words([], []).preprocessor, substitution_probability=1
+    )
+
+
+def test_substituted_values_keep_their_labels_and_follow_the_epoch():
     utterances = to_utterances(travel_corpus()["train"])
-    examples = Examples(utterances, 1.0, seed=3)
+    examples = substituting(utterances)
     known = set(itertools.product(["from", "to"], CITIES))
     swapped = [examples[epoch, 0] for epoch in range(10)]
     assert swapped == [examples[epoch, 0] for epoch in range(10)] and len({tuple(one.tokens) for one in swapped}) > 3
@@ -208,7 +214,7 @@ def test_a_label_borrows_values_from_a_like_label_and_not_from_a_far_larger_one(
     rows = [row(f"rate it {number}:stars") for number in (1, 2)] + [row(f"at {hour}:time") for hour in range(24)]
     rows += [row(f"from {city}:from") for city in ("oslo", "lima")]
     rows += [row(f"to {city}:to") for city in ("oslo", "lima", "rome")]
-    examples = Examples(to_utterances(Dataset.from_list(rows)), 1.0)
+    examples = substituting(to_utterances(Dataset.from_list(rows)))
     stars, origins = ({examples[epoch, index].tokens[-1] for epoch in range(50)} for index in (0, 26))
     assert stars == {"1", "2"} and origins == {"oslo", "lima", "rome"}
 

@@ -27,7 +27,7 @@ from hf_slu.assistant.augmentation.command_labels import Elided
 from hf_slu.assistant.augmentation.framing import Framer
 from hf_slu.assistant.augmentation.phrasebook import Phrasebook, Phrasebooks, punctuated
 from hf_slu.assistant.augmentation.replies import Replies
-from hf_slu.assistant.augmentation.swapping import Swapper
+from hf_slu.assistant.augmentation.substitution import ValueSubstitution
 from hf_slu.assistant.augmentation.value_changes import ValueChanges
 from hf_slu.assistant.calls.tools import previous_label
 from hf_slu.assistant.values.hints import expected_hint
@@ -77,7 +77,7 @@ class CommandExamples:
         ]
         self._splitter = preprocessor.words.splitter
         self._languages = [books.language_of(source) for source in self.sources]
-        swapper = Swapper(self.sources, swap_probability, preprocessor)
+        swapper = ValueSubstitution(self.sources, swap_probability, preprocessor)
         has_tools = any(name.startswith(expected_hint(previous_label(""))) for name in preprocessor.hints.names)
         self._speakers: dict[str, _Speaker] = {}
         self._replies: dict[str, Replies] = {}
@@ -113,7 +113,12 @@ class _Speaker:
     """Says and joins commands in one language."""
 
     def __init__(
-        self, book: Phrasebook, sources: list[Utterance], swapper: Swapper, changes: ValueChanges, framer: Framer
+        self,
+        book: Phrasebook,
+        sources: list[Utterance],
+        swapper: ValueSubstitution,
+        changes: ValueChanges,
+        framer: Framer,
     ) -> None:
         self._book = book
         self._sources = sources

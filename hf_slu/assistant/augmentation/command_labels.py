@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from hf_slu.assistant.augmentation.phrasebook import Phrasebooks
 from hf_slu.assistant.intents.command_spans import AGAIN, DO, VOID
@@ -15,35 +16,59 @@ logger = logging.getLogger(__name__)
 
 
 class Elided(Command):
-    """One that leaves out the opening words of the command before it."""
+    """A command that leaves out the opening words of the command before it."""
 
 
-def word_commands(utterance: Utterance, read: Sequence[int]) -> list[tuple[int, int, str, str | None]]:
-    """Each command's start and end among the words that are `read`, its kind and its intent."""
+class WordCommand(NamedTuple):
+    """A command span, counted in the words that a model reads."""
+
+    start: int
+    end: int
+    kind: str  # its label in the CRF that finds commands
+    intent: str | None
+
+
+def word_commands(utterance: Utterance, read_positions: Sequence[int]) -> list[WordCommand]:
+    """The commands over the words at `read_positions`. A row that marks none is one command."""
+    if not read_positions:
+        return []
     if not utterance.commands:
-        return [(0, len(read), VOID if utterance.intent is None else DO, utterance.intent)] if read else []
-    offsets, found, done = utterance.sentence().offsets, [], 0
-    spans = (Span(start, end, str(at)) for at, (start, end, _) in enumerate(utterance.commands))
-    for first, last, at in words_touched(spans, [offsets[at] for at in read]):
-        command = utterance.commands[int(at)]
-        if max(first, done) < last:
-            kind = VOID if command.intent is None else AGAIN if isinstance(command, Elided) else DO
-            found.append((max(first, done), done := last, kind, command.intent))
+        kind = VOID if utterance.intent is None else DO
+        return [WordCommand(0, len(read_positions), kind, utterance.intent)]
+    offsets = utterance.sentence().offsets
+    numbered = [Span(start, end, str(number)) for number, (start, end, _) in enumerate(utterance.commands)]
+    found: list[WordCommand] = []
+    for start, end, number in words_touched(numbered, [offsets[position] for position in read_positions]):
+        if found:
+            start = max(start, found[-1].end)  # a word that two commands touch belongs to the first
+        if start < end:
+            command = utterance.commands[int(number)]
+            found.append(WordCommand(start, end, _kind_of(command), command.intent))
     return found
+
+
+def _kind_of(command: Command) -> str:
+    if command.intent is None:
+        return VOID
+    return AGAIN if isinstance(command, Elided) else DO
 
 
 def with_command_spans(utterances: Sequence[Utterance], books: Phrasebooks) -> list[Utterance]:
     """A row that only lists its intents is cut at its joiners, if it has as many as that takes."""
-    rows, uncut = [], []
-    for one in utterances:
-        if one.commands is None and one.intents is not None and len(one.intents) != 1:
-            stretches = books.of(one).between_joiners(one) if one.intents else []
-            if len(stretches) == len(one.intents):
-                commands = tuple(Command(*edges, name) for edges, name in zip(stretches, one.intents, strict=True))
-                one = replace(one, commands=commands, intent=next(iter(one.intents), None), slots=one.character_slots())
-            else:
-                uncut.append(one := replace(one, intent=None, intents=None))
-        rows.append(one)
+    rows = []
+    uncut = []
+    for row in utterances:
+        if row.commands is not None or row.intents is None or len(row.intents) == 1:
+            rows.append(row)
+            continue
+        spans = books.of(row).between_joiners(row) if row.intents else []
+        if len(spans) == len(row.intents):
+            commands = tuple(Command(*span, intent) for span, intent in zip(spans, row.intents, strict=True))
+            first_intent = row.intents[0] if row.intents else None
+            rows.append(replace(row, commands=commands, intent=first_intent, slots=row.character_slots()))
+        else:
+            rows.append(replace(row, intent=None, intents=None))
+            uncut.append(row)
     if uncut:
         logger.warning(
             f"Nothing shows where the commands begin in {counted(len(uncut), 'row')} with several `intents`, such as "

@@ -19,7 +19,7 @@ from hf_slu.assistant.augmentation.clauses import (
 )
 from hf_slu.assistant.augmentation.command_labels import Elided
 from hf_slu.assistant.augmentation.phrasebook import Phrasebook
-from hf_slu.assistant.augmentation.swapping import Swapper
+from hf_slu.assistant.augmentation.substitution import ValueSubstitution
 from hf_slu.assistant.calls.tools import previous_label
 from hf_slu.core.data.utterance import Utterance
 
@@ -36,7 +36,7 @@ _LONGEST_REACH = 3  # words, to the next telling one
 
 class Replies:
     def __init__(
-        self, book: Phrasebook, sources: Sequence[Utterance], swapper: Swapper, small_words: frozenset[str]
+        self, book: Phrasebook, sources: Sequence[Utterance], swapper: ValueSubstitution, small_words: frozenset[str]
     ) -> None:
         self._book = book
         self._swapper = swapper

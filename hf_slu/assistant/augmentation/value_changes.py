@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from hf_slu.assistant.augmentation.clauses import Word, slot_positions, text_of, unglued, without_stop, words_of
 from hf_slu.assistant.augmentation.phrasebook import Phrasebook, punctuated
-from hf_slu.assistant.augmentation.swapping import Swapper
+from hf_slu.assistant.augmentation.substitution import ValueSubstitution
 from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.phrases import is_free_text
 from hf_slu.assistant.values.replies import small_words
@@ -30,7 +30,11 @@ class ValueChanges:
     """
 
     def __init__(
-        self, book: Phrasebook, sources: Sequence[Utterance], swapper: Swapper, preprocessor: SchemaPreprocessor
+        self,
+        book: Phrasebook,
+        sources: Sequence[Utterance],
+        swapper: ValueSubstitution,
+        preprocessor: SchemaPreprocessor,
     ) -> None:
         self._book = book
         self._sources = sources

@@ -1,4 +1,4 @@
-"""The schema that a run trains with: a trained model's own, then what the data declares, then `--schema`."""
+"""The schema that a run trains with: a base model's, then what the data declares, then `--schema`."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -17,62 +17,88 @@ from hf_slu.core.text.labels import LabelScheme
 from hf_slu.core.text.names import choices, suggestion
 
 logger = logging.getLogger(__name__)
-_SHOWN = 10
+_MOST_VALUES_SHOWN = 10
+_MOST_LOST_TEXTS_SHOWN = 3
 
 
 def training_schema(
     data: ReadOptions,
     declarations: Declarations,
     utterances: Sequence[Utterance],
-    before: Schema,
+    base: Schema,
     other_labels: Iterable[str],
 ) -> Schema:
-    """`before` is a trained model's. `other_labels` are its labels, and those that tools will give the rows."""
-    entries = dict(before.entries)
+    """Merge the three sources of slot values. The later one wins.
+
+    Args:
+        data: Its `schema` and `language` are used.
+        declarations: What the training files say of the slots' values.
+        utterances: The training data.
+        base: In continued training, the base model's schema.
+        other_labels: Those that the data lacks: the base model's, and those that tools will give the rows.
+    """
+    entries = dict(base.entries)
     for name, entry in declarations.entries(utterances).items():
         entries[name] = _merged(entries[name], entry) if name in entries else entry
+
     scheme = LabelScheme([*other_labels, *labels_of(utterances)])
     with schema_option(data.schema) as written:
-        given = parse_entries({} if written is None else written)
-        for name, entry in given.items():
-            for label in served_labels(name, scheme.names, given) or [_new_label(name, entry, scheme, entries)]:
+        written_entries = parse_entries({} if written is None else written)
+        for name, entry in written_entries.items():
+            labels = served_labels(name, scheme.names, written_entries) or [_new_label(name, entry, scheme, entries)]
+            for label in labels:
                 _note_replaced(label, entries.get(label), entry)
                 entries[label] = replace(entry, feature_only=label == ANY_LABEL)
-    dotted = {label: entry.entity for label, entry in before.entries.items() if entry.entity} | declarations.dotted
-    for label in filter(dotted.get, scheme.names):
-        entries[label] = replace(entries.get(label, Entry()), entity=dotted[label])
-    valued = {label for one in utterances for _, _, label, value in one.slots or () if needs_a_type(value)}
-    if untyped := sorted(label for label in valued if entries.get(label, Entry()).type is None):
+
+    dotted_entities = {label: entry.entity for label, entry in base.entries.items()} | declarations.dotted
+    for label in scheme.names:
+        if entity := dotted_entities.get(label):
+            entries[label] = replace(entries.get(label, Entry()), entity=entity)
+    _note_untyped(utterances, entries)
+    return Schema(entries, ",".join(check_languages(data.language or base.language)))
+
+
+def note_unreadable(utterances: Iterable[Utterance], schema: Schema) -> None:
+    problems = unreadable_values(utterances, schema)
+    if not problems:
+        return
+    message = f"{counted(len(problems), 'annotated value')} cannot be read:"
+    message += "".join(f"\n  {problem}" for problem in problems[:_MOST_VALUES_SHOWN])
+    if len(problems) > _MOST_VALUES_SHOWN:
+        message += "\n`hf-slu inspect --json` lists them all."
+    logger.warning(message)
+
+
+def _note_untyped(utterances: Iterable[Utterance], entries: dict[str, Entry]) -> None:
+    need_types = {slot.label for row in utterances for slot in row.slots or () if needs_a_type(slot.value)}
+    if untyped := sorted(label for label in need_types if entries.get(label, Entry()).type is None):
         logger.warning(
             f"The data gives numbers, dates or the like as values of {', '.join(map(repr, untyped))}. "
             "Give each a type in --schema, or its value will be its text."
         )
-    return Schema(entries, ",".join(check_languages(data.language or before.language)))
-
-
-def note_unreadable(utterances: Iterable[Utterance], schema: Schema) -> None:
-    if found := unreadable_values(utterances, schema):
-        shown = "".join(f"\n  {problem}" for problem in found[:_SHOWN])
-        rest = "\n`hf-slu inspect --json` lists them all." * (len(found) > _SHOWN)
-        logger.warning(f"{counted(len(found), 'annotated value')} cannot be read:{shown}{rest}")
 
 
 def _note_replaced(label: str, old: Entry | None, new: Entry) -> None:
-    if old and (lost := sorted({*old.texts(), *old.patterns}.difference(new.texts(), new.patterns))):
+    if old is None:
+        return
+    if lost := sorted({*old.texts(), *old.patterns}.difference(new.texts(), new.patterns)):
         logger.warning(
-            f"--schema replaces the entry of {label!r}, which loses {len(lost):,} texts, such as {lost[:3]}."
+            f"--schema replaces the entry of {label!r}, which loses {len(lost):,} texts, "
+            f"such as {lost[:_MOST_LOST_TEXTS_SHOWN]}."
         )
 
 
 def _merged(old: Entry, new: Entry) -> Entry:
-    values = {**old.values, **{one: (*old.values.get(one, ()), *others) for one, others in new.values.items()}}
-    values = {one: tuple(dict.fromkeys(others)) for one, others in values.items()}
+    values = {}
+    for value in {**old.values, **new.values}:
+        synonyms = (*old.values.get(value, ()), *new.values.get(value, ()))
+        values[value] = tuple(dict.fromkeys(synonyms))
     patterns = tuple(dict.fromkeys(old.patterns + new.patterns))
     return replace(old, values=values, patterns=patterns, type=old.type or new.type, closed=old.closed or new.closed)
 
 
 def _new_label(name: str, entry: Entry, scheme: LabelScheme, declared: dict[str, Entry]) -> str:
-    """One that is found by its matches."""
+    """The label of an entry that has no example in the data, and so is found by its matches alone."""
     if name == ANY_LABEL:
         return name
     if not entry.can_match or not scheme.has_spans:

@@ -1,1 +1,1 @@
-"""The `Trainer` subclass, and what it does around its steps: resuming, saving and publishing."""
+"""`SluTrainer`, and what it does around its steps: evaluating, resuming, saving and publishing."""

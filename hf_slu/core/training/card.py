@@ -2,22 +2,27 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import Enum
+from numbers import Number
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
+from jinja2 import Template
+from transformers import TrainerState
 
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.provenance import FEWEST_FOR_VALIDATION, VALIDATION_CAVEAT, figures, fingerprint
+from hf_slu.core.metrics.scores import Scores
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.saving.hub import usage_line
 from hf_slu.core.text.words import MAX_CHARACTERS, MAX_TOKENS
 from hf_slu.core.training.arguments import SluTrainingArguments
 
-_TEMPLATE = Path(__file__).with_name("card_template.md")
+CARD_TEMPLATE = Path(__file__).with_name("card_template.md")
+_DECIMALS = 4
 _SCORES = (
     "call_accuracy",
     "command_accuracy",
@@ -42,23 +47,9 @@ _TRAINING_SETTINGS = (
     "swapped_words miss_margin intent_tuning_epochs bf16 fp16"
 )
 _SAMPLING_SETTINGS = "true_label_probability sampling_schedule own_label"
-_NOT_SETTINGS = {
-    "num_intent_centres",
-    "num_centre_ngrams",
-    "num_negation_features",
-    "constants",
-    "hints",
-    "closed_hints",
-    "patterned_slots",
-    "scripts",
-    "intents",
-    "intent_slots",
-    "tools",
-    "encoder_config",
-    "format_version",
-    "num_seen_values",
-    "num_label_trigrams",
-}
+_NOT_SETTINGS = ("format_version", "num_seen_values", "num_label_trigrams")
+# What Markdown would take for formatting or a link: signs anywhere, `_` at a word's edge, and a line's first sign.
+_MARKDOWN_SIGNS = re.compile(r"[\\`*\[\]|~$@:]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=www)\.")
 
 
 @dataclass
@@ -68,9 +59,9 @@ class RunRecord:
     dataset: str | None = None  # a corpus name or Hub id; never a path
     base_model: str | None = None
     recipe: str | None = None
-    scores: dict[str, dict[str, Any]] = field(default_factory=dict)  # for each split
+    scores: dict[str, Scores] = field(default_factory=dict)  # for each split
 
-    def believable_scores(self) -> dict[str, dict[str, Any]]:
+    def believable_scores(self) -> dict[str, Scores]:
         """Less those of a few sentences that also chose the checkpoint."""
         return {
             split: scores
@@ -79,85 +70,109 @@ class RunRecord:
         }
 
 
-def run_settings(config: SluConfig, args: SluTrainingArguments) -> dict[str, Any]:
+def is_plain_value(value: object) -> bool:
+    return isinstance(value, Number | str)
+
+
+def run_settings(config: SluConfig, args: SluTrainingArguments) -> dict[str, object]:
     """The settings that shape a model, as plain values. None of them is a path."""
-    names = (
-        _TRAINING_SETTINGS.split()
-        + (_SAMPLING_SETTINGS.split() if config.feeds_labels else [])
-        + ["intent_tuning_temperature"] * bool(args.intent_tuning_epochs)
-        + ["made_up_rows"] * config.commands
-    )
-    own_fields = [setting.name for setting in config.settings()]
-    settings = {name: vars(config)[name] for name in own_fields if name in vars(config) and name not in _NOT_SETTINGS}
-    settings.update({name: getattr(getattr(args, name), "value", getattr(args, name)) for name in names})
-    return {name: value for name, value in settings.items() if value is not None}
+    config_names = [setting.name for setting in config.settings() if setting.name not in _NOT_SETTINGS]
+    settings = {name: getattr(config, name) for name in config_names}
+    argument_names = _TRAINING_SETTINGS.split()
+    if config.feeds_labels:
+        argument_names += _SAMPLING_SETTINGS.split()
+    for name in argument_names:
+        value = getattr(args, name)
+        settings[name] = value.value if isinstance(value, Enum) else value
+    return {name: value for name, value in settings.items() if is_plain_value(value)}
 
 
-def write_card(
-    path: Path,
-    model: SluModel,
-    args: SluTrainingArguments,
-    state: Any,
-    utterances: Sequence[Utterance],
-    record: RunRecord,
-) -> None:
-    config, scheme = model.config, model.scheme
-    task = "slot-filling" if scheme.has_spans else "semantic-tagging"
-    name = (args.hub_model_id or f"{config.model_type}-{record.dataset or 'tagger'}").rpartition("/")[2]
-    believable = record.believable_scores() if record.scores else _logged_scores(state)
-    scores = {
-        split: {metric: round(values[metric], 4) for metric in _SCORES if metric in figures(values)}
-        for split, values in believable.items()
-    }
-    dataset = record.dataset or "private"
-    results = [
-        EvalResult("token-classification", dataset, dataset, metric, value, task_name=task, dataset_split=split)
-        for split, values in scores.items()
-        for metric, value in values.items()
-    ]
-    data = ModelCardData(
-        model_name=name,
-        library_name="transformers",
-        pipeline_tag="token-classification",
-        tags=["hf-slu", task, config.model_type],
-        datasets=[record.dataset] if record.dataset not in (None, "demo") else None,
-        base_model=record.base_model,
-        eval_results=results or None,
-    )
-    card = ModelCard.from_template(
-        data,
-        template_str=_TEMPLATE.read_text(encoding="utf-8"),
-        name=name,
-        config=config,
-        task=task,
-        usage=usage_line("."),
-        record=record,
-        scores=scores,
-        details=believable,
-        flattered=VALIDATION_CAVEAT,
-        metrics=[metric for metric in _SCORES if any(metric in values for values in scores.values())],
-        labels=scheme.slot_names if scheme.has_spans else scheme.labels,
-        settings=run_settings(config, args),
-        utterances=len(utterances),
-        fingerprint=getattr(config, "data_fingerprint", None) or fingerprint(utterances),
-        examples=[utterance.text for utterance in utterances[: args.card_examples]],
-        steps=state.global_step,
-        limits=f"{MAX_CHARACTERS:,} characters or {MAX_TOKENS:,} tokens",
-        text=_as_text,
-    )
-    card.save(path)
+@dataclass
+class Card:
+    model: SluModel
+    args: SluTrainingArguments
+    state: TrainerState
+    utterances: Sequence[Utterance]  # the training data
+    record: RunRecord
+    settings: dict[str, object]
+
+    def write(self, path: Path, template: Path) -> None:
+        config, scheme = self.model.config, self.model.scheme
+        full_scores = self.record.believable_scores() if self.record.scores else self._logged_scores()
+        scores = {split: _headline_figures(values) for split, values in full_scores.items()}
+        card = ModelCard.from_template(
+            self._metadata(scores),
+            template_str=template.read_text(encoding="utf-8"),
+            core_card=Template(CARD_TEMPLATE.read_text(encoding="utf-8")),
+            name=self._name,
+            config=config,
+            task=self._task,
+            usage=usage_line("."),
+            record=self.record,
+            scores=scores,
+            details=full_scores,
+            validation_caveat=VALIDATION_CAVEAT,
+            metrics=[metric for metric in _SCORES if any(metric in values for values in scores.values())],
+            labels=scheme.slot_names if scheme.has_spans else scheme.labels,
+            settings=self.settings,
+            utterances=len(self.utterances),
+            fingerprint=getattr(config, "data_fingerprint", None) or fingerprint(self.utterances),
+            examples=[utterance.text for utterance in self.utterances[: self.args.card_examples]],
+            steps=self.state.global_step,
+            limits=f"{MAX_CHARACTERS:,} characters or {MAX_TOKENS:,} tokens",
+            text=_as_text,
+            listed=_as_list,
+        )
+        card.save(path)
+
+    @property
+    def _task(self) -> str:
+        return "slot-filling" if self.model.scheme.has_spans else "semantic-tagging"
+
+    @property
+    def _name(self) -> str:
+        default_name = f"{self.model.config.model_type}-{self.record.dataset or 'tagger'}"
+        return str(self.args.hub_model_id or default_name).rpartition("/")[2]
+
+    def _metadata(self, scores: dict[str, dict[str, float]]) -> ModelCardData:
+        dataset = self.record.dataset or "private"
+        results = [
+            EvalResult(
+                "token-classification", dataset, dataset, metric, value, task_name=self._task, dataset_split=split
+            )
+            for split, values in scores.items()
+            for metric, value in values.items()
+        ]
+        is_on_hub = self.record.dataset not in (None, "demo")
+        return ModelCardData(
+            model_name=self._name,
+            library_name="transformers",
+            pipeline_tag="token-classification",
+            tags=["hf-slu", self._task, self.model.config.model_type],
+            datasets=[dataset] if is_on_hub else None,
+            base_model=self.record.base_model,
+            eval_results=results or None,
+        )
+
+    def _logged_scores(self) -> dict[str, Scores]:
+        """The validation scores of the checkpoint that was kept."""
+        step = self.state.best_global_step if self.state.best_model_checkpoint else self.state.global_step
+        logs = [log for log in self.state.log_history if "eval_score" in log and log["step"] == step]
+        if not logs:
+            return {}
+        return {"validation": {name.removeprefix("eval_"): value for name, value in logs[-1].items()}}
 
 
-def _logged_scores(state: Any) -> dict[str, dict[str, Any]]:
-    """The validation scores of the checkpoint that was kept."""
-    step = state.best_global_step if state.best_model_checkpoint else state.global_step
-    logs = [log for log in state.log_history if "eval_score" in log and log["step"] == step]
-    return {"validation": {name.removeprefix("eval_"): value for name, value in logs[-1].items()}} if logs else {}
+def _headline_figures(scores: Scores) -> dict[str, float]:
+    shown = figures(scores)
+    return {metric: round(shown[metric], _DECIMALS) for metric in _SCORES if metric in shown}
+
+
+def _as_list(names: Iterable[str]) -> str:
+    return ", ".join(map(_as_text, names))
 
 
 def _as_text(value: str) -> str:
     """Users' text, made inert in Markdown and HTML."""
     escaped = html.escape(" ".join(value.split()), quote=False)
-    return re.sub(
-        r"[\\`*\[\]|~$@:]|(?<![^\W_])_|_(?![^\W_])|^[-+#=]|(?<=www)\.", lambda mark: f"&#{ord(mark[0])};", escaped
-    )
+    return _MARKDOWN_SIGNS.sub(lambda sign: f"&#{ord(sign[0])};", escaped)

@@ -5,9 +5,10 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub import HfApi, get_token
+from torch import Tensor
+from transformers import Trainer
 
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.saving.hub import CARD_NAME
@@ -15,8 +16,9 @@ from hf_slu.core.saving.loaded_from import LoadedFrom
 from hf_slu.core.saving.model_folder import replacing_model
 from hf_slu.core.saving.visibility import is_private
 from hf_slu.core.tokenization import SluTokenizer
-from hf_slu.core.training.card import write_card
+from hf_slu.core.training.card import Card, RunRecord, is_plain_value, run_settings
 from hf_slu.core.training.checkpoint_files import TORN
+from hf_slu.core.training.extension import TrainerExtension
 
 logger = logging.getLogger(__name__)
 
@@ -41,34 +43,40 @@ def _one_line(error: Exception) -> str:
     return " ".join(str(error).split())
 
 
-class Publishing:
+class Publishing(Trainer):
     """Overrides of the Trainer's own methods, which upload all of `output_dir` and pickle the arguments into it."""
 
-    args: Any
     model: SluModel
     processing_class: SluTokenizer
-    hub_model_id: Any
-    record: Any
-    state: Any
-    train_dataset: Any
-    is_world_process_zero: Any
-    save_model: Any
+    extension: TrainerExtension
+    record: RunRecord
+    hub_model_id: str | None
 
-    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
-        require_token(token or self.args.hub_token)
-        if self.is_world_process_zero():
-            name = self.args.hub_model_id or Path(self.args.output_dir).absolute().name
-            private = is_private(self.args.hub_private_repo if private is None else private)
-            try:
-                self.hub_model_id = (
-                    HfApi(token=token or self.args.hub_token).create_repo(name, private=private, exist_ok=True).repo_id
-                )
-            except Exception as error:  # the Hub's client raises its HTTP library's errors
-                raise ConnectionError(f"Cannot create {name} on the Hub: {_one_line(error)}") from error
+    @property
+    def settings(self) -> dict[str, object]:
+        """The settings that the model card lists."""
+        return {name: value for name, value in self.identifying_settings().items() if is_plain_value(value)}
 
-    def create_model_card(self, **_: Any) -> None:
+    def identifying_settings(self) -> dict[str, object]:
+        """The settings that make a run the same as another on the same data."""
+        config = self.model.config
+        return self.extension.settings(config, self.args, run_settings(config, self.args))
+
+    def create_model_card(self, **_: object) -> None:
         if self.is_world_process_zero():
             self._write_card(self.args.output_dir)
+
+    def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
+        token = token or self.args.hub_token
+        require_token(token)
+        if not self.is_world_process_zero():
+            return
+        name = self.args.hub_model_id or Path(self.args.output_dir).absolute().name
+        private = is_private(self.args.hub_private_repo if private is None else private)
+        try:
+            self.hub_model_id = HfApi(token=token).create_repo(name, private=private, exist_ok=True).repo_id
+        except Exception as error:  # the Hub's client raises its HTTP library's errors
+            raise ConnectionError(f"Cannot create {name} on the Hub: {_one_line(error)}") from error
 
     def push_to_hub(
         self,
@@ -77,8 +85,8 @@ class Publishing:
         token: str | None = None,
         revision: str | None = None,
         private: bool | None = None,
-        **card: Any,
-    ) -> Any:
+        **card: object,
+    ) -> str | None:
         """Save the model, upload it and wait for the upload. A new repository is private unless `private=False`."""
         self.save_model(_internal_call=True)
         require_token(token or self.args.hub_token)
@@ -87,10 +95,13 @@ class Publishing:
                 self.init_hf_repo(token, private)
             return self._upload(commit_message, token, revision) if self.is_world_process_zero() else None
 
-    def _upload(self, message: str | None, token: str | None = None, revision: str | None = None) -> Any:
-        options = {"token": token or self.args.hub_token, "revision": revision or self.args.hub_revision}
+    def _upload(self, message: str | None, token: str | None = None, revision: str | None = None) -> str:
         return self.model.push_to_hub(
-            self.hub_model_id, tokenizer=self.processing_class, commit_message=message, **options
+            str(self.hub_model_id),
+            tokenizer=self.processing_class,
+            commit_message=message,
+            token=token or self.args.hub_token,
+            revision=revision or self.args.hub_revision,
         )
 
     def _push_from_checkpoint(self, checkpoint_folder: str) -> None:
@@ -101,11 +112,10 @@ class Publishing:
         try:
             self._upload(message)
             if strategy != "every_save":
-                place = "last-checkpoint" if strategy == "checkpoint" else Path(checkpoint_folder).name
                 HfApi(token=self.args.hub_token).upload_folder(
-                    repo_id=self.hub_model_id,
+                    repo_id=str(self.hub_model_id),
                     folder_path=checkpoint_folder,
-                    path_in_repo=place,
+                    path_in_repo="last-checkpoint" if strategy == "checkpoint" else Path(checkpoint_folder).name,
                     ignore_patterns=TORN,
                     commit_message=message,
                     revision=self.args.hub_revision,
@@ -113,19 +123,20 @@ class Publishing:
         except Exception as error:  # no reason to stop training
             logger.warning(f"This checkpoint was not uploaded: {_one_line(error)}")
 
-    def _save(self, output_dir: str | None = None, state_dict: Any = None) -> None:
+    def _save(self, output_dir: str | None = None, state_dict: dict[str, Tensor] | None = None) -> None:
         if not self.args.should_save:
             return
         folder = output_dir or self.args.output_dir
         if Path(folder, TORN).exists():  # a checkpoint, which nothing reads until it is whole
             self.model.save_with(self.processing_class, folder, state_dict=state_dict)
             return
-        with replacing_model(folder) as new:
-            self.model.save_with(self.processing_class, new, state_dict=state_dict)
-            self._write_card(new)
+        with replacing_model(folder) as new_folder:
+            self.model.save_with(self.processing_class, new_folder, state_dict=state_dict)
+            self._write_card(new_folder)
         self.model.name_or_path = str(folder)
         self.model.loaded_from = LoadedFrom.pinned(folder, self.model.model_id, {})
 
     def _write_card(self, folder: str | Path) -> None:
         utterances = self.train_dataset.utterances if self.train_dataset else []
-        write_card(Path(folder, CARD_NAME), self.model, self.args, self.state, utterances, self.record)
+        card = Card(self.model, self.args, self.state, utterances, self.record, self.settings)
+        card.write(Path(folder, CARD_NAME), self.extension.card_template)

@@ -1,183 +1,225 @@
-"""The `Trainer` subclass for all three taggers."""
+"""The `Trainer` subclass for every tagger: scheduled sampling, and the papers' options."""
 
-import logging
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
-from torch.optim.lr_scheduler import LambdaLR
-from transformers import PrinterCallback, ProgressCallback
-from transformers.trainer_utils import EvalLoopOutput, TrainOutput
+from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import LambdaLR, LRScheduler
+from transformers import DataCollator, PrinterCallback, ProgressCallback, TrainingArguments
+from transformers.trainer_utils import TrainOutput
+from transformers.utils import ModelOutput
 
-from hf_slu.assistant.evaluation.outcomes import tagged_batches
-from hf_slu.assistant.intents.fitting import KernelRow, fitted_threshold
-from hf_slu.assistant.modeling.model_extension import kernel_of
-from hf_slu.assistant.training.calibration import COMMAND_THRESHOLD, NGRAM_TEMPERATURE, calibrate
-from hf_slu.assistant.training.kernel_rows import KernelFitter, take_kernel
-from hf_slu.assistant.training.negation_fitting import fit_negation
-from hf_slu.assistant.training.sentence_tuning import tune_for_intents
-from hf_slu.core.crf.packing import Packing
 from hf_slu.core.data.dataset_rows import to_utterances
-from hf_slu.core.data.utterance import Utterance, intents_of
+from hf_slu.core.extensions import implementation
 from hf_slu.core.metrics.provenance import fingerprint
-from hf_slu.core.metrics.scores import joint_scores
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.layers.decoder import LossOptions
+from hf_slu.core.models.layers.encoder_words import Memory
 from hf_slu.core.saving.saved_files import content_id
 from hf_slu.core.tagging.inputs import length_batches
-from hf_slu.core.text.labels import IGNORED, OUTSIDE
 from hf_slu.core.tokenization import SluTokenizer
 from hf_slu.core.training.arguments import SluTrainingArguments
-from hf_slu.core.training.batch_parts import TrainingInParts, in_parts, rejoined
+from hf_slu.core.training.batch_parts import Batch, in_parts
 from hf_slu.core.training.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
-from hf_slu.core.training.card import RunRecord, run_settings
+from hf_slu.core.training.card import RunRecord
 from hf_slu.core.training.collator import SluCollator
-from hf_slu.core.training.examples import EpochSampler, Examples
+from hf_slu.core.training.evaluating import Evaluating, evaluation_examples
+from hf_slu.core.training.examples import EpochSampler, Examples, Split
+from hf_slu.core.training.extension import TrainerExtension
 from hf_slu.core.training.publishing import Publishing
 from hf_slu.core.training.resuming import Resuming
 from hf_slu.core.training.word_edges import split_for_training
 
-logger = logging.getLogger(__name__)
 
+class SluTrainer(Evaluating, Publishing, Resuming):
+    """A `Trainer` that adds scheduled sampling and the other options of `SluTrainingArguments`.
 
-class SluTrainer(Publishing, Resuming, TrainingInParts):
-    """Trains a tagger on splits from `load_corpus`, with its tokenizer as `processing_class`.
+    It scores predictions by label name, resumes exactly, and saves the model with its code and card. `predict`
+    returns label ids for each word, and with them intent ids if the model has intents.
 
-    It adds scheduled sampling and the other options of `SluTrainingArguments`, scores predictions by label name, and
-    resumes exactly. `predict` returns label ids for each word, and with them intent ids if the model has intents.
+    Args:
+        model: The tagger.
+        args: `SluTrainingArguments`, or plain `TrainingArguments`.
+        data_collator: By default, a `SluCollator`.
+        train_dataset: One split from `load_corpus`.
+        eval_dataset: One split, or several by name.
+        processing_class: The model's tokenizer. It is required.
+        extension: What is done beside training the network. The default one augments the data, fits the intent
+            kernel and calibrates the scores, as `hf_slu.train` does. `TrainerExtension()` does none of that.
+        kwargs: The other arguments of `Trainer`, such as `callbacks`.
+
+    Example:
+        corpus = hf_slu.load_corpus("demo")
+        train, labels = corpus["train"], corpus["train"].features["tags"].feature.names
+        tokenizer = hf_slu.SluTokenizer.from_words(list(train["tokens"]), labels)
+        config = hf_slu.LstmCrfConfig(vocab_size=len(tokenizer), id2label=dict(enumerate(labels)))
+        model = hf_slu.LstmCrfForTokenClassification(config)
+        args = hf_slu.SluTrainingArguments("out", learning_rate=0.01)
+        trainer = hf_slu.SluTrainer(model, args, None, train, corpus["validation"], processing_class=tokenizer)
+        trainer.train()
+        trainer.save_model()
     """
 
     args: SluTrainingArguments
-    model: SluModel
-    processing_class: SluTokenizer
-    _off_topic: Sequence[str] = ()  # texts that belong to no intent
-    _encoder_memory: Any = None  # a frozen encoder's output, where several trainers share it
+    train_dataset: Examples
 
     def __init__(
         self,
         model: SluModel | None = None,
-        args: Any = None,
-        data_collator: Any = None,
-        train_dataset: Any = None,
-        eval_dataset: Any = None,
+        args: TrainingArguments | None = None,
+        data_collator: DataCollator | None = None,
+        train_dataset: Split | None = None,
+        eval_dataset: Split | dict[str, Split] | None = None,
         processing_class: SluTokenizer | None = None,
-        **kwargs: Any,
+        *,
+        extension: TrainerExtension | None = None,
+        **kwargs: object,
     ) -> None:
         if processing_class is None or not hasattr(processing_class, "encode_words"):
             raise ValueError("SluTrainer needs the model's tokenizer as `processing_class`.")
-        if args is None:
-            args = SluTrainingArguments()
-        elif not isinstance(args, SluTrainingArguments):
-            args = SluTrainingArguments(
-                **{field.name: getattr(args, field.name) for field in fields(args) if field.init}
-            )
-        # Predictions are small label ids, scored all together, and no evaluation may drop a sentence.
-        args.remove_unused_columns, args.batch_eval_metrics, args.eval_do_concat_batches = False, False, True
-        self._drop_last, args.dataloader_drop_last = args.dataloader_drop_last, False
-        self._seed = args.seed if args.data_seed is None else args.data_seed
-        self._words = processing_class.preprocessor.words
-        if train_dataset is not None:
-            given = to_utterances(train_dataset)
-            self._fingerprint = fingerprint(given)
-            utterances = split_for_training(given, self._words.splitter, model.config.labels if model else None)
-            recase = bool(model and model.config.word_shapes) and processing_class.word_settings.spelling == "cased"
-            made_up = (
-                max(args.made_up_rows, len(given) // 2) if model and model.config.commands and args.made_up_rows else 0
-            )
-            train_dataset = Examples(
-                utterances,
-                args.slot_swap_probability,
-                self._seed,
-                processing_class.preprocessor,
-                args.swapped_words,
-                recase,
-                made_up,
-                bool(model and model.config.format_version == 2),
-            )
-        super().__init__(
-            model, args, data_collator, train_dataset, self._examples(eval_dataset), processing_class, **kwargs
-        )
-        self.label_smoother = None  # the models smooth their own losses
-        self._collator = SluCollator(processing_class, self.model.config)
+        tokenizer = processing_class
+        args = SluTrainingArguments.of(args)
+        args.remove_unused_columns = False
+        # Predictions are small label ids, which are scored all together.
+        args.batch_eval_metrics = False
+        args.eval_do_concat_batches = True
+        # No evaluation may drop a sentence, so the training sampler does the dropping.
+        self._drops_last_step = args.dataloader_drop_last
+        args.dataloader_drop_last = False
+
+        utterances = None if train_dataset is None else to_utterances(train_dataset)
+        if isinstance(eval_dataset, dict):
+            eval_dataset = {name: evaluation_examples(split, tokenizer) for name, split in eval_dataset.items()}
+        elif eval_dataset is not None:
+            eval_dataset = evaluation_examples(eval_dataset, tokenizer)
+        super().__init__(model, args, data_collator, utterances, eval_dataset, tokenizer, **kwargs)
+
+        self.extension = extension or implementation(TrainerExtension)()
+        if utterances is not None:
+            self.data_fingerprint = fingerprint(utterances)
+            utterances = split_for_training(utterances, tokenizer.preprocessor.words.splitter, self.model.config.labels)
+            self.train_dataset = self.extension.training_examples(self, utterances)
+        self._collator = SluCollator(tokenizer, self.model.config)
         self.data_collator = data_collator or self._collator
+        self.label_smoother = None  # the models smooth their own losses
         self.record = RunRecord()
-        self._earlier_rows: list[KernelRow] = []
+        self.encoder_states: Memory | None = None  # inside `keeping_encoder_states`
         self._interrupt = StopOnInterrupt()
-        for callback in (ProgressCallback, PrinterCallback):
-            self.remove_callback(callback)
+        for stock_callback in (ProgressCallback, PrinterCallback):
+            self.remove_callback(stock_callback)
         for callback in (SeedEachStep(), ShapeGradients(), Progress(), self._interrupt):
             self.add_callback(callback)
 
-    def train(self, resume_from_checkpoint: str | bool | None = None, *args: Any, **kwargs: Any) -> TrainOutput:
-        """With `resume_from_checkpoint=True`, goes on from the last whole checkpoint, or starts if there is none."""
-        if self.train_dataset is None or not len(self.train_dataset):
-            raise ValueError("There are no training utterances.")
-        self._check_labels(self.train_dataset.utterances)
-        self._check_metric()
-        if self.args.negations is False and self.model.config.commands:
-            raise ValueError("--negations false does not apply with commands or tools, which always learn negation.")
-        if self.args.negations and not self._fits_kernel:
-            raise ValueError("--negations needs training data with intents.")
-        config = self.model.config
-        config.slot_temperature = config.intent_temperature = 1.0
-        earlier_negation = kernel_of(self.model).negation if kernel_of(self.model) else None
-        self._earlier_rows += take_kernel(self.model)
-        for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
-            setattr(config, name, getattr(self.processing_class, name))
-        config.data_fingerprint = self._fingerprint
-        settings = {**self.settings, "hints": config.hints}
-        checkpoint = self._prepare_output_dir(resume_from_checkpoint or self.args.resume_from_checkpoint, settings)
-        earlier_id, tokenizer_id = self.model.model_id, self.processing_class.tokenizer_id
-        config.model_id = content_id(earlier_id, tokenizer_id, self._fingerprint, settings, self.args.max_steps)
-        if self.args.min_steps:
-            own_share = len(self.train_dataset.utterances) / len(self.train_dataset)  # made-up rows add their steps
-            needed = math.ceil(self.args.min_steps / math.ceil(self._steps_in_epoch * own_share))
-            self.args.num_train_epochs = max(self.args.num_train_epochs, min(needed, self.args.max_epochs))
-            self.args.num_train_epochs = self.args.num_train_epochs if self._network_matters else 1
-        if self._tunes_encoder:
-            logger.info("Tuning the encoder on the intents.")
-            tune_for_intents(self.model, self._inputs, self.train_dataset, self.args)
-        try:
-            self._cache_encoder(self.train_dataset, self.eval_dataset)
-            with self._interrupt.listening():
-                output = super().train(checkpoint and str(checkpoint), *args, **kwargs)
-            if self._fits_kernel:
-                fitter = KernelFitter(self.model, self._words, self._inputs)
-                examples, config.intent_threshold = self.train_dataset, 0.5  # with one, scores leave room for "none"
-                negation = None
-                if self.args.negations is not False and not config.commands:
-                    languages = self.processing_class.preprocessor.schema.languages
-                    negation = fit_negation(examples.utterances, self._words.splitter, languages, earlier_negation)
-                left_out = fitter.fit(
-                    examples.utterances, examples.made_up(), self._off_topic, self._earlier_rows, negation
-                )
-                config.intent_temperature = (
-                    1.0 if config.commands or hasattr(config, "encoder_config") else NGRAM_TEMPERATURE
-                )
-                config.intent_threshold = fitted_threshold(self.model.intent_scorer.probabilities(left_out).max(1))
-                self._earlier_rows = []
-            if self.args.calibrate and isinstance(self.eval_dataset, Examples):
-                calibrate(self.model.tagger(self.processing_class), self.eval_dataset.utterances)
-            elif self.args.calibrate:
-                config.slot_temperature = self.args.assumed_slot_temperature
-            config.intent_threshold = COMMAND_THRESHOLD if config.commands else config.intent_threshold
-        finally:
-            self.model.cache_encoder((), None)
+    # A run.
+
+    def train(self, resume_from_checkpoint: str | bool | None = None, *args: object, **kwargs: object) -> TrainOutput:
+        """Fit the network, and then whatever the extension fits after it.
+
+        With `resume_from_checkpoint=True`, it resumes from the last whole checkpoint, or starts if there is none.
+        The other arguments are those of `Trainer.train`.
+        """
+        with self.keeping_encoder_states():
+            output = self.fit_network(resume_from_checkpoint, *args, **kwargs)
+            self.extension.after_network(self)
         return output
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """The settings that the model card lists."""
-        return run_settings(self.model.config, self.args)
+    def fit_network(
+        self, resume_from_checkpoint: str | bool | None = None, *args: object, **kwargs: object
+    ) -> TrainOutput:
+        """The first part of `train`: gradient descent, which ends with the best checkpoint loaded."""
+        if not self.train_dataset:
+            raise ValueError("There are no training utterances.")
+        self.check_metric()
+        self.extension.prepare(self)
+        settings = self.identifying_settings()
+        checkpoint = self.find_checkpoint(resume_from_checkpoint or self.args.resume_from_checkpoint, settings)
+        self._check_labels()
+        self.clear_checkpoints(is_resuming=checkpoint is not None)
+        self._identify_model(settings)
+        self._add_epochs_for_min_steps()
+
+        with self.keeping_encoder_states():
+            if checkpoint is None:
+                self.extension.before_network(self)
+            else:
+                self._load_from_checkpoint(checkpoint)  # now, since its encoder may have been tuned
+            self._encode_recurring_examples()
+            with self._interrupt.listening():
+                return super().train(checkpoint, *args, **kwargs)
+
+    def _check_labels(self) -> None:
+        config = self.model.config
+        utterances = self.train_dataset.utterances
+        unknown = sorted({tag for utterance in utterances for tag in utterance.tags}.difference(config.labels))
+        if config.intents:
+            unknown += sorted({row.intent for row in utterances if row.intent}.difference(config.intents))
+        if unknown:
+            raise ValueError(f"The training data has labels that the model lacks, such as {unknown[0]!r}.")
+
+    def _identify_model(self, settings: dict[str, object]) -> None:
+        """Put in the config what ties the saved files to this run, and to each other."""
+        config, tokenizer = self.model.config, self.processing_class
+        for name in ("pad_token_id", "bos_token_id", "eos_token_id"):  # or the Trainer does, with a warning
+            setattr(config, name, getattr(tokenizer, name))
+        config.data_fingerprint = self.data_fingerprint
+        config.model_id = content_id(
+            self.model.model_id, tokenizer.tokenizer_id, self.data_fingerprint, settings, self.args.max_steps
+        )
+
+    def _add_epochs_for_min_steps(self) -> None:
+        args = self.args
+        if not args.min_steps:
+            return
+        if not self.extension.needs_network(self):
+            args.num_train_epochs = 1
+            return
+        real_share = len(self.train_dataset.utterances) / len(self.train_dataset)  # augmented examples add their steps
+        needed_epochs = math.ceil(args.min_steps / math.ceil(self._steps_in_epoch * real_share))
+        args.num_train_epochs = max(args.num_train_epochs, min(needed_epochs, args.max_epochs))
+
+    # A frozen encoder reads each text once.
+
+    @contextmanager
+    def keeping_encoder_states(self, states: Memory | None = None) -> Iterator[None]:
+        """Keep a frozen encoder's output until the outermost such block ends.
+
+        Trainers with the same encoder may share their `states`. Whoever changes the encoder must give the trainer a
+        new, empty `encoder_states`.
+        """
+        if self.encoder_states is not None:
+            yield
+            return
+        self.encoder_states = {} if states is None else states
+        try:
+            yield
+        finally:
+            self.encoder_states = None
+            self.model.cache_encoder((), None)
+
+    def _encode_recurring_examples(self) -> None:
+        with self.accelerator.autocast():
+            self.model.cache_encoder(self._recurring_batches(), self.encoder_states)
+
+    def _recurring_batches(self) -> Iterator[Batch]:
+        for examples in (self.train_dataset, self.eval_dataset):
+            if isinstance(examples, Examples):
+                distinct = list({tuple(row.tokens): row for row in examples.recurring()}.values())
+                for indices in length_batches([len(row.tokens) for row in distinct]):
+                    yield self._prepare_inputs(self._collator([distinct[index] for index in indices]))
+
+    # A step.
 
     @property
     def true_label_probability(self) -> float:
         """Scheduled sampling's P for the coming step."""
         return self.args.true_label_probability_at(self.state.global_step, self.state.max_steps)
 
-    def compute_loss(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+    def compute_loss(
+        self, model: nn.Module, inputs: Batch, *args: object, **kwargs: object
+    ) -> Tensor | tuple[Tensor, ModelOutput]:
         options = LossOptions(
             self.true_label_probability,
             self.args.own_label == "sample",
@@ -186,8 +228,15 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
         )
         return super().compute_loss(model, {**inputs, "loss_options": options}, *args, **kwargs)
 
-    def training_step(self, *args: Any, **kwargs: Any) -> torch.Tensor:
-        loss = super().training_step(*args, **kwargs)
+    def training_step(self, model: nn.Module, inputs: Batch, num_items_in_batch: Tensor | int | None = None) -> Tensor:
+        """The losses of a batch's parts are all divided by the words of the whole step, so their gradients add up."""
+        *first_parts, last_part = in_parts(inputs)
+        losses = []
+        for part in first_parts:
+            with self.accelerator.no_sync(model):  # each process has its own number of parts, and all must sync once
+                losses.append(super().training_step(model, part.inputs, num_items_in_batch))
+        losses.append(super().training_step(model, last_part.inputs, num_items_in_batch))
+        loss = torch.stack(losses).sum()
         if not loss.isfinite():
             raise FloatingPointError(
                 f"The loss became {loss.item()} (NaN or infinite) at step {self.state.global_step + 1}, "
@@ -195,101 +244,49 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
             )
         return loss
 
-    def log(self, logs: dict[str, float], *args: Any, **kwargs: Any) -> None:
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs and self.model.config.feeds_labels:
-            logs["true_label_probability"] = self.args.true_label_probability_at(
-                self.state.global_step - 1, self.state.max_steps
-            )
-        super().log(logs, *args, **kwargs)
+            last_step = self.state.global_step - 1
+            logs["true_label_probability"] = self.args.true_label_probability_at(last_step, self.state.max_steps)
+        super().log(logs, start_time)
 
-    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+    def floating_point_ops(self, inputs: Batch) -> int:
+        return 0  # the stock estimate is a transformer's, and walks every parameter at every step
+
+    # The optimiser, its schedule and the order of the examples.
+
+    def create_optimizer(self, model: nn.Module | None = None) -> Optimizer:
         is_new = self.optimizer is None
-        optimizer: torch.optim.Optimizer = super().create_optimizer(*args, **kwargs)
+        optimizer: Optimizer = super().create_optimizer(model)
         if is_new and self.args.encoder_learning_rate is not None:
-            encoder = set(self.model.pretrained_parameters())
+            pretrained = set(self.model.pretrained_parameters())
             for group in list(optimizer.param_groups):
-                if moved := [weight for weight in group["params"] if weight in encoder]:
-                    group["params"] = [weight for weight in group["params"] if weight not in encoder]
-                    optimizer.add_param_group({**group, "params": moved, "lr": self.args.encoder_learning_rate})
+                if of_encoder := [weight for weight in group["params"] if weight in pretrained]:
+                    group["params"] = [weight for weight in group["params"] if weight not in pretrained]
+                    optimizer.add_param_group({**group, "params": of_encoder, "lr": self.args.encoder_learning_rate})
         return optimizer
 
-    def create_scheduler(self, *args: Any, **kwargs: Any) -> Any:
+    def create_scheduler(self, num_training_steps: int, optimizer: Optimizer | None = None) -> LRScheduler:
         is_new = self.lr_scheduler is None
-        scheduler = super().create_scheduler(*args, **kwargs)
+        scheduler: LRScheduler = super().create_scheduler(num_training_steps, optimizer)
         if is_new and self.args.lr_decay_epochs:
             if not isinstance(scheduler, LambdaLR):
                 raise ValueError(f"lr_decay_epochs cannot be combined with {self.args.lr_scheduler_type.value}.")
             period = self.args.lr_decay_epochs * self._steps_in_epoch
-
-            def decayed(schedule: Callable[[int], float]) -> Callable[[int], float]:
-                return lambda step: schedule(step) * self.args.lr_decay_factor ** (step // period)
-
-            scheduler.lr_lambdas = list(map(decayed, scheduler.lr_lambdas))
+            factor = self.args.lr_decay_factor
+            scheduler.lr_lambdas = [_with_step_decay(schedule, period, factor) for schedule in scheduler.lr_lambdas]
         return scheduler
 
-    def get_eval_dataloader(self, eval_dataset: Any = None) -> Any:
-        return super().get_eval_dataloader(
-            eval_dataset if isinstance(eval_dataset, str) else self._examples(eval_dataset)
+    def _get_train_sampler(self, train_dataset: Examples | None = None) -> EpochSampler:
+        args = self.args
+        return EpochSampler(
+            self.train_dataset,
+            strategy=args.train_sampling_strategy,
+            step_size=self._step_size,
+            multiple=1 if args.world_size == 1 else self._train_batch_size * args.world_size,
+            seed=args.seed_of_data,
+            drop_last=self._drops_last_step,
         )
-
-    def get_test_dataloader(self, test_dataset: Any) -> Any:
-        return super().get_test_dataloader(self._examples(test_dataset, as_given=True))
-
-    @torch.no_grad()
-    def prediction_step(self, model: Any, inputs: dict[str, Any], *args: Any, **kwargs: Any) -> tuple[Any, Any, Any]:
-        rows, parts = zip(*in_parts(inputs), strict=True)
-        paths, intents, losses, labels = rejoined(rows, *zip(*map(self._predict_part, parts), strict=True))
-        return None, (paths, intents, losses), labels
-
-    def _predict_part(self, inputs: dict[str, Any]) -> tuple[torch.Tensor, ...]:
-        inputs = self._prepare_inputs(inputs)
-        labels, intent_ids = inputs.pop("labels"), inputs.pop("intent_ids", None)
-        command_ids = inputs.pop("command_ids", None)
-        with self.accelerator.autocast():
-            reading = self.model.word_features(**inputs)
-            layout = reading.layout
-            logits, slot_prior = self.model.intent_scores(reading, inputs.get("char_ids"))
-            best = reading.decode(slot_prior).best()
-            losses = self.model.utterance_losses(reading, labels, intent_ids, command_ids, LossOptions())
-        paths = layout.with_skipped_words(best[:, None], self.model.scheme)[:, 0]
-        intents = torch.full_like(layout.words.lengths, IGNORED) if logits is None else logits.argmax(-1)
-        words = Packing(layout.starts, trim=True)
-        return paths, intents, losses, words.pack(labels).masked_fill(~words.mask, IGNORED)
-
-    def evaluation_loop(
-        self,
-        dataloader: Any,
-        description: str,
-        prediction_loss_only: bool | None = None,
-        ignore_keys: list[str] | None = None,
-        metric_key_prefix: str = "eval",
-    ) -> EvalLoopOutput:
-        output = super().evaluation_loop(dataloader, description, False, ignore_keys, metric_key_prefix)
-        config, (paths, intents, losses) = self.model.config, output.predictions
-        batches = tagged_batches(self.model.tagger(self.processing_class), dataloader.dataset.utterances, {})
-        outcomes = [one for _, own, _ in batches for one in own]  # what a user gets is what chooses the checkpoint
-        tags = [one.tags for one in outcomes], [one.utterance.tags for one in outcomes]
-        scores = joint_scores(*tags, [one.intent for one in outcomes], [one.utterance.intent for one in outcomes])
-        metrics = {name: value for name, value in scores.items() if isinstance(value, float)}
-        metrics["loss"] = float(losses.sum()) / max(1, int((output.label_ids != IGNORED).sum()))
-        parts = [metrics.get("slot_f1", metrics["tag_accuracy"])] if scores["labels"] else []
-        parts += [metrics["intent_accuracy"]] if "intent_accuracy" in metrics else []
-        # What checkpoints are chosen by. The loss only breaks ties, which small validation sets are full of.
-        metrics["score"] = sum(parts) / max(1, len(parts)) - 1e-6 * min(metrics["loss"], 10)
-        output.metrics.update({f"{metric_key_prefix}_{name}": value for name, value in metrics.items()})
-        return output._replace(predictions=(paths, intents) if config.intents else paths)
-
-    def _examples(self, dataset: Any, as_given: bool = False) -> Any:
-        """Raw text is split as tagging splits it, unless the rows' own words are to be tagged."""
-        if isinstance(dataset, dict):
-            return {name: self._examples(part, as_given) for name, part in dataset.items()}
-        if dataset is None or isinstance(dataset, Examples):
-            return dataset
-        splitter = self._words.splitter
-        return Examples([one if as_given else one.split_by(splitter) for one in to_utterances(dataset)])
-
-    def floating_point_ops(self, inputs: Any) -> int:
-        return 0  # the stock estimate is a transformer's, and walks every parameter at every step
 
     @property
     def _step_size(self) -> int:
@@ -300,64 +297,6 @@ class SluTrainer(Publishing, Resuming, TrainingInParts):
     def _steps_in_epoch(self) -> int:
         return math.ceil(len(self._get_train_sampler()) / self._step_size)
 
-    def _get_train_sampler(self, train_dataset: Any = None) -> EpochSampler:
-        multiple = 1 if self.args.world_size == 1 else self._train_batch_size * self.args.world_size
-        return EpochSampler(
-            self.train_dataset,
-            self.args.train_sampling_strategy,
-            self._step_size,
-            multiple,
-            self._seed,
-            self._drop_last,
-        )
 
-    def _get_eval_sampler(self, eval_dataset: Any) -> None:
-        return None  # in order, whatever the training strategy
-
-    def _check_metric(self) -> None:
-        known = ["score", "loss", "tag_accuracy", "sentence_accuracy"]
-        known += ["slot_f1", "slot_precision", "slot_recall"] if self.model.scheme.has_spans else ["meta_tag_accuracy"]
-        known += ["intent_accuracy"] if self.model.config.intents else []
-        metric = self.args.metric_for_best_model
-        if metric and self.compute_metrics is None and not metric.endswith(tuple(known)):
-            raise ValueError(f"metric_for_best_model must be one of {', '.join(known)}; got {metric!r}.")
-
-    def _check_labels(self, utterances: Sequence[Utterance]) -> None:
-        config = self.model.config
-        tags = {tag for utterance in utterances for tag in utterance.tags}.difference(config.labels)
-        intents = {one.intent for one in utterances if one.intent and config.intents}.difference(config.intents)
-        if unknown := sorted(tags) + sorted(intents):
-            raise ValueError(f"The training data has labels that the model lacks, such as {unknown[0]!r}.")
-
-    @property
-    def _fits_kernel(self) -> bool:
-        has_intents = self.model.config.intents and (self._earlier_rows or intents_of(self.train_dataset.utterances))
-        return bool(
-            has_intents and self.processing_class.word_settings.spelling and self.model.config.format_version > 1
-        )
-
-    @property
-    def _tunes_encoder(self) -> bool:
-        """Not in a model that is trained further, whose kernel holds vectors from the encoder as it is."""
-        pretrained = list(self.model.pretrained_parameters())
-        is_frozen = bool(pretrained) and not any(weight.requires_grad for weight in pretrained)
-        is_wanted = self.args.intent_tuning_epochs and len(self.model.config.intents) > 1
-        return bool(is_wanted and is_frozen and not self._earlier_rows)
-
-    @property
-    def _network_matters(self) -> bool:
-        """Not where there are no slots and the kernel alone chooses the intent."""
-        config = self.model.config
-        return config.labels != [OUTSIDE] or config.commands or not (self._fits_kernel and config.kernel_share == 1)
-
-    def _inputs(self, utterances: list[Utterance]) -> Any:
-        return self._prepare_inputs(self._collator([one.split_by(self._words.splitter) for one in utterances]))
-
-    def _cache_encoder(self, *datasets: Any) -> None:
-        def batches() -> Iterator[Any]:
-            for examples in (one.recurring() for one in datasets if isinstance(one, Examples)):
-                for places in length_batches([len(one.tokens) for one in examples]):
-                    yield self._prepare_inputs(self._collator([examples[at] for at in places]))
-
-        with self.accelerator.autocast():
-            self.model.cache_encoder(batches(), {} if self._encoder_memory is None else self._encoder_memory)
+def _with_step_decay(schedule: Callable[[int], float], period: int, factor: float) -> Callable[[int], float]:
+    return lambda step: schedule(step) * factor ** (step // period)

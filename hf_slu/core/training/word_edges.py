@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Sequence
 
-from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.data.utterance import Slot, Utterance
 from hf_slu.core.text.alignment import character_spans
 from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import OUTSIDE
@@ -17,38 +17,45 @@ _SHOWN = 20
 
 def with_slot_edges(settings: WordSettings, utterances: Sequence[Utterance]) -> WordSettings:
     """The settings, with what the slots teach about signs, emoji and the insides of words."""
-    telling = (
-        word
-        for one in utterances
-        if (is_bare := all(map(is_decoration, one.tokens))) or any(map(is_decoration, one.tokens))
-        for word, tag in zip(one.tokens, one.tags, strict=True)
-        if is_bare or tag != OUTSIDE
-    )
-    texts = ((one.text, [slot[:2] for slot in one.slots]) for one in utterances if one.slots is not None)
     if settings.known_punctuation is None:  # plain tags
         return settings
-    return with_slots(settings, telling, texts)
+    telling_words = (word for utterance in utterances for word in _telling_words(utterance))
+    texts = ((row.text, [slot[:2] for slot in row.slots]) for row in utterances if row.slots is not None)
+    return with_slots(settings, telling_words, texts)
+
+
+def _telling_words(utterance: Utterance) -> list[str]:
+    """The words in which a decoration has a meaning: those of slots, or all of a text that has nothing else."""
+    if all(map(is_decoration, utterance.tokens)):
+        return utterance.tokens
+    return [word for word, tag in zip(utterance.tokens, utterance.tags, strict=True) if tag != OUTSIDE]
 
 
 def split_for_training(
-    utterances: Sequence[Utterance], splitter: WordSplitter, labels: Collection[str] | None
+    utterances: Sequence[Utterance], splitter: WordSplitter, labels: Collection[str]
 ) -> list[Utterance]:
     """The utterances as the model will see them. Each slot that its words cannot express is reported."""
-    split, lost = [], []
-    for given in utterances:
-        one = given.split_by(splitter)
-        if one.slots:
-            expressed = character_spans(one.tags, one.sentence().offsets)
-            lost += [(one, slot) for slot in one.slots if slot[:3] not in expressed]
-        # A model that was built from the given words may lack an `I-` label that other words need.
-        split.append(one if one is given or not labels or all(tag in labels for tag in one.tags) else given)
-    if lost:
-        shown = "".join(
-            f"\n  {one.place}: {one.text[start:end]!r} ({label!r})" for one, (start, end, label, _) in lost[:_SHOWN]
-        )
-        logger.warning(
-            f"The model cannot express {counted(len(lost), 'training slot')}, which end or begin inside a word in a "
-            f"way that no rule covers. It learns the whole word instead:{shown}"
-            + (f"\n  and {len(lost) - _SHOWN:,} more" if len(lost) > _SHOWN else "")
-        )
-    return split
+    rows = []
+    lost_slots = []
+    for utterance in utterances:
+        row = utterance.split_by(splitter)
+        if row.slots:
+            expressed = character_spans(row.tags, row.sentence().offsets)
+            lost_slots += [(row, slot) for slot in row.slots if slot[:3] not in expressed]
+        # A model that was built from the data's words may lack an `I-` label that other words need.
+        has_labels = row is utterance or all(tag in labels for tag in row.tags)
+        rows.append(row if has_labels else utterance)
+    if lost_slots:
+        _warn_of(lost_slots)
+    return rows
+
+
+def _warn_of(lost_slots: Sequence[tuple[Utterance, Slot]]) -> None:
+    lines = [f"{row.place}: {row.text[slot.start : slot.end]!r} ({slot.label!r})" for row, slot in lost_slots[:_SHOWN]]
+    if len(lost_slots) > _SHOWN:
+        lines.append(f"and {len(lost_slots) - _SHOWN:,} more")
+    heading = (
+        f"The model cannot express {counted(len(lost_slots), 'training slot')}, which end or begin inside a word in a "
+        "way that no rule covers. It learns the whole word instead:"
+    )
+    logger.warning("\n  ".join([heading, *lines]))

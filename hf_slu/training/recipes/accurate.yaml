@@ -1,5 +1,6 @@
 # A fine-tuned encoder under the LSTM-CRF. The default one reads a hundred languages; for English on a CPU, try
 # `--encoder distilbert/distilbert-base-uncased`. Character features give an uncased encoder its capitals back.
+default_for: bert-lstm-crf
 model_type: bert-lstm-crf
 encoder: FacebookAI/xlm-roberta-base
 freeze_embeddings: true

@@ -1,4 +1,5 @@
 # The default: a BiLSTM-CRF with character features. It needs no download, and trains on a laptop's CPU.
+default_for: lstm-crf
 model_type: lstm-crf
 lowercase: true
 normalize_digits: true

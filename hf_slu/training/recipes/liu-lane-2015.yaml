@@ -1,5 +1,6 @@
 # Liu and Lane (2015), "Recurrent Neural Network Structured Output Prediction for Spoken Language Understanding".
 # The paper decodes without BIO constraints: add `--constrain_transitions false` for that.
+default_for: label-feedback-rnn
 model_type: label-feedback-rnn
 feedback: label
 context_window: 4

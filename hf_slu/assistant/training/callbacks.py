@@ -1,0 +1,86 @@
+"""The assistant's stages, as the callbacks that `SluTrainer` runs around the training of the network."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hf_slu.assistant.evaluation.outcomes import tagged_batches
+from hf_slu.assistant.intents.kernel import IntentKernel
+from hf_slu.assistant.modeling.model_extension import kernel_of
+from hf_slu.assistant.training.augmented_examples import AugmentedExamples
+from hf_slu.assistant.training.calibration import Calibration, calibrate
+from hf_slu.assistant.training.encoder_tuning import has_frozen_encoder, tune_encoder
+from hf_slu.assistant.training.intent_fitting import can_fit_intents, fit_intents, remove_kernel
+from hf_slu.core.data.utterance import Utterance
+from hf_slu.core.models.configuration import SluConfig
+from hf_slu.core.tagging.tagger import Tagger
+from hf_slu.core.text.labels import OUTSIDE
+from hf_slu.core.training.arguments import SluTrainingArguments
+from hf_slu.core.training.extension import Tagged, TrainerExtension
+from hf_slu.core.training.trainer import SluTrainer
+
+# These fields of a config follow from the data, so they are no settings.
+_TABLE_SIZES = ("num_intent_centres", "num_centre_ngrams", "num_negation_features")
+
+
+class AssistantCallbacks(TrainerExtension):
+    """Augments the data, tunes a sentence encoder, fits the intents and calibrates the scores.
+
+    Args:
+        off_topic: Texts that belong to no intent.
+        earlier_kernel: In continued training, the base model's. By default, the one that the model has.
+    """
+
+    card_template = Path(__file__).with_name("card_template.md")
+
+    def __init__(self, off_topic: Sequence[str] = (), earlier_kernel: IntentKernel | None = None) -> None:
+        self.off_topic = off_topic
+        self.earlier_kernel = earlier_kernel
+
+    def training_examples(self, trainer: SluTrainer, utterances: Sequence[Utterance]) -> AugmentedExamples:
+        return AugmentedExamples.for_model(utterances, trainer.model.config, trainer.processing_class, trainer.args)
+
+    def prepare(self, trainer: SluTrainer) -> None:
+        model = trainer.model
+        self.earlier_kernel = (
+            kernel_of(model) or self.earlier_kernel
+        )  # a run that was stopped left the model without one
+        if trainer.args.negations is False and model.config.commands:
+            raise ValueError("--negations false does not apply with commands or tools, which always learn negation.")
+        if trainer.args.negations and not can_fit_intents(trainer, self.earlier_kernel):
+            raise ValueError("--negations needs training data with intents.")
+        remove_kernel(model)
+        Calibration().apply_to(model.config)
+
+    def settings(self, config: SluConfig, args: SluTrainingArguments, settings: dict[str, object]) -> dict[str, object]:
+        settings = {name: value for name, value in settings.items() if name not in _TABLE_SIZES}
+        if args.intent_tuning_epochs:
+            settings["intent_tuning_temperature"] = args.intent_tuning_temperature
+        if config.commands:
+            settings["made_up_rows"] = args.made_up_rows
+        return settings | {"hints": config.hints}
+
+    def needs_network(self, trainer: SluTrainer) -> bool:
+        config = trainer.model.config
+        if config.labels != [OUTSIDE] or config.commands:
+            return True
+        kernel_alone_chooses_intents = config.kernel_share == 1 and can_fit_intents(trainer, self.earlier_kernel)
+        return not kernel_alone_chooses_intents
+
+    def before_network(self, trainer: SluTrainer) -> None:
+        is_wanted = trainer.args.intent_tuning_epochs and len(trainer.model.config.intents) > 1
+        # An earlier kernel holds vectors from the encoder as it is.
+        if is_wanted and has_frozen_encoder(trainer.model) and self.earlier_kernel is None:
+            tune_encoder(trainer.model, trainer.processing_class, trainer.train_dataset, trainer.args)
+            trainer.encoder_states = {}
+
+    def tag(self, tagger: Tagger, utterances: Sequence[Utterance]) -> list[Tagged]:
+        """Raw text is tagged as text, with each row's expected slots, time and language."""
+        return [
+            Tagged(outcome.utterance, outcome.tags, outcome.intent)
+            for scored in tagged_batches(tagger, utterances, {})
+            for outcome in scored.outcomes
+        ]
+
+    def after_network(self, trainer: SluTrainer) -> None:
+        left_out_logits = fit_intents(trainer, self.off_topic, self.earlier_kernel)
+        calibrate(trainer, left_out_logits).apply_to(trainer.model.config)
