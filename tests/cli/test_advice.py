@@ -46,12 +46,12 @@ def test_a_run_with_no_test_data_gives_a_command_in_place_of_a_score(cli, bot, t
 
 def test_scores_on_data_that_the_model_has_met_say_so(cli, tmp_path):
     _, output, _ = cli("train", "--output_dir", tmp_path, "--max_steps", 1)
-    assert "flatters" in output.splitlines()[0] and "flatters" in (tmp_path / "README.md").read_text()
+    assert "optimistic" in output.splitlines()[0] and "optimistic" in (tmp_path / "README.md").read_text()
     caveats = [
         json.loads(cli("evaluate", tmp_path, "--dataset", "demo", "--split", split, "--json")[1]).get("caveat", "")
         for split in ("train", "validation", "test")
     ]
-    assert "trained on" in caveats[0] and "flatters" in caveats[1] and not caveats[2]
+    assert "trained on" in caveats[0] and "optimistic" in caveats[1] and not caveats[2]
 
 
 def test_no_fold_learns_from_its_own_test(tiny_flags, tmp_path, monkeypatch):

@@ -39,7 +39,7 @@ for text, options in [("oslo", {"schema": {}}), ("oslo", {"expected_slots": ["to
         nlu(text, **options)
     except ImportError as error:
         messages.append(str(error))
-print(json.dumps([nlu(json.loads(sys.argv[2]), n_best=2), messages]))
+print(json.dumps([nlu(json.loads(sys.argv[2]), n_best=2, threshold=0), messages]))
 """
 
 

@@ -8,7 +8,7 @@ from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import Scores
 
 FEWEST_FOR_VALIDATION = 100  # sentences; a score that was chosen on fewer is not shown
-VALIDATION_CAVEAT = "this data chose the checkpoint and the temperatures, which flatters its scores"
+VALIDATION_CAVEAT = "this data chose the checkpoint and the temperatures, so its scores are optimistic"
 _TRAINING_CAVEAT = "the model was trained on this data, so its scores mean little"
 _FINGERPRINT_LENGTH = 16  # saved models hold fingerprints of this length
 _SLOT_SCORE_PREFIXES = ("slot_", "tag_", "sentence_")

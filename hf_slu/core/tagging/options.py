@@ -6,7 +6,6 @@ from functools import cache, partial
 from numbers import Integral
 from typing import Any, Protocol
 
-from hf_slu.core.extensions import needs_the_package
 from hf_slu.core.text.names import choices, suggestion
 
 MAX_PATHS = 10_000
@@ -84,7 +83,5 @@ class Options:
         """A caller's value as it is used. None stands for the option's default."""
         if declaration := cls.declared().get(name):
             return declaration.default if value is None else declaration.metadata["check"](name, value, tagger)
-        if name in PACKAGE_OPTIONS:
-            raise needs_the_package(f"The option {name}")
         names = dict.fromkeys([*cls.declared(), *PACKAGE_OPTIONS])
         raise TypeError(f"Unknown option {name!r}.{suggestion(name, names)} The options are: {', '.join(names)}.")

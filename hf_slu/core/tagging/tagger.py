@@ -11,7 +11,7 @@ from hf_slu.core.extensions import needs_the_package
 from hf_slu.core.results import Result
 from hf_slu.core.tagging.backend import Backend
 from hf_slu.core.tagging.inputs import check_keys, is_list, is_one_input, length_batches, read_sentence
-from hf_slu.core.tagging.options import Options
+from hf_slu.core.tagging.options import PACKAGE_OPTIONS, Options
 from hf_slu.core.tagging.preprocessor import Preprocessor
 from hf_slu.core.tagging.tagged_batch import (
     SEMANTIC_TAGGING,
@@ -80,7 +80,13 @@ class Tagger:
 
     def checked_options(self, options: Mapping[str, object]) -> dict[str, Any]:
         """The fields of `self.options` that a caller's options change, with their new values."""
-        return {name: self.options_class.checked(name, value, self) for name, value in options.items()}
+        changes = {}
+        for name, value in options.items():
+            if name in self.options_class.declared() or name not in PACKAGE_OPTIONS:
+                changes[name] = self.options_class.checked(name, value, self)
+            elif value not in (None, 0):  # those two ask for nothing
+                raise needs_the_package(f"The option {name}")
+        return changes
 
     def tag_inputs(self, inputs: Sequence[object]) -> list[Result]:
         """The results of some inputs, in their order, under `self.options`."""
@@ -114,5 +120,5 @@ def _text_of(item: object) -> object:
         return item
     check_keys(item)
     for key in item.keys() - {"text"}:
-        raise needs_the_package(f"An input's {key}")
+        raise needs_the_package(f"An input with {key}")
     return item.get("text")
