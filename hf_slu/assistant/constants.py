@@ -5,6 +5,7 @@ The defaults serve configs that lack a number, as those of formats 1 and 2 do, a
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -56,12 +57,12 @@ class Constants:
     knows_openings: int = 1  # whether the seen values include the words before each slot
 
     @classmethod
-    def of(cls, saved: Mapping[str, object]) -> "Constants":
+    def of(cls, saved: Mapping[str, Any]) -> "Constants":
         shapes = {field.name: np.shape(field.default) for field in fields(cls)}  # type: ignore[arg-type]
         for name, value in saved.items():
             if np.shape(value) != shapes.get(name) or np.asarray(value).dtype.kind not in "if":
                 raise ValueError(f"constants has no {name!r} that could be {value!r:.80}.")
-        return cls(**saved)  # type: ignore[arg-type]
+        return cls(**saved)
 
     def to_json(self) -> dict[str, object]:
         return {name: np.asarray(value).tolist() for name, value in vars(self).items()}

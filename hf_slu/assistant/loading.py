@@ -8,7 +8,7 @@ from hf_slu.assistant.data.schemas.schema_file import schema_option
 from hf_slu.assistant.runtime.export_folder import find_export
 from hf_slu.assistant.tagging.assistant_backend import AssistantBackend
 from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
-from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
+from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor, schema_preprocessor
 
 
 def load(model: str | os.PathLike[str], *, device: Any = None, **options: Any) -> AssistantTagger:
@@ -40,4 +40,4 @@ def _open(name: str, device: Any) -> tuple[AssistantBackend, SchemaPreprocessor]
 
     device = checked_device(device)
     network, tokenizer = open_model(name)
-    return AssistantTorchBackend(network.to(device)), tokenizer.preprocessor
+    return AssistantTorchBackend(network.to(device)), schema_preprocessor(tokenizer.preprocessor)

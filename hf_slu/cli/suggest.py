@@ -132,4 +132,5 @@ def _command_record(command: CommandResult, threshold: float) -> Json:
 
 def _utterance(result: Result) -> Utterance:
     slots = [Slot(slot["start"], slot["end"], slot["label"]) for slot in result["slots"]]
-    return Utterance(result["text"], result["words"], result["tags"], result["intent"]["label"], slots)
+    intent = result["intent"]["label"] if result["intent"] else None
+    return Utterance(result["text"], result["words"], result["tags"], intent, slots)

@@ -191,9 +191,9 @@ class SluTokenizer(PrivateByDefault, TokenizersBackend):
             return BatchEncoding({name: rows[0] for name, rows in batch.items()}, batch.encodings)
         arrays = dict(batch)
         if tensor_type == "pt" and not any(batch["input_ids"]):  # empty lists would lose their type and last axis
-            blanks = {**self._blanks, "offset_mapping": [0, 0]}
+            token_shapes = {name: np.shape(blank) for name, blank in self._blanks.items()} | {"offset_mapping": (2,)}
             for name, rows in batch.items():
-                arrays[name] = np.zeros((len(rows), 0, *np.shape(blanks.get(name, 0))), np.int64)
+                arrays[name] = np.zeros((len(rows), 0, *token_shapes.get(name, ())), np.int64)
         return BatchEncoding(arrays, batch.encodings, tensor_type=tensor_type)
 
     def _add_word_inputs(

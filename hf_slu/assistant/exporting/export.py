@@ -24,6 +24,7 @@ from hf_slu.assistant.runtime import export_folder as files
 from hf_slu.assistant.runtime.onnx_backend import open_export
 from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.assistant.values.schema import SCHEMA_FILE
+from hf_slu.assistant.values.schema_preprocessor import schema_preprocessor
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.bert_lstm_crf import BertLstmCrfForTokenClassification
 from hf_slu.core.saving.model_folder import replacing_model
@@ -116,7 +117,7 @@ def _trimmed_vocabulary(model: SluModel, tokenizer: SluTokenizer, texts: Sequenc
         raise ValueError("--trim_vocabulary is for a model with an encoder. This one has only its data's words.")
     if not (model.config.scripts or texts):
         raise ValueError("This model does not record its data's scripts. Give texts in them with --check_file.")
-    preprocessor = tokenizer.preprocessor
+    preprocessor = schema_preprocessor(tokenizer.preprocessor)
     scripts = needed_scripts(preprocessor, texts).union(model.config.scripts)
     kept = trimmed(preprocessor, scripts, [tokenizer.pad_token_id, tokenizer.unk_token_id])
     return _Vocabulary(kept.tokenizer, kept.rows, scripts)
@@ -167,14 +168,14 @@ def _earlier_exports_files(output_dir: Path) -> set[str]:
 def _write_data_files(folder: Path, model: SluModel, tokenizer: SluTokenizer, vocabulary: Tokenizer) -> None:
     (folder / files.TOKENIZER_FILE).write_text(vocabulary.to_str(), encoding="utf-8")
     (folder / files.TABLES_FILE).write_bytes(save(tables_of(model)))
-    schema = tokenizer.preprocessor.schema
+    schema = schema_preprocessor(tokenizer.preprocessor).schema
     if schema.entries:
         schema.save(folder / SCHEMA_FILE)
 
 
 def _config_of(model: SluModel, tokenizer: SluTokenizer, scripts: set[str] | None) -> Json:
     """The model's config, with what the runtime would otherwise ask of the tokenizer under `export`."""
-    preprocessor = tokenizer.preprocessor
+    preprocessor = schema_preprocessor(tokenizer.preprocessor)
     encoder_config = getattr(model.config, "encoder_config", None)
     config = {key: value for key, value in model.config.to_dict().items() if key not in _KEYS_FOR_TRANSFORMERS}
     config["export"] = {

@@ -59,7 +59,7 @@ class SluConfig(PrivateByDefault, PreTrainedConfig):
         extra_values = {
             setting.name: kwargs.pop(setting.name) for setting in fields(extra_settings) if setting.name in kwargs
         }
-        vars(self).update(vars(extra_settings(**extra_values)))
+        self.update(vars(extra_settings(**extra_values)))
         _check_type("id2label", self.id2label, dict[Any, str] | None)
         for setting in self.settings():
             _check_type(setting.name, getattr(self, setting.name), setting.type)

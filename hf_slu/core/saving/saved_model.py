@@ -78,7 +78,7 @@ class SavedModel(PrivateByDefault, PreTrainedModel):
         if self.should_save_on_this_rank(is_main_process):
             mark_weights(Path(save_directory), kwargs.get("variant"), self.config.model_id)
 
-    def push_to_hub(self, repo_id: str, *, tokenizer: SluTokenizer | None = None, **kwargs: Any) -> str:  # type: ignore[override]
+    def push_to_hub(self, repo_id: str, *, tokenizer: SluTokenizer | None = None, **kwargs: Any) -> str:
         """Upload the weights, config and code, with the tokenizer and card that were saved beside this model.
 
         A model that was never saved needs its `tokenizer`. Other arguments are those of transformers. A new repository

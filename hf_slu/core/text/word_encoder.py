@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer, models
 
 from hf_slu.core.text.arrays import Ints
@@ -111,7 +112,7 @@ class WordEncoder:
             tables["char_ids"] = code_points.reshape(-1, SPELLING_WIDTH).astype(np.int64)
         return tables
 
-    def _padded_rows(self, sentences: Sentences) -> Ints:
+    def _padded_rows(self, sentences: Sentences) -> NDArray[np.int32]:
         rows = {word: self._recent_rows.get(word, b"") for word in dict.fromkeys(chain.from_iterable(sentences))}
         if new_words := [word for word, known in rows.items() if not known]:  # at once, which is far quicker
             rows.update(zip(new_words, map(self._recent_rows.keep, new_words, self._rows_of(new_words)), strict=True))

@@ -62,7 +62,7 @@ def _numba_lstm() -> Callable[..., Tensor | None]:
 
 def _states(lstm: nn.LSTM, inputs: Tensor) -> Tensor:
     """In float32 on a CPU, since oneDNN has a half-precision LSTM only for some processors."""
-    weights = [lstm.weight_ih_l0, lstm.weight_hh_l0, lstm.bias_ih_l0, lstm.bias_hh_l0]
+    weights = lstm.all_weights[0]
     is_half_precision = torch.is_autocast_enabled("cpu") or weights[0].dtype.itemsize < 4
     if not (inputs.is_cpu and is_half_precision):
         return lstm(inputs)[0]

@@ -33,9 +33,9 @@ def states_of(directions: Sequence[nn.LSTM], inputs: Tensor, lengths: Tensor) ->
     batch, width, _ = inputs.shape
     states = np.zeros((batch, width, len(directions), size), np.float32)
     for direction, lstm in enumerate(directions):
-        gates = nn.functional.linear(inputs, lstm.weight_ih_l0, lstm.bias_ih_l0 + lstm.bias_hh_l0)
-        recurrent_weights = lstm.weight_hh_l0.numpy(force=True)
-        _recur(gates.numpy(), lengths.numpy(), recurrent_weights, direction, empty(2, size), states)
+        input_weights, recurrent_weights, input_bias, recurrent_bias = lstm.all_weights[0]
+        gates = nn.functional.linear(inputs, input_weights, input_bias + recurrent_bias)
+        _recur(gates.numpy(), lengths.numpy(), recurrent_weights.numpy(force=True), direction, empty(2, size), states)
     return torch.from_numpy(states.reshape(batch, width, -1))
 
 
