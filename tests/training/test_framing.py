@@ -59,6 +59,12 @@ def test_a_kind_of_request_that_an_intent_serves_is_not_voided(source, other, te
     assert text in framings(source, [NOTE]) and text not in framings(source, [other])
 
 
+@pytest.mark.parametrize("ending", [" lights up by 2", " lights on the first floor"])
+def test_a_count_in_an_example_does_not_show_that_its_intent_takes_a_time(ending):
+    other = example("lights", "turn the ", "pool", "room", ending)
+    assert framings(LIGHTS, [other])["turn off the gym lights tomorrow"] is False
+
+
 def test_words_after_a_message_are_a_part_of_it():
     assert framings(NOTE)["note that the tap drips every day"]
 

@@ -102,7 +102,7 @@ def _parts(words: Sequence[Word], articles: Container[str]) -> dict[str, Sequenc
     first_slot = slots[0] if slots else min(1, len(words) - 1)
     # What belongs to the verb follows its object: `off` in `turn off the lamp`, or `timer` in `set a timer for`.
     particle = [word for word in words[1:first_slot] if word.text.lower() not in articles][:1]
-    last_phrase = max(1, slots[-1] - 1) if slots else len(words)
+    later_phrase = max(1, slots[:2][-1] - 1) if slots else len(words)
     return {
         "": words,
         "first": words[:1],
@@ -110,8 +110,8 @@ def _parts(words: Sequence[Word], articles: Container[str]) -> dict[str, Sequenc
         "most": words[:-1],
         "last": words[-1:],
         "object": [*words[first_slot:], *unglued(particle)],
-        "head": words[:last_phrase],
-        "tail": words[last_phrase:],
+        "head": words[:later_phrase],
+        "tail": words[later_phrase:],
     }
 
 

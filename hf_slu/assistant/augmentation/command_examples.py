@@ -44,11 +44,14 @@ _ENOUGH_WORDS, _ENOUGH_AVERAGE_COMMANDS = 18, 2.6
 # How often each thing is done. They were tuned together, on the tuning sets of `scripts/accuracy/measure_commands.py`.
 _DRAWN_BY_INTENT = 0.5  # a source is drawn with every intent equally likely, so that rare ones are joined too
 _SAME_INTENT = 0.25  # a later command has the intent of the one before, where a boundary is hardest to find
+_VERBLESS_AFTER_VOID = 0.5  # a void command is followed by one that opens with a value: `don't ..., hall lamp on`
 _JOINED_PLAINLY = 0.55  # a command among several is left as it is
 _BARE = 0.4  # a source loses the words before its first command and after its last
 _SHORTENED = 0.2  # a command ends after one of its slots, and leaves the others to be asked for
+_SHORTENED_IF_JOINED = 0.4  # such a command looks as if it went on, so its boundary is hard to find
 _CHANGED_VALUE = 0.55  # a value is corrected, excluded or listed
 _CHANGED_VALUE_IF_VOID = 0.1
+_CHANGED_MESSAGE = 0.6  # a message, where a command has one, gets words that look like more than a message
 _UNLISTED = 0.08  # a listed value is replaced by an unknown word
 _INTERRUPTED = 0.12  # one request goes on after a joiner
 _DECORATED = 0.25  # a command gets an opener; and again, a closer
@@ -129,6 +132,7 @@ class _Speaker:
         by_intent: dict[str | None, list[Utterance]] = defaultdict(list)
         self._intents_by_label: dict[str, set[str | None]] = defaultdict(set)
         self._with_leads: dict[object, list[Utterance]] = defaultdict(list)  # by intent, and by the lead itself
+        self._verbless: dict[str | None, list[Utterance]] = defaultdict(list)  # those that open with a slot, by intent
         lengths = []
         for source in sources:
             by_intent[source.intent].append(source)
@@ -137,6 +141,8 @@ class _Speaker:
             for clause in clauses:
                 for label in clause.labels:
                     self._intents_by_label[label].add(clause.intent)
+            if clauses[0].words[0].label:
+                self._verbless[source.intent].append(source)
             if len(clauses) == 1 and (lead := self._lead(clauses[0])):
                 self._with_leads[source.intent].append(source)
                 self._with_leads[lead].append(source)
@@ -154,6 +160,8 @@ class _Speaker:
             clauses[-1] = clauses[-1]._replace(words=without_stop(clauses[-1].words))
             if governs_the_rest:
                 clauses += self._governed(dice)
+            elif not clauses[-1].intent and source.intent in self._verbless and dice.random() < _VERBLESS_AFTER_VOID:
+                clauses += self._verbless_command(source.intent, dice)
             else:
                 is_alike = dice.random() < _SAME_INTENT
                 source = dice.choice(self._by_intent[source.intent]) if is_alike else self._source(dice)
@@ -190,6 +198,11 @@ class _Speaker:
         clauses = [clause._replace(intent=None) for clause in clauses_of(self._swapper(self._source(dice), dice))]
         return _joined(clauses, self._book.lists or self._book.joiners, dice)
 
+    def _verbless_command(self, intent: str | None, dice: random.Random) -> list[Clause]:
+        """Often after a bare comma, where it looks like one more value of the command before it."""
+        source = self._swapper(dice.choice(self._verbless[intent]), dice)
+        return _joined(clauses_of(source), dice.choice((self._book.joiners, (",",))), dice)
+
     def _source(self, dice: random.Random) -> Utterance:
         sources = self._by_intent[dice.choice(self._intents)] if dice.random() < _DRAWN_BY_INTENT else self._sources
         return dice.choice(sources)
@@ -200,7 +213,7 @@ class _Speaker:
         if dice.random() < _BARE:
             commands = _command_positions(clauses)
             clauses = clauses[commands[0] : commands[-1] + 1]
-        if dice.random() < _SHORTENED:
+        if dice.random() < (_SHORTENED_IF_JOINED if is_joined else _SHORTENED):
             clauses[-1] = _shortened(clauses[-1], dice)
         if is_joined and dice.random() < _JOINED_PLAINLY:
             return clauses, False
@@ -219,6 +232,8 @@ class _Speaker:
         return clauses, False
 
     def _with_changed_value(self, clause: Clause, dice: random.Random) -> Clause:
+        if not self._changes.messages.isdisjoint(clause.labels) and clause.intent and dice.random() < _CHANGED_MESSAGE:
+            return clause._replace(words=self._changes.with_other_message(clause.words, dice))
         if clause.slots and dice.random() < (_CHANGED_VALUE if clause.intent else _CHANGED_VALUE_IF_VOID):
             return clause._replace(words=self._changes(clause.words, dice))
         return clause

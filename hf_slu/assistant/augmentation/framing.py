@@ -28,20 +28,21 @@ from hf_slu.core.data.utterance import Command, Utterance
 
 # How often a command gets a frame of each kind. Only `harmless` leaves it meant.
 _SHARES = {
-    "negated": 0.16,
-    "mentioned": 0.09,
+    "negated": 0.15,
+    "mentioned": 0.08,
     "withdrawn": 0.03,
     "asked": 0.05,
     "conditional": 0.07,
-    "delayed": 0.05,
-    "repeated": 0.03,
+    "delayed": 0.09,
+    "repeated": 0.05,
     "undone": 0.04,
-    "harmless": 0.2,
+    "harmless": 0.18,
 }
 _MODIFIERS = ("conditional", "delayed", "repeated")  # which may go before or after a whole command
 _SERVING_SHARE = 0.03  # of an intent's examples that must have a cue; fewer are taken for noise in a large log
 _TEXT_START = "^"  # in a cue
 _MOMENTS = ("datetime", "period")
+_COUNTS = ("number", "ordinal")
 _MOST_EXAMPLES_READ = 200  # of each intent, when looking for cues
 
 
@@ -125,11 +126,17 @@ class Framer:
         return [kind for kind, count in counts.items() if count >= _SERVING_SHARE * len(clauses)]
 
     def _names_a_moment(self, text: str) -> bool:
-        """Other than `now`, which may close any command."""
-        for start, end, kind in TypedText(text, (self._language,)).candidates(_MOMENTS):
+        """Other than `now`, which may close any command, and than `by 2` or `the first`, which seldom are moments."""
+        phrases = TypedText(text, (self._language,)).candidates(_MOMENTS + _COUNTS)
+        counts = [phrase for phrase in phrases if phrase.label in _COUNTS]
+        in_counts = {position for start, end, _ in counts for position in range(start, end)}
+        for start, end, kind in phrases:
             phrase = text[start:end].lower()
-            is_only_a_number = not any(map(str.isalpha, phrase)) and ":" not in phrase
-            if kind in _MOMENTS and not is_only_a_number and phrase not in self._book.closers + self._book.openers:
+            if kind not in _MOMENTS or phrase in self._book.closers + self._book.openers:
+                continue
+            rest = "".join(" " if position in in_counts else text[position] for position in range(start, end))
+            other_words = set(rest.lower().split()) - small_words((self._language,))
+            if ":" in phrase or any(map(str.isalpha, "".join(other_words))):
                 return True
         return False
 

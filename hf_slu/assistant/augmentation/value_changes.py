@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from hf_slu.assistant.augmentation.clauses import Word, slot_positions, text_of, unglued, without_stop, words_of
-from hf_slu.assistant.augmentation.phrasebook import Phrasebook, punctuated
+from hf_slu.assistant.augmentation.phrasebook import Phrasebook, Texts, punctuated
 from hf_slu.assistant.augmentation.substitution import ValueSubstitution
 from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.phrases import is_free_text
@@ -18,7 +18,7 @@ _DISTINCT_SHARE = 0.8  # of the values of a label that holds names
 _THREE_VALUES = 0.25  # how often a list has three values, and not two
 _ECHOED = 0.5  # how often a correction repeats the word after the value: `two seats, no, three seats`
 _LONGEST_CONTEXT = 2  # small words before a slot that a speaker says again
-_FRAMED_MESSAGE = 0.6  # how often a message has words that would void a command: `remind me to cancel the gym`
+_FRAMED_MESSAGE = 0.8  # how often a message has words that would void a command: `remind me to cancel the gym`
 
 
 class ValueChanges:
@@ -65,8 +65,7 @@ class ValueChanges:
         slot = words[position]
         label = str(slot.label)
         if label in self.messages:
-            message = self._message(slot.text, len(slot_positions(words)) == 1, dice)
-            return _replaced(words, position, slot._replace(text=message))
+            return words
         other = self._other_value(label, dice)
         if other.text.lower() == slot.text.lower():
             return words
@@ -83,18 +82,26 @@ class ValueChanges:
             return self._with_list(words, position, other, dice)
         return words
 
+    def with_other_message(self, words: list[Word], dice: random.Random) -> list[Word]:
+        """One that looks like a command, as in `ask Noor to switch the oven off`, or like a void one."""
+        slots = slot_positions(words)
+        position = dice.choice([position for position in slots if words[position].label in self.messages])
+        slot = words[position]
+        message = without_stop(words_of(dice.choice([slot.text, slot.text, dice.choice(self._sources).text.lower()])))
+        frames = dice.choice(self._message_frames(is_only_slot=len(slots) == 1))
+        if frames and dice.random() < _FRAMED_MESSAGE:
+            message = self._book.framed(dice.choice(frames), message, dice)
+        return _replaced(words, position, slot._replace(text=text_of(message) or slot.text))
+
+    def _message_frames(self, is_only_slot: bool) -> list[Texts]:
+        """By kind. Beside a time of its own, `every day` would be about the command and not in the message."""
+        book = self._book
+        if is_only_slot:
+            return [book.undone, book.conditional, book.conditional, book.repeated, book.delayed]
+        return [book.undone, book.undone, book.conditional, book.asked]
+
     def _other_value(self, label: str, dice: random.Random) -> Word:
         return Word(self._swapper.draw(label, dice)[1], label)
-
-    def _message(self, original: str, is_only_slot: bool, dice: random.Random) -> str:
-        """One that looks like a command, as in `ask Noor to switch the oven off`, or like a void one."""
-        book = self._book
-        words = without_stop(words_of(dice.choice([original, dice.choice(self._sources).text.lower()])))
-        # Beside a time of its own, `every day` would be about the command and not in the message.
-        frames = book.undone + book.conditional + (book.repeated + book.delayed if is_only_slot else ())
-        if frames and dice.random() < _FRAMED_MESSAGE:
-            words = self._book.framed(dice.choice(frames), words, dice)
-        return text_of(words) or original
 
     def _with_list(self, words: list[Word], position: int, other: Word, dice: random.Random) -> list[Word]:
         slot = words[position]

@@ -4,3 +4,7 @@ encoder: sentence-transformers/all-MiniLM-L6-v2
 intent_tuning_temperature: 0.1
 swapped_words: 40000  # the encoder is cheap, and knows less of the values
 learning_rate: 0.003
+
+with_commands:
+  swapped_words: 56000  # a frozen encoder sees only a fixed set of augmented examples, which must cover every frame
+  dropout: 0.2
