@@ -30,9 +30,9 @@ _ROUNDS = 5000  # each frames one example in several ways; enough for every fram
 _MOST_ROUNDS_FOR_AN_EXAMPLE = 100  # a small file needs no more
 _OPENED = 0.3  # how often `please` or the like comes before a frame
 _BESIDE_ANOTHER = 0.5  # how often an example is also followed by another one's negation, which leaves it meant
-_NEGATED_WEIGHT = 1.0  # of an augmented example that is negated, beside 1 for one that is not
+_NEGATED_WEIGHT = 0.3  # of an augmented example that is negated, beside 1 for one that is not
 _WRITTEN_WEIGHT = 10.0  # the least weight of a negative example that the user wrote
-_WRITTEN_SHARE = 0.3  # and it weighs as much as this share of the negations of its intent's other examples
+_WRITTEN_SHARE = 1.0  # and it weighs as much as this share of the negations of its intent's other examples
 _L2_PENALTY = 0.5
 _NEGLIGIBLE_WEIGHT = 0.01
 
