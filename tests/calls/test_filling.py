@@ -196,6 +196,14 @@ def test_an_answer_may_be_wordy_but_not_negated_or_about_something_else():
     assert [purpose(text, False) for text in ("not the POOL", "court 4", "4 people", "cancel the POOL")] == [None] * 4
 
 
+def test_an_answer_that_rules_its_value_out_or_has_a_condition_completes_nothing():
+    refused = ("any except NORTH", "anything but FRIDAY", "every TEN MINUTES", "the POOL if it is dark")
+    assert [purpose(text, False) for text in refused] == [None] * 4
+    assert [purpose(text, False) for text in ("the POOL if you can", "the POOL, no rush")] == [Purpose.ANSWER] * 2
+    assert [purpose(text, False, "de") for text in ("alle außer NORD", "gern NORD")] == [None, Purpose.ANSWER]
+    assert purpose("sí, la POOL", False, "es") == Purpose.ANSWER
+
+
 @pytest.mark.parametrize(
     ("language", "correction", "refusal"),
     [

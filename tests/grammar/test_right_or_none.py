@@ -44,6 +44,10 @@ def test_an_abbreviated_scale_multiplies_a_number_or_a_sum(language):
                 assert read(text, "money", language) == {"amount": 2 * scale, "currency": "EUR"}, text
 
 
+def test_an_abbreviated_dozen_multiplies():
+    assert read("3 doz", "number", "en") == read("3 Dtzd.", "number", "de") == 36
+
+
 @pytest.mark.parametrize("language", SCALES)
 def test_no_language_drops_another_languages_scale(language):
     shorts = "k tsd m b mln mld mrd mio mil mill milj mia md mds bn bln bil bio tn trn keur meur"

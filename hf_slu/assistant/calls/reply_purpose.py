@@ -2,6 +2,7 @@
 
 A finished call has been made, so changing it or making it again is a new action. A reply does that only when it says
 so, and when it says nothing else: `no, the pool` does, and `the pool`, `not the pool` and `and table 4` do not.
+Nor does any reply complete a call if it rules its value out, or ties it to a condition: `any except north`.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from hf_slu.assistant.values.replies import find_phrases
+from hf_slu.core.text.labels import Span
 
 _SLOT = "§"  # stands for a word of a slot, so that no phrase is found in it
 
@@ -27,6 +29,7 @@ class ReplyWord(NamedTuple):
 
 _PURPOSES = {"correcting": Purpose.CORRECT, "repeating": Purpose.REPEAT}
 _REFUSALS = ("negators", "undone")
+_RESERVATIONS = ("exclusions", "excluding", "conditional", "repeated")  # a tool's own examples may have such words
 _FILLERS = ("small_words", "articles", "openers", "closers", "lists")
 
 
@@ -50,12 +53,16 @@ def purpose_of(
     """
     texts = [_SLOT if word.is_in_slot else word.text for word in words]
     cues = find_phrases(texts, languages, tuple(_PURPOSES))
-    in_a_cue = {position for cue in cues for position in range(cue.start, cue.end)}
-    if any(refusal.start not in in_a_cue for refusal in find_phrases(texts, languages, _REFUSALS)):
-        return None
-
+    in_a_cue = _positions(cues)
     fillers = find_phrases(texts, languages, _FILLERS)
-    explained = in_a_cue.union(*(range(filler.start, filler.end) for filler in fillers))
+    set_phrases = [filler for filler in fillers if filler.end - filler.start > 1]  # such as `if you can`
+    harmless = in_a_cue | _positions(set_phrases) | _positions(find_phrases(texts, languages, ("yes",)))
+    for phrase in find_phrases(texts, languages, _REFUSALS + _RESERVATIONS):
+        is_usual = phrase.label in _RESERVATIONS and all(map(is_tools_word, texts[phrase.start : phrase.end]))
+        if phrase.start not in harmless and not is_usual:
+            return None
+
+    explained = in_a_cue | _positions(fillers)
     unexplained = {
         position
         for position, text in enumerate(texts)
@@ -70,3 +77,7 @@ def purpose_of(
     if any(position - 1 in unexplained or position + 1 in unexplained for position in numbers):
         return None
     return purpose or Purpose.ANSWER
+
+
+def _positions(phrases: Sequence[Span]) -> set[int]:
+    return {position for phrase in phrases for position in range(phrase.start, phrase.end)}

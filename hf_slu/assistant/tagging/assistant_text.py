@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from hf_slu.assistant.calls.previous import Context
+from hf_slu.assistant.grammar.typed_text import TypedText
 from hf_slu.assistant.intents.command_spans import retraction_probability
 from hf_slu.assistant.tagging.respelled_text import Guess, overlapping
-from hf_slu.assistant.values.replies import opening_words
+from hf_slu.assistant.values.replies import find_phrases, opening_words, small_words
 from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.results import SlotResult
 from hf_slu.core.tagging.tagged_text import TaggedText, Tagging
@@ -58,6 +59,18 @@ class AssistantText(TaggedText):
     @property
     def languages(self) -> tuple[str, ...]:
         return self._schema.languages_of(self.item.language)
+
+    def opens_with_condition_or_time(self) -> bool:
+        """Whether it begins as `if it rains`, `every morning` or `tomorrow` does."""
+        text, words, offsets = self.sentence
+        if any(cue.start == 0 for cue in find_phrases(words, self.languages, ("conditional", "repeated"))):
+            return True
+        typed = self.candidates.typed or TypedText(text, self.languages)
+        time_starts = [phrase.start for phrase in typed.candidates(["datetime"]) if phrase.label == "datetime"]
+        if not time_starts:
+            return False
+        words_before = words[: bisect_left(offsets, (time_starts[0], 0))]
+        return small_words(self.languages).issuperset(map(str.lower, words_before))
 
     @cached_property
     def slot_words(self) -> set[int]:

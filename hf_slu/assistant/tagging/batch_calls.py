@@ -18,6 +18,7 @@ from hf_slu.assistant.calls.reply_purpose import Purpose, ReplyWord, purpose_of
 from hf_slu.assistant.calls.tools import Json, Tool
 from hf_slu.assistant.constants import Constants
 from hf_slu.assistant.grammar.typed_text import TypedText
+from hf_slu.assistant.grammar.whole_phrases import WHEN
 from hf_slu.assistant.tagging.assistant_text import AssistantText
 from hf_slu.assistant.tagging.batch_intents import BatchIntents
 from hf_slu.assistant.values.replies import agrees, declines, reply_words
@@ -133,8 +134,22 @@ class _TextCalls:
     def _purpose(self, command: CommandResult, earlier: Previous) -> Purpose | None:
         if self._text.dictated is not None:
             return Purpose.ANSWER
+        if self._names_another_time(command, earlier.tool):
+            return None
         is_tools_word = partial(self._batch.intents.is_word_of, earlier.tool.name)
         return purpose_of(self._words(command, 0), self._languages, not earlier.missing, is_tools_word)
+
+    def _names_another_time(self, command: CommandResult, tool: Tool) -> bool:
+        """Whether a reply has a time that the tool cannot take. `in 20 minutes` does not say for how long."""
+        if any(reading.type in WHEN for argument in tool.arguments.values() for reading in argument.readings):
+            return False
+        for start, end, label in self._said.typed.candidates(["datetime"]):
+            is_in_command = label == "datetime" and start < command["end"]
+            is_in_slot = any(slot["start"] <= start and end <= slot["end"] for slot in command["slots"])
+            is_now = self._said.text[start:end].lower() in reply_words(self._languages, "closers")
+            if is_in_command and not is_in_slot and not is_now:
+                return True
+        return False
 
     def _has_pronoun(self, command: CommandResult) -> bool:
         pronouns = reply_words(self._languages, "pronouns")

@@ -52,6 +52,8 @@ class BatchIntents:
         else:
             self.spans = find_command_spans(output.commands.paths, output.commands.marginals)
         self._index_spans()
+        for row in self._later_starts:
+            self._extend_opening_condition(row)
         self.logits = self._score(range(len(self.spans)))
         for index in self._elliptical_indices():  # until the slots show which words it borrows
             self.logits[index] = self.logits[index - 1]
@@ -145,6 +147,15 @@ class BatchIntents:
         if not self._later_starts:
             return []
         return [index for indices in self.indices_by_row for index in indices[1:] if self.spans[index].kind == AGAIN]
+
+    def _extend_opening_condition(self, row: int) -> None:
+        """In `if it rains, shut the window and fetch the cat`, the later commands are requests only if the first is."""
+        first, *later = self.indices_by_row[row]
+        first_probability = self.spans[first].request_probability
+        if first_probability < LEAST_REQUEST_PROBABILITY and self.texts[row].opens_with_condition_or_time():
+            for index in later:
+                span = self.spans[index]
+                self.spans[index] = span._replace(request_probability=span.request_probability * first_probability)
 
     def _weigh_negation(self, detector: NegationDetector) -> None:
         """Only a model without commands has a detector, so each row is one span."""

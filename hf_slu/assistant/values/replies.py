@@ -8,6 +8,7 @@ from hf_slu.assistant.values.lexicon import Lexicon
 from hf_slu.core.text.labels import Span
 
 _TABLES = ("cues", "replies", "commands")  # a name in an earlier one hides the same in a later
+_LEADING_MARKS = "^,， "  # they say where a phrase stands in an augmented example, and are no part of it
 
 
 def small_words(languages: tuple[str, ...]) -> frozenset[str]:
@@ -57,4 +58,5 @@ def _is_spoken(word: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _lexicon(languages: tuple[str, ...], names: tuple[str, ...]) -> Lexicon:
-    return Lexicon({name: dict.fromkeys(sorted(reply_words(languages, name)), ()) for name in names})
+    lists = {name: sorted(phrase.lstrip(_LEADING_MARKS) for phrase in reply_words(languages, name)) for name in names}
+    return Lexicon({name: dict.fromkeys(phrases, ()) for name, phrases in lists.items()})
