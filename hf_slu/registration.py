@@ -4,14 +4,15 @@ Neither imports anything until it is needed.
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from pkgutil import resolve_name
 from types import ModuleType
-from typing import Any
 
 from hf_slu.core.extensions import extend
 
@@ -53,25 +54,43 @@ def _register() -> None:
 
 
 class _AfterTransformers:
-    """A finder that waits for transformers to be executed. Being found is not enough: libraries only probe for it."""
+    """A finder that waits for transformers to be executed. Being found is not enough: libraries only probe for it.
+
+    It also waits for any of the package's modules that is importing transformers, since registering needs them whole.
+    """
+
+    def __init__(self) -> None:
+        self._unfinished_imports = 0
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name != "transformers":
+        if name != "transformers" and not name.startswith("hf_slu."):
             return None
-        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        others = [finder for finder in sys.meta_path if not isinstance(finder, _AfterTransformers)]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
         if spec is not None and spec.loader is not None:
-            spec.loader = _Registering(spec.loader)  # type: ignore[assignment]
+            spec.loader = _WatchedLoader(spec.loader, self)  # type: ignore[assignment]
         return spec
 
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        self._unfinished_imports += 1
+        try:
+            yield
+        finally:
+            self._unfinished_imports -= 1
+        if not self._unfinished_imports and "transformers" in sys.modules and self in sys.meta_path:
+            sys.meta_path.remove(self)
+            _register()
 
-class _Registering:
-    def __init__(self, loader: Any) -> None:
+
+class _WatchedLoader:
+    def __init__(self, loader: Loader, finder: _AfterTransformers) -> None:
         self._loader = loader
+        self._finder = finder
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._loader, name)
 
     def exec_module(self, module: ModuleType) -> None:
-        self._loader.exec_module(module)
-        _register()
+        with self._finder.importing():
+            self._loader.exec_module(module)

@@ -25,7 +25,7 @@ def test_tagging_code_and_the_file_commands_need_neither_torch_nor_transformers(
     assert python("-c", program).endswith("light\n")
 
 
-@pytest.mark.parametrize("imports", ["transformers, hf_slu", "hf_slu.core.models.lstm_crf"])
+@pytest.mark.parametrize("imports", ["transformers, hf_slu", "hf_slu.core.tokenization"])
 def test_the_models_are_registered_in_any_order_of_imports(imports):
     # test_contract.py has the usual order, with hf_slu first.
     assert python("-c", f"import {imports}\n{REGISTERED}\nprint('registered')") == "registered\n"

@@ -33,8 +33,6 @@ def _open(name: str, device: Any) -> tuple[AssistantBackend, SchemaPreprocessor]
         return open_export(folder)
     if find_spec("hf_slu.training") is None:
         raise FileNotFoundError(f"{name} is not an export, and this copy of hf-slu runs nothing else.")
-    import transformers  # noqa: F401  (executing it registers the pipelines, which import `opening` themselves)
-
     from hf_slu.assistant.modeling.assistant_torch_backend import AssistantTorchBackend
     from hf_slu.core.saving.opening import checked_device, open_model
 

@@ -30,4 +30,4 @@ class SpokenPipeline(SluPipeline):
 
 
 PIPELINE_REGISTRY.register_pipeline("spoken-slot-filling", SpokenPipeline, AutoModelForTokenClassification, type="text")
-del SpokenPipeline._registered_impl  # as in `modeling/auto.py`
+del SpokenPipeline._registered_impl  # as in `core/auto.py`
