@@ -1,4 +1,4 @@
-"""`hf_slu.load`."""
+"""`hf_slu.load`: it opens a trained model with torch, or an export with ONNX Runtime, as one kind of tagger."""
 
 import os
 from importlib.util import find_spec
@@ -18,6 +18,11 @@ def load(model: str | os.PathLike[str], *, device: Any = None, **options: Any) -
         model: The folder or Hub id of a trained or exported model. No code from there is run.
         device: Such as "cpu" or "cuda:0". By default an accelerator, if there is one. An export runs on the CPU.
         options: For every call that does not give its own. Here, `schema` may also be the path of a file.
+
+    Example:
+        nlu = hf_slu.load("out")
+        for slot in nlu("flights from boston to denver")["slots"]:
+            print(slot["label"], slot["value"], slot["score"])
     """
     backend, preprocessor = _open(os.fspath(model), device)
     with schema_option(options.pop("schema", None)) as schema:

@@ -169,7 +169,7 @@ def _value_digests(train: Sequence[Utterance], scheme: LabelScheme) -> set[int]:
 
 
 def _opening_digests(rows: Sequence[Utterance], tokenizer: SluTokenizer) -> set[int]:
-    """Of the words before each row's first slot."""
+    """The hashes of the words before each row's first slot, by which a request is told from a bare reply."""
     skips = tokenizer.preprocessor.words.skips
     digests = set()
     for row in rows:

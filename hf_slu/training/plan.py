@@ -43,7 +43,7 @@ class Plan:
     checkpoint: Checkpoint | None  # where the run resumes
 
     def settings(self) -> Settings:
-        """New ones each time, since a trainer changes its arguments."""
+        """The run's settings, made anew at each call, since a trainer changes its arguments."""
         settings = _settings(self.recipe, self.flags, self.base, self.is_small)
         settings.data.language = self.language
         return settings

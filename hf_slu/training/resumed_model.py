@@ -25,7 +25,7 @@ class Checkpoint(NamedTuple):
 
     @property
     def records_recipe(self) -> bool:
-        """Those of the first release do not."""
+        """Whether its config names the recipe. The checkpoints of the first release do not."""
         return hasattr(self.model.config, "recipe")
 
 

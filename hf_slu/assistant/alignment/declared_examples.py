@@ -10,7 +10,7 @@ from hf_slu.assistant.intents.fitting import name_text
 from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.data.utterance import Call, Slot, Utterance
 
-_ENOUGH_EXAMPLES = 2  # of an argument: more made-up ones would outweigh the user's own
+_ENOUGH_EXAMPLES = 2  # of an argument: more augmented examples would outweigh the user's own
 _LONGEST_DESCRIPTION = 200  # characters
 
 

@@ -1,4 +1,4 @@
-"""Liu and Lane's recurrence and beam in numpy. `label_feedback.py` and `label_lm.py` define them."""
+"""Liu and Lane's recurrence and beam in numpy. `label_feedback_rnn.py` and `label_lm.py` define them."""
 
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property, partial

@@ -43,7 +43,7 @@ class Parts(NamedTuple):
 
 
 class AssistantBatch:
-    """It is decoded when it is made. `results` runs the stages that only add to the results."""
+    """Making one runs the stages up to the decode. `results` runs the rest, which only add to the results."""
 
     def __init__(self, parts: Parts, items: list[Item], options: AssistantOptions, task: str) -> None:
         self.parts = parts

@@ -41,9 +41,8 @@ class AssistantCallbacks(TrainerExtension):
 
     def prepare(self, trainer: SluTrainer) -> None:
         model = trainer.model
-        self.earlier_kernel = (
-            kernel_of(model) or self.earlier_kernel
-        )  # a run that was stopped left the model without one
+        # A run that was stopped left the model without its kernel, so the one that was kept here still serves.
+        self.earlier_kernel = kernel_of(model) or self.earlier_kernel
         if trainer.args.negations is False and model.config.commands:
             raise ValueError("--negations false does not apply with commands or tools, which always learn negation.")
         if trainer.args.negations and not can_fit_intents(trainer, self.earlier_kernel):

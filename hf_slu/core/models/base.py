@@ -29,6 +29,8 @@ from hf_slu.core.text.labels import IGNORED, LabelScheme
 from hf_slu.core.text.word_settings import Sentences
 from hf_slu.core.tokenization import SluTokenizer
 
+_EMBEDDING_STD = 0.1  # of new vectors; at torch's default of 1, a rare word's vector would stay mostly noise
+
 
 @dataclass
 class SluOutput(ModelOutput):
@@ -115,7 +117,12 @@ class SluModel(SavedModel):
         self.characters = CharacterFeatures(config.character_size) if config.character_size else None
 
     def finish_init(self, vector_size: int, feature_size: int) -> None:
-        """The sizes are of what `contextualise` takes, with any character features, and of what it gives."""
+        """Add the shared layers and initialise the weights. A model calls it last in its `__init__`.
+
+        Args:
+            vector_size: The width of what `contextualise` takes, with any character features.
+            feature_size: The width of what `contextualise` returns.
+        """
         self.shapes = WordShapes(vector_size) if self.config.word_shapes else None
         self.extension.attach(self, vector_size, vector_size + feature_size)
         self.post_init()
@@ -128,7 +135,7 @@ class SluModel(SavedModel):
         raise NotImplementedError
 
     def contextualise(self, vectors: Tensor, layout: Layout) -> Tensor:
-        """The decoder's input for each word, (batch, words, size)."""
+        """The decoder's input for each word, (batch, words, size). No word's features may depend on the padding."""
         raise NotImplementedError
 
     @classmethod
@@ -160,7 +167,7 @@ class SluModel(SavedModel):
         return ()
 
     def cache_encoder(self, batches: Iterable[Mapping[str, Tensor]], memory: dict | None) -> None:
-        """Keep a frozen encoder's output in `memory`: for these texts, and any tagged later. None stops that."""
+        """Keep in `memory` a frozen encoder's output for these batches and for later texts. With None, keep nothing."""
 
     def freeze(self) -> None:
         if self.config.freeze_embeddings:
@@ -297,7 +304,7 @@ class SluModel(SavedModel):
 
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Embedding):
-            init.normal_(module.weight, std=0.1)
+            init.normal_(module.weight, std=_EMBEDDING_STD)
         elif isinstance(module, nn.Linear):
             init.xavier_uniform_(module.weight)
             if module.bias is not None:

@@ -17,7 +17,15 @@ from hf_slu.core.saving.visibility import PrivateByDefault
 
 
 def flag(default: object, description: str, low: float | None = None, high: float | None = None, **more: object) -> Any:
-    """A field with its help and bounds. With `adjustable=True` it may change in a trained model."""
+    """Declare a field of a config that is also a flag of `hf-slu train`.
+
+    Args:
+        default: Its value where none is set, as in a model that was saved before the field existed.
+        description: Its line in `--help`.
+        low: The lowest value that is accepted.
+        high: The highest value that is accepted. It counts only beside `low`.
+        more: `choices` lists the accepted values. With `adjustable=True`, continued training may change the field.
+    """
     return field(default=default, metadata={"help": description, "low": low, "high": high, **more})
 
 

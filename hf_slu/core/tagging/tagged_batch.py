@@ -26,7 +26,7 @@ def check_a_label_is_left(bias: Floats) -> None:
 
 
 class TaggedBatch:
-    """It gives each text its taggings: the best path, or the `n_best` best."""
+    """Making one fills each text's `taggings` from the decode, with the best path or the `n_best` best."""
 
     def __init__(
         self, texts: Sequence[TaggedText], decoding: Decoding, scheme: LabelScheme, task: str, n_best: int | None

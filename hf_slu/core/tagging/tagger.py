@@ -84,7 +84,7 @@ class Tagger:
         for name, value in options.items():
             if name in self.options_class.declared() or name not in PACKAGE_OPTIONS:
                 changes[name] = self.options_class.checked(name, value, self)
-            elif value not in (None, 0):  # those two ask for nothing
+            elif value not in (None, 0):  # None, 0 and False turn an option off, which needs no package
                 raise needs_the_package(f"The option {name}")
         return changes
 

@@ -55,7 +55,7 @@ def learn_settings(sentences: Sentences, labels: Sequence[str], characters: bool
 
 
 def with_slots(settings: WordSettings, telling: Iterable[str], texts: Iterable[SlottedText]) -> WordSettings:
-    """With what only the slots can teach. The `telling` words stand in a slot, or among nothing but decorations."""
+    """With what only the slots can show. The `telling` words stand in a slot, or among nothing but decorations."""
     plain = WordSplitter(settings.joiners, signs=SIGNS)
     whole_words = frozenset(word for word in settings.whole_words if plain.unsigned(word) == word)
     return replace(

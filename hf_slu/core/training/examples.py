@@ -77,17 +77,17 @@ class EpochSampler(Sampler[Key]):
         return math.ceil(self._num_used / self._multiple) * self._multiple
 
     def __iter__(self) -> Iterator[Key]:
-        dice = np.random.default_rng([self._seed, self.epoch])
+        generator = np.random.default_rng([self._seed, self.epoch])
         size = len(self._examples)
-        order = np.arange(size) if self._strategy == "sequential" else dice.permutation(size)
+        order = np.arange(size) if self._strategy == "sequential" else generator.permutation(size)
         if self._strategy in ("group_by_length", "batch_rebalance"):
             steps = self._steps_of_like_length(order[: self._num_in_full_steps])
-            order[: self._num_in_full_steps] = dice.permutation(steps).ravel()
-        indices = order[: self._num_used].tolist() + [_FILLER] * (len(self) - self._num_used)
-        return ((self.epoch, index) for index in indices)
+            order[: self._num_in_full_steps] = generator.permutation(steps).ravel()
+        ingenerators = order[: self._num_used].tolist() + [_FILLER] * (len(self) - self._num_used)
+        return ((self.epoch, index) for index in ingenerators)
 
     def _steps_of_like_length(self, order: Ints) -> Ints:
-        """(steps, step size): the indices, sorted by length within each pool of a few steps."""
+        """(steps, step size): the ingenerators, sorted by length within each pool of a few steps."""
         lengths = np.array(self._examples.lengths(self.epoch))[order]
         pools = np.arange(len(order)) // (self._step_size * _STEPS_SORTED_TOGETHER)
         return order[np.lexsort((lengths, pools))].reshape(-1, self._step_size)

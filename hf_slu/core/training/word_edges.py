@@ -16,7 +16,7 @@ _SHOWN = 20
 
 
 def with_slot_edges(settings: WordSettings, utterances: Sequence[Utterance]) -> WordSettings:
-    """The settings, with what the slots teach about signs, emoji and the insides of words."""
+    """The settings, with what the labelled slots show about signs, emoji and the insides of words."""
     if settings.known_punctuation is None:  # plain tags
         return settings
     telling_words = (word for utterance in utterances for word in _telling_words(utterance))

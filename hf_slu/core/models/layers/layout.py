@@ -14,7 +14,15 @@ _NEARLY_TIED = 0.999
 
 
 class Layout:
-    """`words` packs the first token of each word that is read. Skipped punctuation gets its tag from its neighbours."""
+    """The places of a batch's words. The model reads past skipped punctuation, which is tagged from its neighbours.
+
+    Attributes:
+        words: The words that are read, padded on the right. `words.mask` is (batch, words), and `words.lengths` is
+            (batch,), with 0 for an empty text. `words.pack` takes each word's first token from (batch, tokens, ...).
+        starts: (batch, tokens), true on the first token of every word, whether it is read or skipped.
+        skipped: (batch, tokens), true on the tokens of skipped words, or None if there are none.
+        read_tokens: (batch, tokens), true on the tokens that are neither padding nor skipped.
+    """
 
     def __init__(self, attention_mask: Tensor, word_starts: Tensor | None, skip_mask: Tensor | None) -> None:
         present = attention_mask.bool()
