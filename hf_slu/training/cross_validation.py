@@ -12,6 +12,7 @@ from transformers.trainer_utils import SaveStrategy
 
 from hf_slu.assistant.evaluation.assessment import Assessment
 from hf_slu.assistant.evaluation.suspects import suspects
+from hf_slu.assistant.tagging.assistant_options import OPTIONS
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import Scores
 from hf_slu.core.models.layers.encoder_words import Memory
@@ -23,7 +24,7 @@ from hf_slu.training.run import build_trainer, final_tagger
 
 logger = logging.getLogger(__name__)
 _FLAGS_OF_ONE_RUN = ("output_dir", "push_to_hub", "resume_from_checkpoint", "test_file")
-_TAGGING_OPTIONS = ("threshold", "match_intent")
+_TAGGING_OPTIONS = [name for name, option in OPTIONS.items() if "cross_validate" in option.metadata["commands"]]
 
 
 def cross_validate(folds: int = 5, recipe: str | None = None, *, strict: bool = False, **flags: object) -> Scores:
