@@ -8,7 +8,7 @@ from typing import Any
 
 from hf_slu.assistant.values.schema import SCHEMA_FILE
 from hf_slu.core.saving.model_folder import stopped_save_note
-from hf_slu.core.saving.saved_files import CONFIG_FILE, MixedModelError, whole_model
+from hf_slu.core.saving.saved_files import CONFIG_FILE, MixedModelError, could_be_hub_id, whole_model
 
 EXPORT_VERSION = 3
 NETWORK_FILE = "network.onnx"
@@ -24,14 +24,10 @@ def find_export(name: str) -> Path | None:
 
     Anything that is not an export gives None, because it may be a torch model.
     """
-    if _is_hub_id(name):
+    if could_be_hub_id(name):
         return _download_export(name)
     folder = Path(whole_model(name)[0])
     return folder if is_export(folder) else None
-
-
-def _is_hub_id(name: str) -> bool:
-    return not Path(name).exists() and name.count("/") == 1 and not name.startswith((".", "/", "~"))
 
 
 def _download_export(repo_id: str) -> Path | None:

@@ -12,14 +12,14 @@ from transformers.utils.logging import set_tqdm_hook
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.registry import MODEL_CLASSES
 from hf_slu.core.saving.model_folder import stopped_save_note
-from hf_slu.core.saving.saved_files import CONFIG_FILE, MixedModelError
+from hf_slu.core.saving.saved_files import CONFIG_FILE, MixedModelError, could_be_hub_id
 from hf_slu.core.tokenization import SluTokenizer
 
 
 def open_model(name: str) -> tuple[SluModel, SluTokenizer]:
     """On the CPU. None of the code that is saved with the model is run."""
     note = stopped_save_note(name)
-    if not Path(name, CONFIG_FILE).is_file() and not _could_be_hub_id(name):
+    if not Path(name, CONFIG_FILE).is_file() and not could_be_hub_id(name):
         raise FileNotFoundError(
             f"{name} is not a model: expected a folder with config.json, or a Hub id such as owner/name.{note}"
         )
@@ -41,10 +41,6 @@ def open_model(name: str) -> tuple[SluModel, SluTokenizer]:
         raise
     except Exception as error:  # `tokenizers` raises plain exceptions
         raise OSError(f"The tokenizer of {name} is missing or damaged: {str(error).splitlines()[0]}") from error
-
-
-def _could_be_hub_id(name: str) -> bool:
-    return not Path(name).exists() and name.count("/") == 1 and not name.startswith((".", "/", "~"))
 
 
 @contextmanager

@@ -26,6 +26,10 @@ class CodeCopier:
         return []
 
 
+def could_be_hub_id(name: str) -> bool:
+    return not Path(name).exists() and name.count("/") == 1 and not name.startswith((".", "/", "~"))
+
+
 def whole_model(name: Name, subfolder: str | None = None) -> tuple[Name | str, str]:
     """The folder or Hub id, and the subfolder, to read a model from: those given, unless a save was stopped there."""
     with suppress(OSError):
