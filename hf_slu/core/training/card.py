@@ -40,7 +40,7 @@ _SCORES = (
     "intent_calibration_error",
     "call_calibration_error",
 )
-# The arguments that shape a model. The card lists them, and resuming refuses a checkpoint that had other values.
+# The arguments that shape a model. The card lists them, and the model's id follows from them.
 _TRAINING_SETTINGS = (
     "seed optim learning_rate encoder_learning_rate lr_scheduler_type warmup_steps lr_decay_epochs lr_decay_factor "
     "num_train_epochs per_device_train_batch_size gradient_accumulation_steps world_size weight_decay l2_penalty "
