@@ -76,7 +76,8 @@ def encoders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_flags(encoders):
     """The flags of a tiny model of each kind."""
-    common = {"hidden_size": 24, "learning_rate": 0.03, "per_device_train_batch_size": 8, "disable_tqdm": True}
+    any_model = {"learning_rate": 0.03, "per_device_train_batch_size": 8, "disable_tqdm": True}
+    common = {**any_model, "hidden_size": 24}
     words = {**common, "embedding_size": 16}
     on_encoder = {**common, "character_size": 8, "learning_rate": 0.02, "encoder_learning_rate": 0.002}
     return {

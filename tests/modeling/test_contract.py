@@ -10,6 +10,7 @@ from tiny import ARCHITECTURES, ENCODERS, WINDOW, approximately, is_valid, label
 from transformers import AutoModel, AutoModelForTokenClassification, AutoTokenizer, pipeline
 
 import hf_slu
+from hf_slu.core.models.layers.decoder import CrfDecoder
 
 KINDS = ("lstm-crf", "label-feedback-rnn", *ENCODERS)
 TEXTS = [
@@ -205,7 +206,7 @@ def test_bfloat16_weights_and_autocast_tag_the_same(nlu):
     half = pipeline("slot-filling", model=nlu.model.name_or_path, dtype=torch.bfloat16, device=nlu.device)
     assert half(TEXTS[0])["tags"] == expected
     crfs = [layer.transitions.dtype for layer in half.model.modules() if isinstance(layer, hf_slu.CRF)]
-    assert crfs == [torch.float32] * nlu.model.config.model_type.endswith("crf")
+    assert crfs == ([torch.float32] if isinstance(half.model.decoder, CrfDecoder) else [])
 
 
 @pytest.mark.parametrize("kind", ENCODERS)
