@@ -14,7 +14,8 @@ from hf_slu.core.models.layers.windows import encode
 # The layers that are read, as shares of the encoder's depth: three for words, since the last has forgotten much about
 # them, and a middle one for sentences. A config's `constants` may hold others.
 ENCODER_DEPTHS = (1 / 6, 1 / 2, 3 / 4, 2 / 3)
-_MOST_REMEMBERED = 500_000_000  # numbers: 2 GB
+_MOST_REMEMBERED = 500_000_000  # floats in a frozen encoder's memory, which take 2 GB
+_INPUT_DROPOUT_DIVISOR = 3  # a projection's input gets less dropout, since its output gets the full amount
 _LEAST_DEVIATION = 0.05  # so that a dimension that hardly varies is not blown up
 
 
@@ -42,7 +43,7 @@ class EncoderWords:
         self.layers: list[int] | None = None  # those for words, and then the two for sentences
         self.width = self._hidden_size
         if config.projection_size:
-            shares = (*config.constants.get("encoder_depths", ENCODER_DEPTHS), 1)
+            shares = (*config.constants.get("encoder_depths", ENCODER_DEPTHS), 1)  # 1 is the last layer
             self.layers = [max(1, round(share * config.encoder_config.num_hidden_layers)) for share in shares]
             self.width *= len(self.layers) - 2
 
@@ -115,7 +116,7 @@ class Projection(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(input_size))
         self.register_buffer("scale", torch.ones(input_size))
-        self.dropout = Dropout(dropout / 3)  # its output gets the full dropout
+        self.dropout = Dropout(dropout / _INPUT_DROPOUT_DIVISOR)
         self.linear = nn.Linear(input_size, size)
 
     def standardise(self, states: Tensor) -> None:
