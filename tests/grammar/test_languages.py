@@ -183,7 +183,7 @@ def test_a_file_alone_adds_a_language(tmp_path):
     text = "imorgon klockan halv åtta på kvällen"
     assert read_value(text, "datetime", language="sv", now=NOW) is None
     package = shutil.copytree(Path(hf_slu.__file__).parent, tmp_path / "hf_slu")
-    (package / "languages" / "sv.toml").write_text(SWEDISH, encoding="utf-8")
+    (package / "assistant" / "languages" / "sv.toml").write_text(SWEDISH, encoding="utf-8")
     program = f"import datetime, hf_slu; print(hf_slu.read_value({text!a}, 'datetime', language='sv', now={NOW!r}))"
     environment = os.environ | {"PYTHONPATH": str(tmp_path)}
     said = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=environment, text=True)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import regex
 
 from hf_slu.assistant.calls.readings import TEXT, Range, Reading, Said, form_of, value_of
-from hf_slu.assistant.calls.tools import Argument, Json, Tool
+from hf_slu.assistant.calls.tools import Argument, Json, Tool, as_items
 from hf_slu.assistant.grammar.typed_text import TypedText
 from hf_slu.assistant.values.entries import Entry
 from hf_slu.assistant.values.lexicon import Lexicon
@@ -228,15 +228,11 @@ def _moment_readings(value: str, usual: Reading, arguments: Json) -> Iterator[Re
 
 def _scalars(argument: Argument, property_value: object) -> list[Scalar]:
     """The argument's values within a property's value, which may be a list, an object or a list of objects."""
-    values = _as_list(property_value)
+    values = as_items(property_value)
     if argument.part is not None:
         objects = (value for value in values if isinstance(value, Mapping))
-        values = [value for fields in objects for value in _as_list(fields.get(argument.part))]
+        values = [value for fields in objects for value in as_items(fields.get(argument.part))]
     return [value for value in values if isinstance(value, Scalar)]
-
-
-def _as_list(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
 
 
 def _is_same(found: object, value: Scalar) -> bool:

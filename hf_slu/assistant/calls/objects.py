@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import regex
 
-from hf_slu.assistant.calls.tools import Argument, Json
+from hf_slu.assistant.calls.tools import Argument, Json, as_items
 from hf_slu.core.text.words import UNSPACED
 
 _PIECE = regex.compile(rf"{UNSPACED}|\w+|\S")
@@ -72,7 +72,7 @@ def _nearest(starts: Sequence[int], start: int, joiners: Joiners) -> int:
 def _completed(objects: list[Json], fields: Sequence[Argument], earlier: object) -> list[Json]:
     """With the fields that were not said, from their usual values or from the earlier call."""
     usual = {str(field.part): field.implied.options[0] for field in fields if field.implied}
-    earlier_objects = earlier if isinstance(earlier, list) else [earlier] if isinstance(earlier, dict) else []
+    earlier_objects = [item for item in as_items(earlier) if isinstance(item, dict)]
     if len(earlier_objects) == 1:
         known = usual.keys() | {part for fields_said in objects for part in fields_said}
         if any(field.is_required and field.part not in known for field in fields):  # `make that three`

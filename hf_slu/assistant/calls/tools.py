@@ -149,3 +149,8 @@ def tools_of(saved: Sequence[Json]) -> dict[str, Tool]:
 def previous_label(tool: str) -> str:
     """What a text is said to expect when it follows a call of this tool."""
     return f"@{tool}"
+
+
+def as_items(value: object) -> list[object]:
+    """A JSON value that may be one item or a list of them."""
+    return value if isinstance(value, list) else [value]

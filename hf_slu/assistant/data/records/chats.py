@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from hf_slu.assistant.calls.tools import as_items
 from hf_slu.assistant.data.parsing.cells import as_list, excerpt
 from hf_slu.assistant.data.records.field_names import Fields
 from hf_slu.assistant.data.records.requests import parse_call
@@ -49,7 +50,7 @@ def chat_messages(fields: Fields) -> list[object]:
     completion = as_list(fields.get("completion"))
     if not messages and isinstance(completion, list | Mapping):
         prompt_messages = prompt if isinstance(prompt, list) else [{"role": "user", "content": prompt}]
-        messages = [*prompt_messages, *_listed(completion)]
+        messages = [*prompt_messages, *as_items(completion)]
     if isinstance(messages, list) and any(isinstance(message, Mapping) and "role" in message for message in messages):
         return messages
     return []
@@ -102,16 +103,12 @@ def chat_turns(messages: Sequence[object]) -> list[Turn]:
 def _calls_of(message: _Message, blocks: Sequence[_Block]) -> list[Call]:
     """A call may be the message itself, a block of its content, or an item of its `tool_calls`."""
     as_blocks = [block for block in (message, *blocks) if block.get("type") in _CALL_BLOCKS]
-    as_fields = _listed(as_list(message.get("tool_calls")) or message.get("function_call") or [])
+    as_fields = as_items(as_list(message.get("tool_calls")) or message.get("function_call") or [])
     return [parse_call(call) for call in (*as_blocks, *as_fields)]
 
 
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
-
-
 def _blocks(message: _Message) -> list[_Block]:
-    parts = _listed(message.get("content") or [])
+    parts = as_items(message.get("content") or [])
     return [part if isinstance(part, Mapping) else {"type": "text", "text": part} for part in parts]
 
 

@@ -155,7 +155,7 @@ class _BlankValues:
         placeholders = placeholder_values(entry.type or blank.entity, self._language)
         cause = "has more values than it lists" if listed else "lists no values"
         advice = "" if listed or entry.type else f"; --schema may list those of {blank.label}"
-        source.note(f"{blank.entity} {cause}, so it is filled with stand-ins such as {placeholders[0]!r}{advice}")
+        source.note(f"{blank.entity} {cause}, so it is filled with placeholders such as {placeholders[0]!r}{advice}")
         return known | {text: None for text in placeholders if text not in known}
 
     @cached_property

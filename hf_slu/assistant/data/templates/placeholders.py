@@ -11,8 +11,8 @@ from hf_slu.assistant.languages.language_conventions import conventions_of
 from hf_slu.assistant.languages.language_files import check_languages, language_data
 
 # Each key is a pattern, and the first that matches a word of an entity's name is the entity's kind. Our own types stand
-# here only for their place in that order, because their values are in the languages' files. The table `[stand_ins]` of
-# those files translates the other values, each under the first word of its key.
+# here only for their place in that order, because their values are in the languages' files. The table `[placeholders]`
+# of those files translates the other values, each under the first word of its key.
 _VALUES_BY_KIND = {
     r"fourdigit\w*|pin$": "4821|1097|7350|2264|9041|3318|6605|0572",
     "phone(?:number)?": "5550142|555 0167|202 555 0113|415-555-0198|020 7946 0321|8005550175",
@@ -86,7 +86,7 @@ def placeholder_values(entity: str, language: str | None) -> list[str]:
     if conventions.is_english:
         return english
     first_word = re.split(r"\W", kind)[0]
-    translated = language_data(codes[0]).get("stand_ins", {}).get(first_word or "other")
+    translated = language_data(codes[0]).get("placeholders", {}).get(first_word or "other")
     if translated:
         return translated.split("|")
     without_letters = [text for text in english if not any(map(str.isalpha, text))]

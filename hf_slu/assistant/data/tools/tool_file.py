@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from hf_slu.assistant.calls.tools import Json, Tool
+from hf_slu.assistant.calls.tools import Json, Tool, as_items
 from hf_slu.assistant.data.parsing.trees import is_json, parse_json
 from hf_slu.assistant.data.read_options import ReadOptions
 from hf_slu.assistant.data.source import Source
@@ -91,7 +91,7 @@ def tools_shown_by(calls: Iterable[Call]) -> dict[str, Tool]:
 def _inferred_schema(values: Sequence[object]) -> Json:
     """Return a JSON Schema that fits all the values that were seen in one place."""
     if any(isinstance(value, list) for value in values):
-        items = [item for value in values for item in _as_items(value)]
+        items = [item for value in values for item in as_items(value)]
         return {"type": "array", "items": _inferred_schema(items)}
 
     objects = [value for value in values if isinstance(value, dict)]
@@ -123,11 +123,7 @@ def _fields_with_lists(fields: Mapping[str, object], schema: Json) -> dict[str, 
 
 def _value_with_lists(value: object, schema: Json) -> object:
     if "items" in schema and value is not None:
-        return [_value_with_lists(item, schema["items"]) for item in _as_items(value)]
+        return [_value_with_lists(item, schema["items"]) for item in as_items(value)]
     if isinstance(value, dict):
         return _fields_with_lists(value, schema)
     return value
-
-
-def _as_items(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
