@@ -74,9 +74,9 @@ def test_a_type_teaches_forms_that_the_data_lacks_and_its_reader_sways_the_label
     flags = {**flags, "num_train_epochs": 250, "slot_swap_probability": 0.8, "save_strategy": "no"}
     hf_slu.train(train_file=data, schema=schema, output_dir=tmp_path / "model", **flags)
     nlu = hf_slu.load(tmp_path / "model", now="2022-03-15")
-    results = nlu(["book the second of july", "come half past eight", "come 9 october"])
+    results = nlu(["book the second of july", "come half past eight", "come 12 october"])
     values = [[slot["value"] for slot in result["slots"]] for result in results]
-    assert values == [["2022-07-02"], ["08:30:00"], ["2022-10-09"]]
+    assert values == [["2022-07-02"], ["08:30:00"], ["2022-10-12"]]
     exchanged = {"day": schema["hour"], "hour": schema["day"]}
     paths = (nlu("come 9 am", n_best=25, schema=one)["alternatives"] for one in (schema, exchanged))
     before, after = (next(one["score"] for one in found if labelled(one) == [("day", "9 am")]) for found in paths)
