@@ -48,6 +48,15 @@ def _quick_collections():
     gc.freeze()
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _few_negated_examples(request):
+    """Making them all takes most of a tiny model's training. A module that needs them sets `FULL_NEGATION`."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not getattr(request.module, "FULL_NEGATION", False):
+            patch.setattr("hf_slu.assistant.training.negation_fitting._ROUNDS", 150)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def _loopback_only(monkeypatch):
     resolve = socket.getaddrinfo

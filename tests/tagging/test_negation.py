@@ -6,6 +6,7 @@ from tiny import GUIDE, approximately, rasa_file
 import hf_slu
 
 pytestmark = pytest.mark.xdist_group("negation")
+FULL_NEGATION = True
 EMAILS = {
     "subscribe": ["send me emails", "sign me up for the newsletter", "subscribe me", "I want your offers by email"],
     "unsubscribe": ["don't send me emails", "unsubscribe me", "I don't want the newsletter", "take me off the list"],

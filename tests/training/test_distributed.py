@@ -20,6 +20,7 @@ EXACT = {
     "true_label_probability": 1,
     "use_cpu": True,
 }
+FULL_NEGATION = True  # as in the processes that are launched
 pytestmark = pytest.mark.xdist_group("distributed")
 
 
@@ -55,7 +56,7 @@ def jobs(tiny_flags, encoders, tmp_path_factory):
     kinds["frozen"] = {**kinds["bert"], "freeze_encoder": True, "slot_swap_probability": 0}
     kinds["few-shot"] = {"recipe": "few-shot", "encoder": str(encoder), "hidden_size": 8, "projection_size": 8}
     kinds["few-shot"]["per_device_train_batch_size"] = 8
-    kinds = {kind: {**flags, **data, **EXACT} for kind, flags in kinds.items()}
+    kinds = {kind: {**flags, **data, **EXACT, "negations": kind == "lstm-crf"} for kind, flags in kinds.items()}
     # One process takes its batch in two parts, and the other in one.
     long = write_jsonl(folder / "long.jsonl", [*five, row("to oslo:to " * 4200, "flight"), *five])
     return folder, kinds | {"long": {**kinds["lstm-crf"], "train_file": long, "slot_swap_probability": 0}}

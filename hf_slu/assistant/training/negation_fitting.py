@@ -35,6 +35,7 @@ _WRITTEN_WEIGHT = 10.0  # the least weight of a negative example that the user w
 _WRITTEN_SHARE = 1.0  # and it weighs as much as this share of the negations of its intent's other examples
 _L2_PENALTY = 0.5
 _NEGLIGIBLE_WEIGHT = 0.01
+_LONGEST_SOURCE = 200  # words; a longer text is no single request, and framing it again and again takes minutes
 
 
 class _Text(NamedTuple):
@@ -63,7 +64,8 @@ def fit_negation(
         return negation_features(splitter.sentence(plain_typography(text)).words, intent, negators.__contains__)
 
     labelled = [(row, features_of(_raw_text(row), row.intent)) for row in utterances if row.intent is not None]
-    texts = list(_augmented([row for row, features in labelled if not features], books))
+    sources = [row for row, features in labelled if not features and len(row.tokens) <= _LONGEST_SOURCE]
+    texts = list(_augmented(sources, books))
     examples = [
         _Example(features_of(text, intent), is_negated, _NEGATED_WEIGHT if is_negated else 1.0)
         for text, intent, is_negated in texts
