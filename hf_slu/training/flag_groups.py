@@ -43,7 +43,7 @@ def model_flags(model_type: str) -> dict[str, dataclasses.Field[object]]:
 def model_group() -> type:
     """A dataclass of the flags of every model type that is registered now. Each defaults to None, for not set."""
     flags_by_type = {model_type: model_flags(model_type) for model_type in MODEL_CLASSES}
-    fields = {
+    fields: dict[str, tuple[object, object]] = {  # the type and the default of each
         "model_type": (str | None, setting(None, "The architecture.", choices=list(MODEL_CLASSES))),
         "model_name_or_path": (str | None, setting(None, "Train this model further, adding new labels and words.")),
     }

@@ -3,10 +3,12 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from transformers import EarlyStoppingCallback, IntervalStrategy, TrainerCallback, set_seed
 
 from hf_slu.assistant.evaluation.assessment import Assessment
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.assistant.tagging.assistant_text import rule_labels
 from hf_slu.assistant.training.calibration import calibrate
 from hf_slu.assistant.training.callbacks import AssistantCallbacks
@@ -16,7 +18,6 @@ from hf_slu.assistant.values.schema_preprocessor import schema_preprocessor
 from hf_slu.core.data.loading import CORPORA
 from hf_slu.core.data.utterance import Corpus, Utterance
 from hf_slu.core.metrics.scores import Scores
-from hf_slu.core.tagging.tagger import Tagger
 from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import OUTSIDE
 from hf_slu.core.training.card import RunRecord
@@ -24,7 +25,7 @@ from hf_slu.core.training.trainer import SluTrainer
 from hf_slu.training.augmenting import augment
 from hf_slu.training.building import build_model
 from hf_slu.training.plan import Plan, read_plan
-from hf_slu.training.recipe_files import DEFAULT_RECIPE
+from hf_slu.training.recipe_files import DEFAULT_RECIPE, Flags
 from hf_slu.training.resumed_model import resumed_model
 from hf_slu.training.settings import Settings
 from hf_slu.training.splits import TrainingData
@@ -48,10 +49,7 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
         trainer = hf_slu.train("fast", dataset="demo", output_dir="out", num_train_epochs=3)
         print(trainer.record.scores["test"]["slot_f1"])
     """
-    if any(isinstance(callback, EarlyStoppingCallback) for callback in callbacks or ()):
-        flags.setdefault("do_eval", True)  # so that even small data has a part held out
-
-    plan = read_plan(recipe, flags)
+    plan = read_plan(recipe, _implied_flags(callbacks or []) | flags)
     settings = plan.settings()
     data = augment(plan, settings, plan.corpus)
     trainer = build_trainer(plan, settings, data, callbacks)
@@ -95,10 +93,16 @@ def build_trainer(
     return trainer
 
 
-def final_tagger(trainer: SluTrainer) -> Tagger:
+def final_tagger(trainer: SluTrainer) -> AssistantTagger:
     """The trained model as a user will get it, without the mixed precision of training."""
     trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
-    return trainer.model.tagger(trainer.processing_class)
+    return cast(AssistantTagger, trainer.model.tagger(trainer.processing_class))
+
+
+def _implied_flags(callbacks: list[TrainerCallback]) -> Flags:
+    """Early stopping needs validation data, so even small data has a part held out."""
+    stops_early = any(isinstance(callback, EarlyStoppingCallback) for callback in callbacks)
+    return {"do_eval": True} if stops_early else {}
 
 
 def _record(settings: Settings) -> RunRecord:
@@ -158,7 +162,7 @@ def _score_and_save(trainer: SluTrainer, corpus: Corpus) -> None:
     trainer.accelerator.wait_for_everyone()
 
 
-def _scores(tagger: Tagger, corpus: Corpus) -> dict[str, Scores]:
+def _scores(tagger: AssistantTagger, corpus: Corpus) -> dict[str, Scores]:
     splits = {name: corpus[name] for name in ("validation", "test") if name in corpus}
     if "validation" in splits and tagger.backend.config.tools:
         splits["validation"] = [_without_aligned_spans(row) for row in splits["validation"]]

@@ -20,7 +20,7 @@ from hf_slu.training.recipe_files import (
 _NEED_VALIDATION = ("eval_strategy", "eval_steps", "metric_for_best_model", "load_best_model_at_end", "do_eval")
 _DEFAULT_STEP_INTERVAL = SluTrainingArguments.save_steps
 # Where a run differs from `TrainingArguments` before any recipe.
-_RUN_DEFAULTS = {
+_RUN_DEFAULTS: Flags = {
     "eval_strategy": "epoch",
     "save_strategy": "epoch",
     "logging_strategy": "epoch",

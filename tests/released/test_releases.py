@@ -57,7 +57,7 @@ def test_a_model_or_export_of_the_second_release_answers_as_it_did(name, tmp_pat
         for now, then in zip(results, expected, strict=True) if isinstance(expected, list) else [(results, expected)]:
             held = dict(then)
             if slots := RETAGGED.get((name.removesuffix("-export"), call.get("intent"), then["text"])):
-                assert [(one["label"], one["text"], one["value"]) for one in now["slots"]] == slots
+                assert [(slot["label"], slot["text"], slot["value"]) for slot in now["slots"]] == slots
                 del held["slots"], held["tags"]
             assert released_part(now, held) == approximately(held, 1e-3), call
 
@@ -85,6 +85,6 @@ def test_a_short_continued_run_has_only_its_share_of_the_recipes_margin(tmp_path
     surface.write_model(surface.FORMAT_1["lstm-crf"], tmp_path)
     new = Dataset.from_list([row("order a pizza:dish", "buy")])
     flags = {"model_name_or_path": str(tmp_path), "dataset": new, "num_train_epochs": 2, "save_strategy": "no"}
-    for name, given, margin in (("recipe", {}, 0.3), ("own", {"miss_margin": 2}, 2)):
-        trainer = hf_slu.train("fast", output_dir=tmp_path / name, **flags, **given)
+    for name, chosen, margin in (("recipe", {}, 0.3), ("own", {"miss_margin": 2}, 2)):
+        trainer = hf_slu.train("fast", output_dir=tmp_path / name, **flags, **chosen)
         assert trainer.args.miss_margin == pytest.approx(margin)

@@ -94,7 +94,7 @@ def test_two_processes_and_accumulation_equal_one_process(kind, jobs, ranks, tmp
     )
     for other in (tmp_path / "accumulated", folder / kind):
         found, wanted = weights(other), weights(tmp_path / "alone")
-        solved = [one.pop("intent_kernel.coefficients") for one in (found, wanted)]
+        solved = [tensors.pop("intent_kernel.coefficients") for tensors in (found, wanted)]
         torch.testing.assert_close(*solved, atol=2e-4, rtol=0)  # solving magnifies rounding
         torch.testing.assert_close(found, wanted, atol=2e-6, rtol=0)
     first, second = (rank[kind] for rank in ranks)

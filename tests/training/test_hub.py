@@ -110,7 +110,7 @@ def test_saved_code_gives_the_same_results_without_the_package(trained, tiny_fla
         expected = pipeline("slot-filling", model=sources[source])(TEXTS, n_best=2)
         assert ours == approximately([expected, expected])
         tokens = pipeline("token-classification", model=sources[source])(TEXTS)
-        assert stock == [[one["entity"] for one in found] for found in tokens]
+        assert stock == [[token["entity"] for token in found] for found in tokens]
         assert pipeline("slot-filling", model=copy)(TEXTS, n_best=2) == expected
     assert {("to", "OSL"), ("code", "AB-123")} <= {(slot["label"], slot["value"]) for slot in expected[-1]["slots"]}
 

@@ -78,8 +78,8 @@ def test_a_type_teaches_forms_that_the_data_lacks_and_its_reader_sways_the_label
     values = [[slot["value"] for slot in result["slots"]] for result in results]
     assert values == [["2022-07-02"], ["08:30:00"], ["2022-10-12"]]
     exchanged = {"day": schema["hour"], "hour": schema["day"]}
-    paths = (nlu("come 9 am", n_best=25, schema=one)["alternatives"] for one in (schema, exchanged))
-    before, after = (next(one["score"] for one in found if labelled(one) == [("day", "9 am")]) for found in paths)
+    paths = (nlu("come 9 am", n_best=25, schema=choice)["alternatives"] for choice in (schema, exchanged))
+    before, after = (next(path["score"] for path in found if labelled(path) == [("day", "9 am")]) for found in paths)
     assert after > 10 * before
 
 
@@ -133,7 +133,7 @@ def test_train_and_inspect_name_the_values_that_their_type_cannot_read(cli, tmp_
 def test_the_tokenizer_carries_the_matches_to_the_stock_pipeline(folders):
     stock = pipeline("token-classification", model=str(folders("bert")), aggregation_strategy="simple")
     found = stock(["one laksa", "bring me ginger beer"], batch_size=2)
-    assert [[one["entity_group"] for one in entities] for entities in found] == [["dish"], ["drink"]]
+    assert [[entity["entity_group"] for entity in entities] for entities in found] == [["dish"], ["drink"]]
 
 
 def test_inspect_shows_the_schema_and_a_faulty_pattern_is_named_with_its_line(cli, bot, tmp_path):
@@ -144,7 +144,7 @@ def test_inspect_shows_the_schema_and_a_faulty_pattern_is_named_with_its_line(cl
     assert "nlu.yml:7: not used: the pattern '[0-9' is not valid" in cli("inspect", faulty)[1]
 
 
-def test_lists_survive_growing_and_a_push_which_says_so(folders, cli, hub, tmp_path):
+def test_lists_survive_continued_training_and_a_push_which_says_so(folders, cli, hub, tmp_path):
     more = rasa_file(tmp_path / "more.yml", {"lookup dish": ["udon"]}, order=["one [pho](dish)"])
     hf_slu.train(model_name_or_path=folders("lstm-crf"), train_file=more, output_dir=tmp_path / "out", max_steps=1)
     status, _, log = cli("push", tmp_path / "out", "owner/lists", "--hub_token", "hf_test")

@@ -138,13 +138,13 @@ def test_no_file_of_the_users_is_replaced_unasked(fit, tmp_path):
     (tmp_path / "out" / "notes.txt").write_text("mine")
     fit("out", max_steps=1)
     for name in {path.name for path in (tmp_path / "out").iterdir()} - {"notes.txt"}:
-        own = tmp_path / f"with-{name}" / name
-        own = own / "adapter.safetensors" if name.startswith("checkpoint") else own
-        own.parent.mkdir(parents=True)
-        own.write_text("mine")
+        mine = tmp_path / f"with-{name}" / name
+        mine = mine / "adapter.safetensors" if name.startswith("checkpoint") else mine
+        mine.parent.mkdir(parents=True)
+        mine.write_text("mine")
         with pytest.raises(ValueError, match="--overwrite_output_dir"):
             fit(f"with-{name}", max_steps=1)
-        assert own.read_text() == "mine"
+        assert mine.read_text() == "mine"
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)

@@ -61,7 +61,9 @@ def test_the_index_gives_the_cosines_of_plain_vectors(sentences):
         plain = np.zeros((len(ngrams.sizes), len(used)))
         plain[ngrams.rows, used.searchsorted(ngrams.buckets)] = importance[ngrams.buckets]
         blocks = zip(np.hsplit(plain, [used.searchsorted(BLOCK)]), np.sqrt(shares), strict=True)
-        return np.hstack([one * size / np.linalg.norm(one, axis=1, keepdims=True).clip(1e-9) for one, size in blocks])
+        return np.hstack(
+            [block * size / np.linalg.norm(block, axis=1, keepdims=True).clip(1e-9) for block, size in blocks]
+        )
 
     index = NgramIndex(centres, importance, shares)
     np.testing.assert_allclose(
@@ -111,7 +113,7 @@ def test_off_topic_examples_are_used_and_scored(cli, tmp_path):
     assert intents(nlu, "check balanse", "👍", "👎", "good mornign") == ["check_balance", "agree", "disagree", "greet"]
 
 
-def test_a_grown_model_keeps_the_intents_that_the_new_data_lacks(tmp_path):
+def test_continued_training_keeps_the_intents_that_the_new_data_lacks(tmp_path):
     hf_slu.train(train_file=rasa_file(tmp_path / "a.yml", **BOT), output_dir=tmp_path / "old")
     more = rasa_file(tmp_path / "b.yml", leave=["goodbye", "see you later", "hi there"])
     hf_slu.train(model_name_or_path=tmp_path / "old", train_file=more, output_dir=tmp_path / "new")
@@ -152,7 +154,7 @@ def test_tuning_draws_each_command_of_a_sentence_to_its_own_intent(encoders, tmp
     flags = {"encoder": encoders["bert"], "hidden_size": 8, "projection_size": 8, "max_steps": 1, "made_up_rows": 4}
     trainer = hf_slu.train("small", train_file=write_jsonl(tmp_path / "a.jsonl", rows), output_dir=tmp_path, **flags)
     utterances = [*trainer.train_dataset.utterances, *name_examples(["flight"])]
-    inputs = trainer.data_collator([one.split_by(DEFAULT_SPLITTER) for one in utterances])
+    inputs = trainer.data_collator([utterance.split_by(DEFAULT_SPLITTER) for utterance in utterances])
     targets = tuning_targets(utterances, inputs, 1)
     assert [
         (trainer.processing_class.decode(inputs["input_ids"][row][mask > 0]), name) for row, mask, name in targets

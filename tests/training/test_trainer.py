@@ -142,11 +142,13 @@ def test_crf_models_train_under_the_stock_trainer(kind, stock_collator, fit, tmp
     rows, collator = travel_corpus()["train"], hf_slu.SluCollator(tokenizer, model.config)
     if stock_collator:
 
-        def encode(one):
-            inputs = tokenizer(one["tokens"], is_split_into_words=True)
+        def encode(example):
+            inputs = tokenizer(example["tokens"], is_split_into_words=True)
             return {
                 **inputs,
-                "labels": [-100 if at is None else model.config.label2id[one["tags"][at]] for at in inputs.word_ids()],
+                "labels": [
+                    -100 if at is None else model.config.label2id[example["tags"][at]] for at in inputs.word_ids()
+                ],
             }
 
         rows, collator = rows.map(encode), DataCollatorForTokenClassification(tokenizer)
@@ -202,11 +204,12 @@ def test_substituted_values_keep_their_labels_and_follow_the_epoch():
     utterances = to_utterances(travel_corpus()["train"])
     examples = substituting(utterances)
     known = set(itertools.product(["from", "to"], CITIES))
-    swapped = [examples[epoch, 0] for epoch in range(10)]
-    assert swapped == [examples[epoch, 0] for epoch in range(10)] and len({tuple(one.tokens) for one in swapped}) > 3
-    for one in swapped:
-        assert [span.label for span in one.spans()] == ["from", "to"] and {
-            (span.label, one.words_of(span)) for span in one.spans()
+    substituted = [examples[epoch, 0] for epoch in range(10)]
+    assert substituted == [examples[epoch, 0] for epoch in range(10)]
+    assert len({tuple(example.tokens) for example in substituted}) > 3
+    for example in substituted:
+        assert [span.label for span in example.spans()] == ["from", "to"] and {
+            (span.label, example.words_of(span)) for span in example.spans()
         } <= known
 
 
@@ -236,17 +239,19 @@ def test_calibration_softens_a_model_that_is_sure_and_often_wrong(fit):
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
-def test_a_trained_model_grows_and_keeps_its_rows_by_name(kind, trained, tmp_path):
+def test_continued_training_keeps_a_models_rows_by_name(kind, trained, tmp_path):
     new = Dataset.from_list([row("order a pizza:dish", "buy"), row("fly to quito:to", "flight")] * 8)
     common = {"model_name_or_path": trained(kind), "dataset": new, "validation_fraction": 0}
-    grown = hf_slu.train(**common, output_dir=tmp_path / "kept", max_steps=1, learning_rate=0, encoder_learning_rate=0)
+    continued = hf_slu.train(
+        **common, output_dir=tmp_path / "kept", max_steps=1, learning_rate=0, encoder_learning_rate=0
+    )
     old = pipeline("slot-filling", model=trained(kind))
-    assert grown.model.config.labels == [*old.model.config.labels, "B-dish"] and grown.model.config.intents == [
+    assert continued.model.config.labels == [*old.model.config.labels, "B-dish"] and continued.model.config.intents == [
         "flight",
         "weather",
         "buy",
     ]
-    assert old.tokenizer.get_vocab().items() <= grown.processing_class.get_vocab().items()
+    assert old.tokenizer.get_vocab().items() <= continued.processing_class.get_vocab().items()
     after = weights(tmp_path / "kept")
     for name, tensor in weights(trained(kind)).items():
         if tensor.is_floating_point() and not name.startswith(("intent_kernel.", "word_prior.")):  # not learned

@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -81,7 +82,8 @@ def calibrate(trainer: SluTrainer, left_out_logits: Floats | None) -> Calibratio
         if left_out_logits is not None:
             unseen_scores = model.intent_scorer.probabilities(left_out_logits).max(1)
         if args.calibrate and isinstance(trainer.eval_dataset, Examples):
-            slots, intents = _predictions(model.tagger(trainer.processing_class), trainer.eval_dataset.utterances)
+            tagger = cast(AssistantTagger, model.tagger(trainer.processing_class))
+            slots, intents = _predictions(tagger, trainer.eval_dataset.utterances)
             intent_factor = intents.best_factor()
             calibration = Calibration(slots.best_factor(), round(calibration.intent_temperature * intent_factor, 3))
             if has_kernel and intents.are_enough:

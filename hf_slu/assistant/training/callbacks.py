@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import cast
 
 from hf_slu.assistant.evaluation.outcomes import tagged_batches
 from hf_slu.assistant.intents.kernel import IntentKernel
 from hf_slu.assistant.modeling.model_extension import kernel_of
+from hf_slu.assistant.tagging.assistant_tagger import AssistantTagger
 from hf_slu.assistant.training.augmented_examples import AugmentedExamples
 from hf_slu.assistant.training.calibration import Calibration, calibrate
 from hf_slu.assistant.training.encoder_tuning import has_frozen_encoder, tune_encoder
@@ -76,7 +78,7 @@ class AssistantCallbacks(TrainerExtension):
         """Raw text is tagged as text, with each row's expected slots, time and language."""
         return [
             Tagged(outcome.utterance, outcome.tags, outcome.intent)
-            for scored in tagged_batches(tagger, utterances, {})
+            for scored in tagged_batches(cast(AssistantTagger, tagger), utterances, {})
             for outcome in scored.outcomes
         ]
 
