@@ -70,7 +70,7 @@ class CommandExamples:
     """Makes one augmented example for each index and source of randomness."""
 
     def __init__(
-        self, utterances: Sequence[Utterance], swap_probability: float, preprocessor: SchemaPreprocessor
+        self, utterances: Sequence[Utterance], substitution_probability: float, preprocessor: SchemaPreprocessor
     ) -> None:
         books = Phrasebooks(preprocessor.schema.languages)
         self.sources = [
@@ -80,19 +80,19 @@ class CommandExamples:
         ]
         self._splitter = preprocessor.words.splitter
         self._languages = [books.language_of(source) for source in self.sources]
-        swapper = ValueSubstitution(self.sources, swap_probability, preprocessor)
+        substitution = ValueSubstitution(self.sources, substitution_probability, preprocessor)
         has_tools = any(name.startswith(expected_hint(previous_label(""))) for name in preprocessor.hints.names)
         self._speakers: dict[str, _Speaker] = {}
         self._replies: dict[str, Replies] = {}
         for code in dict.fromkeys(self._languages):
             book = books.by_language[code]
             sources = [source for source, spoken in zip(self.sources, self._languages, strict=True) if spoken == code]
-            changes = ValueChanges(book, sources, swapper, preprocessor)
+            changes = ValueChanges(book, sources, substitution, preprocessor)
             self._speakers[code] = _Speaker(
-                book, sources, swapper, changes, Framer(code, book, sources, changes.messages)
+                book, sources, substitution, changes, Framer(code, book, sources, changes.messages)
             )
             if has_tools:
-                self._replies[code] = Replies(book, sources, swapper, small_words((code,)))
+                self._replies[code] = Replies(book, sources, substitution, small_words((code,)))
 
     def __call__(self, index: int, dice: random.Random) -> Utterance:
         code = dice.choice(self._languages)
@@ -119,13 +119,13 @@ class _Speaker:
         self,
         book: Phrasebook,
         sources: list[Utterance],
-        swapper: ValueSubstitution,
+        substitution: ValueSubstitution,
         changes: ValueChanges,
         framer: Framer,
     ) -> None:
         self._book = book
         self._sources = sources
-        self._swapper = swapper
+        self._substitution = substitution
         self._changes = changes
         self._framer = framer
         self._plain_words = _plain_words(book, sources)
@@ -195,12 +195,12 @@ class _Speaker:
 
     def _governed(self, dice: random.Random) -> list[Clause]:
         """The second command of `if it rains, shut the window and fetch the cat`, which asks for nothing now."""
-        clauses = [clause._replace(intent=None) for clause in clauses_of(self._swapper(self._source(dice), dice))]
+        clauses = [clause._replace(intent=None) for clause in clauses_of(self._substitution(self._source(dice), dice))]
         return _joined(clauses, self._book.lists or self._book.joiners, dice)
 
     def _verbless_command(self, intent: str | None, dice: random.Random) -> list[Clause]:
         """Often after a bare comma, where it looks like one more value of the command before it."""
-        source = self._swapper(dice.choice(self._verbless[intent]), dice)
+        source = self._substitution(dice.choice(self._verbless[intent]), dice)
         return _joined(clauses_of(source), dice.choice((self._book.joiners, (",",))), dice)
 
     def _source(self, dice: random.Random) -> Utterance:
@@ -209,7 +209,7 @@ class _Speaker:
 
     def _said(self, source: Utterance, dice: random.Random, is_joined: bool) -> tuple[list[Clause], bool]:
         """One of the user's examples, with a command said in another way; and whether its frame governs the rest."""
-        clauses = clauses_of(self._swapper(source, dice))
+        clauses = clauses_of(self._substitution(source, dice))
         if dice.random() < _BARE:
             commands = _command_positions(clauses)
             clauses = clauses[commands[0] : commands[-1] + 1]
@@ -290,7 +290,7 @@ class _Speaker:
 
     def _item(self, before: Clause, dice: random.Random) -> Clause | None:
         """A command that is little more than a listed value which only its intent has: `and iced tea`."""
-        clauses = clauses_of(self._swapper(dice.choice(self._sources), dice))
+        clauses = clauses_of(self._substitution(dice.choice(self._sources), dice))
         clause = clauses[dice.choice(_command_positions(clauses))]
         words = clause.words
         telling = [at for at in clause.slots if self._intents_by_label[str(words[at].label)] == {clause.intent}]
@@ -309,7 +309,7 @@ class _Speaker:
         sources = self._with_leads.get(dice.choice([before.intent, lead]))
         if not lead or not sources:
             return None
-        clause = clauses_of(self._swapper(dice.choice(sources), dice))[0]
+        clause = clauses_of(self._substitution(dice.choice(sources), dice))[0]
         words = without_stop(clause.words[len(self._lead(clause)) :])
         has_own_verb = clause.intent != before.intent and not words[-1].label
         is_only_a_list = len(clause.slots) <= 1 and not has_own_verb

@@ -36,10 +36,14 @@ _LONGEST_REACH = 3  # words, to the next telling one
 
 class Replies:
     def __init__(
-        self, book: Phrasebook, sources: Sequence[Utterance], swapper: ValueSubstitution, small_words: frozenset[str]
+        self,
+        book: Phrasebook,
+        sources: Sequence[Utterance],
+        substitution: ValueSubstitution,
+        small_words: frozenset[str],
     ) -> None:
         self._book = book
-        self._swapper = swapper
+        self._substitution = substitution
         self._small_words = small_words
         self._clauses: dict[tuple[str, str], list[Clause]] = defaultdict(list)  # by tool and label
         for source in sources:
@@ -78,7 +82,7 @@ class Replies:
     def _piece(self, words: list[Word], label: str, dice: random.Random) -> list[Word]:
         """A slot with a new value, and some of the words around it."""
         position = dice.choice([position for position, word in enumerate(words) if word.label == label])
-        value = Word(self._swapper.draw(label, dice)[1], label, words[position].glued)
+        value = Word(self._substitution.draw(label, dice)[1], label, words[position].glued)
         start = position
         while start > 0 and self._leads_in(words, start - 1) and dice.random() < _WORD_BEFORE:
             start -= 1

@@ -33,12 +33,12 @@ class ValueChanges:
         self,
         book: Phrasebook,
         sources: Sequence[Utterance],
-        swapper: ValueSubstitution,
+        substitution: ValueSubstitution,
         preprocessor: SchemaPreprocessor,
     ) -> None:
         self._book = book
         self._sources = sources
-        self._swapper = swapper
+        self._substitution = substitution
         self._small_words = small_words(preprocessor.schema.languages)
         values: dict[str, list[str]] = defaultdict(list)
         repeated: set[str] = set()  # the labels that stand twice in some example
@@ -101,7 +101,7 @@ class ValueChanges:
         return [book.undone, book.undone, book.conditional, book.asked]
 
     def _other_value(self, label: str, dice: random.Random) -> Word:
-        return Word(self._swapper.draw(label, dice)[1], label)
+        return Word(self._substitution.draw(label, dice)[1], label)
 
     def _with_list(self, words: list[Word], position: int, other: Word, dice: random.Random) -> list[Word]:
         slot = words[position]

@@ -34,7 +34,7 @@ small_data:
 
 with_commands:
   made_up_rows: 600
-  per_device_train_batch_size: 32  # made-up rows make each epoch longer
+  per_device_train_batch_size: 32  # augmented examples make each epoch longer
   max_epochs: 45
   min_steps: 200
   learning_rate: 0.004
