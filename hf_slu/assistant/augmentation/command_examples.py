@@ -313,7 +313,9 @@ class _Speaker:
         words = without_stop(clause.words[len(self._lead(clause)) :])
         has_own_verb = clause.intent != before.intent and not words[-1].label
         is_only_a_list = len(clause.slots) <= 1 and not has_own_verb
-        return None if is_only_a_list else Clause(words, clause.intent, Elided)
+        first_label = next((word.label for word in words if word.label), None)
+        continues_a_list = first_label == before.words[-1].label and not has_own_verb  # `dim the hall and porch to 20`
+        return None if is_only_a_list or continues_a_list else Clause(words, clause.intent, Elided)
 
 
 def _joined(clauses: list[Clause], joiners: Sequence[str], dice: random.Random) -> list[Clause]:
