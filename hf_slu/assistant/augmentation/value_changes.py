@@ -13,8 +13,9 @@ from hf_slu.assistant.values.replies import small_words
 from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor
 from hf_slu.core.data.utterance import Utterance
 
-_WEIGHTS = {"corrected": 5, "excluded": 3, "several": 3}
+_WEIGHTS = {"corrected": 5, "excluded": 3, "several": 3, "qualified": 7}
 _DISTINCT_SHARE = 0.8  # of the values of a label that holds names
+_MANY_VALUES = 12  # a label with fewer may hold the rooms of a house, between which a comma makes a list
 _THREE_VALUES = 0.25  # how often a list has three values, and not two
 _ECHOED = 0.5  # how often a correction repeats the word after the value: `two seats, no, three seats`
 _LONGEST_CONTEXT = 2  # small words before a slot that a speaker says again
@@ -51,11 +52,16 @@ class ValueChanges:
         self._entries = {label: preprocessor.schema.entries.get(label, Entry()) for label in values}
         self.listed = {label for label, entry in self._entries.items() if entry.values and not entry.type}
         self._names: set[str] = set()
+        self._qualifiable: set[str] = set()  # a comma goes on with their value, as in `London, Ontario`
         self.messages: set[str] = set()
         for label, texts in values.items():
             entry = self._entries[label]
             is_open = not (entry.closed or entry.type or entry.patterns)
-            if is_open and label not in repeated and len(set(texts)) >= _DISTINCT_SHARE * len(texts):
+            if not is_open or label in repeated:
+                continue
+            if label not in self.listed and len(set(texts)) >= _MANY_VALUES:
+                self._qualifiable.add(label)
+            if len(set(texts)) >= _DISTINCT_SHARE * len(texts):
                 self._names.add(label)
                 if is_free_text(set(texts), self._small_words):
                     self.messages.add(label)
@@ -70,7 +76,8 @@ class ValueChanges:
         if other.text.lower() == slot.text.lower():
             return words
 
-        [kind] = dice.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
+        kinds = [kind for kind in _WEIGHTS if kind != "qualified" or label in self._qualifiable]
+        [kind] = dice.choices(kinds, [_WEIGHTS[kind] for kind in kinds])
         if kind == "corrected" and self._book.corrections:
             taken_back = _replaced(words, position, slot._replace(is_withdrawn=True))
             return self._with_added(taken_back, position, dice.choice(self._book.corrections), other, dice)
@@ -78,6 +85,8 @@ class ValueChanges:
             role = f"{label}.not"
             excluded = other._replace(label=role) if role in self._entries else other._replace(is_withdrawn=True)
             return self._with_added(words, position, dice.choice(self._book.exclusions), excluded, dice)
+        if kind == "qualified":
+            return _replaced(words, position, slot._replace(text=f"{slot.text}, {other.text}"))
         if kind == "several" and self._book.lists and not self._entries[label].type:
             return self._with_list(words, position, other, dice)
         return words
@@ -112,7 +121,10 @@ class ValueChanges:
         added = []
         if dice.random() < _THREE_VALUES:
             added += [*words_of(dice.choice((",", ",", ""))), *article, self._other_value(str(slot.label), dice)]
-        added += [*words_of(dice.choice(self._book.lists)), *article, other]
+        joiners = self._book.lists
+        if slot.label in self._qualifiable and not article:
+            joiners = tuple(joiner for joiner in joiners if joiner != ",")
+        added += [*words_of(dice.choice(joiners)), *article, other]
         return [*words[: position + 1], *added, *words[position + 1 :]]
 
     def _with_added(
