@@ -42,6 +42,7 @@ class Benchmark:
         self._log = options.data_root.resolve() / "calls" / "services-log"
         self._trees = {"checkout": CHECKOUT, "release": extracted(options.release, work / "release")}
         self._trainings: dict[Path, timing.Cost] = {}  # by the model's folder
+        self._warm_trees: set[str] = set()
 
     def release(self) -> Rows:
         rows = []
@@ -100,24 +101,24 @@ class Benchmark:
     def _trained(
         self, recipe: str, tree: str = "checkout", threads: int = 1, copies: int = 1
     ) -> tuple[Path, timing.Cost]:
+        if tree not in self._warm_trees:  # a first run compiles the kernels
+            self._train(tree, self._work / f"warm-{tree}", "fast", threads=1, copies=1, is_quick=True)
+            self._warm_trees.add(tree)
         folder = self._work / f"{recipe}-{tree}-{threads}-{copies}"
         if folder not in self._trainings:
             print(f"== {recipe} of the {tree}; threads: {threads}; copies of the rows: {copies}", file=sys.stderr)
-            data = ("--train_file", self._train_file(copies), "--tools", self._log / "tools.json", "--now", _NOW)
-            flags = (
-                "--recipe",
-                recipe,
-                "--output_dir",
-                folder,
-                *_QUIET,
-                *(_QUICK_FLAGS if self._options.quick else ()),
-            )
-            self._trainings[folder] = timing.command(self._trees[tree], "train", *data, *flags, threads=threads)
+            self._trainings[folder] = self._train(tree, folder, recipe, threads, copies, self._options.quick)
+            print(f"== {self._trainings[folder]}", file=sys.stderr)
         return folder, self._trainings[folder]
 
-    def _train_file(self, copies: int) -> Path:
+    def _train(self, tree: str, folder: Path, recipe: str, threads: int, copies: int, is_quick: bool) -> timing.Cost:
+        data = ("--train_file", self._train_file(copies, is_quick), "--tools", self._log / "tools.json", "--now", _NOW)
+        flags = ("--recipe", recipe, "--output_dir", folder, *_QUIET, *(_QUICK_FLAGS if is_quick else ()))
+        return timing.command(self._trees[tree], "train", *data, *flags, threads=threads)
+
+    def _train_file(self, copies: int, is_quick: bool) -> Path:
         lines = (self._log / "train.jsonl").read_text(encoding="utf-8").splitlines()
-        rows = list(map(json.loads, lines[:_QUICK_ROWS] if self._options.quick else lines))
+        rows = list(map(json.loads, lines[:_QUICK_ROWS] if is_quick else lines))
         copied = [{**row, "text": opening + row["text"]} for opening in _OPENINGS[:copies] for row in rows]
         path = self._work / f"train-{copies}.jsonl"
         path.write_text("".join(json.dumps(row) + "\n" for row in copied), encoding="utf-8")
