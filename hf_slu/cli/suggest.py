@@ -8,8 +8,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from tqdm import tqdm
-
 from hf_slu.assistant.alignment.call_checks import faults
 from hf_slu.assistant.calls.tools import Json, Tool, tools_of
 from hf_slu.assistant.data.files import Contents, check_not_input
@@ -23,11 +21,11 @@ from hf_slu.cli.tagger_flags import add_tagger_flags, load_tagger, positive
 from hf_slu.core.data.utterance import Slot, Utterance
 from hf_slu.core.results import CommandResult, Result
 from hf_slu.core.text.counting import counted
+from hf_slu.core.text.progress import progress
 
 logger = logging.getLogger(__name__)
 _NOTICE = "These labels are the model's own guesses. Correct them, and add them to the training data."
 _LOG_NOTICE = "`calls` are the log's, and `model_calls` its own. Check `calls`, and add the rows to the training data."
-_PROGRESS_DELAY = 2  # seconds; a shorter run shows no progress bar
 
 
 def add_flags(parser: Parser) -> None:
@@ -54,7 +52,7 @@ def run(flags: Namespace) -> None:
     options = ReadOptions(encoding=flags.encoding, skip_invalid=flags.skip_invalid)
     new_messages = _without_texts(read_texts_or_rows(flags.input_file, options), known_texts)
     messages = _without_faulty_rows(new_messages, tools_of(config.tools))
-    suggestions = suggest(tagger, tqdm(messages, unit=" messages", delay=_PROGRESS_DELAY, disable=None), flags.count)
+    suggestions = suggest(tagger, progress(messages, "Tagging", "messages"), flags.count)
 
     threshold = config.intent_threshold or 0.0
     has_spans = tagger.backend.scheme.has_spans

@@ -16,6 +16,7 @@ from hf_slu.assistant.tagging.assistant_options import OPTIONS
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import Scores
 from hf_slu.core.models.layers.encoder_words import Memory
+from hf_slu.core.text.progress import hiding_progress
 from hf_slu.training.augmenting import augment
 from hf_slu.training.folds import assign_folds
 from hf_slu.training.plan import Plan, read_plan
@@ -78,7 +79,7 @@ def assess_folds(num_folds: int, recipe: str | None, strict: bool, flags: Flags)
             train = [row for row, row_fold in zip(utterances, folds, strict=True) if row_fold != fold] + synthetic
             test = [row for row, row_fold in zip(utterances, folds, strict=True) if row_fold == fold]
             logger.info(f"Fold {fold + 1} of {num_folds}: training on {len(train):,}, testing on {len(test):,}.")
-            with _quiet() if fold > 0 else nullcontext():
+            with _quiet() if fold > 0 else nullcontext(), hiding_progress(settings.training.hides_progress):
                 parts.append(_assess_fold(plan, train, test, encoder_states, strict, options))
 
     assessment = _joined(parts, folds)

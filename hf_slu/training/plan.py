@@ -1,6 +1,7 @@
 """The first stage of a run: what it is given, read and checked once. Cross-validation shares it among its folds."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from hf_slu.assistant.alignment.call_checks import fitting_rows, tools_for, with_times
@@ -21,12 +22,13 @@ from hf_slu.core.training.publishing import require_token
 from hf_slu.training.building import ModelAndTokenizer
 from hf_slu.training.certifying import check_precision, with_certification_split
 from hf_slu.training.flag_groups import DataSettings
-from hf_slu.training.recipe_files import RECIPES, Flags
+from hf_slu.training.recipe_files import LARGE_LOG_SECTION, RECIPES, SMALL_DATA_SECTION, Flags
 from hf_slu.training.resumed_model import Checkpoint
 from hf_slu.training.settings import Settings, resolve_settings
 from hf_slu.training.splits import NO_CALLS, read_splits
 
 SMALL_DATA = 3000  # utterances; up to about this many, the intent kernel is exact and does better than the network
+LARGE_LOG = 1500  # rows with calls; from about this many, a model needs fewer epochs
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,13 @@ class Plan:
     declarations: Declarations  # what the training files say of the slots' values
     tools: dict[str, Tool]
     off_topic: list[str]
-    is_small: bool
+    sections: list[str]  # those of the recipe that the size of the data calls for
     base: ModelAndTokenizer | None  # in continued training, the model that is trained further
     checkpoint: Checkpoint | None  # where the run resumes
 
     def settings(self) -> Settings:
         """The run's settings, made anew at each call, since a trainer changes its arguments."""
-        settings = _settings(self.recipe, self.flags, self.base, self.is_small)
+        settings = _settings(self.recipe, self.flags, self.base, self.sections)
         settings.data.language = self.language
         return settings
 
@@ -82,15 +84,24 @@ def read_plan(recipe: str | None, flags: Flags) -> Plan:
     is_benchmark = isinstance(data.dataset, str) and data.dataset in ORIGINS
     if is_benchmark and not _settings(recipe, flags, base).model.get("commands"):
         flags["negations"] = bool(args.negations)  # a benchmark has no negated requests to refuse
-    is_small = len(corpus["train"]) * data.train_fraction < SMALL_DATA
-    if checkpoint and not checkpoint.records_recipe:
-        is_small = False  # such a run held out validation data at any size, and must get the same split again
+    sections = _sections(len(corpus["train"]) * data.train_fraction, bool(tools), checkpoint)
     declarations = contents.declarations
-    return Plan(recipe, flags, corpus, data.language, declarations, tools, off_topic, is_small, base, checkpoint)
+    return Plan(recipe, flags, corpus, data.language, declarations, tools, off_topic, sections, base, checkpoint)
 
 
-def _settings(recipe: str | None, flags: Flags, base: ModelAndTokenizer | None, is_small: bool = False) -> Settings:
-    return resolve_settings(recipe, flags, base.model.config.model_type if base else None, is_small)
+def _sections(num_rows: float, has_tools: bool, checkpoint: Checkpoint | None) -> list[str]:
+    if checkpoint and not checkpoint.records_recipe:
+        return []  # such a run held out validation data at any size, and must get the same split again
+    sections = [SMALL_DATA_SECTION] if num_rows < SMALL_DATA else []
+    if has_tools and num_rows >= LARGE_LOG:
+        sections.append(LARGE_LOG_SECTION)
+    return sections
+
+
+def _settings(
+    recipe: str | None, flags: Flags, base: ModelAndTokenizer | None, sections: Collection[str] = ()
+) -> Settings:
+    return resolve_settings(recipe, flags, base.model.config.model_type if base else None, sections)
 
 
 def _open_base_model(recipe: str | None, flags: Flags) -> ModelAndTokenizer | None:

@@ -3,7 +3,7 @@
 Beside flags, a recipe may have these keys:
 
 - `recipe` names one of the package's recipes to start from.
-- `small_data` and `with_commands` hold flags that take over on such data, in that order.
+- `small_data`, `with_commands` and `large_log` hold flags that take over on such data, in that order.
 - `default_for` makes one of the package's recipes the default for a model type.
 """
 
@@ -29,6 +29,7 @@ RECIPES = sorted(path.stem for path in _FOLDER.glob("*.yaml"))
 DEFAULT_RECIPE = "fast"
 SMALL_DATA_SECTION = "small_data"
 COMMANDS_SECTION = "with_commands"
+LARGE_LOG_SECTION = "large_log"
 
 
 class Recipe(NamedTuple):
@@ -55,7 +56,7 @@ def read_recipe(name: str, sections: Collection[str] = ()) -> Recipe:
     base = values.pop("recipe", None)
     if base is not None and base not in RECIPES:
         raise ValueError(f"{path}: recipe must be one of {', '.join(RECIPES)}; got {base!r}.")
-    for section in (SMALL_DATA_SECTION, COMMANDS_SECTION):
+    for section in (SMALL_DATA_SECTION, COMMANDS_SECTION, LARGE_LOG_SECTION):
         overrides = values.pop(section, {})
         if not isinstance(overrides, dict):
             raise ValueError(f"{path}: {section} is a mapping of flags to values.")

@@ -20,13 +20,14 @@ from hf_slu.core.data.utterance import Corpus, Utterance
 from hf_slu.core.metrics.scores import Scores
 from hf_slu.core.text.counting import counted
 from hf_slu.core.text.labels import OUTSIDE
+from hf_slu.core.text.progress import hiding_progress
 from hf_slu.core.training.card import RunRecord
 from hf_slu.core.training.trainer import SluTrainer
 from hf_slu.training.augmenting import augment
 from hf_slu.training.building import build_model
 from hf_slu.training.certifying import CERTIFICATION, certificate_of
 from hf_slu.training.plan import Plan, read_plan
-from hf_slu.training.recipe_files import DEFAULT_RECIPE, Flags
+from hf_slu.training.recipe_files import DEFAULT_RECIPE, SMALL_DATA_SECTION, Flags
 from hf_slu.training.resumed_model import resumed_model
 from hf_slu.training.settings import Settings
 from hf_slu.training.splits import TrainingData
@@ -53,6 +54,11 @@ def train(recipe: str | None = None, *, callbacks: list[TrainerCallback] | None 
     """
     plan = read_plan(recipe, _implied_flags(callbacks or []) | flags)
     settings = plan.settings()
+    with hiding_progress(settings.training.hides_progress):
+        return _run_stages(plan, settings, callbacks)
+
+
+def _run_stages(plan: Plan, settings: Settings, callbacks: list[TrainerCallback] | None) -> SluTrainer:
     data = augment(plan, settings, plan.corpus)
     trainer = build_trainer(plan, settings, data, callbacks)
     _announce(plan, settings, trainer, data.corpus)
@@ -132,7 +138,7 @@ def _announce(plan: Plan, settings: Settings, trainer: SluTrainer, corpus: Corpu
     """Say what will be trained, and what the user may not expect of it."""
     config = trainer.model.config
     schema = schema_preprocessor(trainer.processing_class.preprocessor).schema
-    if plan.is_small and settings.recipe == DEFAULT_RECIPE and plan.base is None:
+    if SMALL_DATA_SECTION in plan.sections and settings.recipe == DEFAULT_RECIPE and plan.base is None:
         logger.info("On so few sentences, `--recipe small` is likely to do better. It downloads an English encoder.")
     if trainer.args.push_to_hub:
         trainer.processing_class.preprocessor.before_upload()

@@ -1,5 +1,6 @@
 """The settings of a run: the caller's flags, over a recipe's, over the defaults."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,6 @@ from hf_slu.training.recipe_files import (
     COMMANDS_SECTION,
     DEFAULT_RECIPE,
     RECIPES,
-    SMALL_DATA_SECTION,
     Flags,
     Recipe,
     default_recipe,
@@ -51,7 +51,7 @@ class Settings(NamedTuple):
 
 
 def resolve_settings(
-    recipe_name: str | None, flags: Flags, base_model_type: str | None = None, is_small: bool = False
+    recipe_name: str | None, flags: Flags, base_model_type: str | None = None, sections: Collection[str] = ()
 ) -> Settings:
     """Combine the flags with a recipe, and check them.
 
@@ -59,12 +59,12 @@ def resolve_settings(
         recipe_name: One of the package's recipes, or a file. By default, the one for the model type.
         flags: The caller's. One that is None is not set.
         base_model_type: In continued training, the type of the model that is trained further.
-        is_small: Whether the recipe's section for small data applies.
+        sections: The recipe's sections that the size of the data calls for.
     """
     flags = {name: value for name, value in flags.items() if value is not None}
     check_flag_names(flags)
     recipe_name = str(recipe_name or default_recipe(_model_type(flags, {}, base_model_type)))
-    recipe = _recipe_for_data(recipe_name, flags, is_small)
+    recipe = _recipe_for_data(recipe_name, flags, sections)
     model_type = _model_type(flags, recipe.flags, base_model_type)
     _check_that_flags_apply(flags, model_type)
 
@@ -99,8 +99,7 @@ def _model_type(flags: Flags, recipe_flags: Flags, base_model_type: str | None) 
     return model_type
 
 
-def _recipe_for_data(name: str, flags: Flags, is_small: bool) -> Recipe:
-    sections = [SMALL_DATA_SECTION] if is_small else []
+def _recipe_for_data(name: str, flags: Flags, sections: Collection[str]) -> Recipe:
     recipe = read_recipe(name, sections)
     if flags.get("commands", recipe.flags.get("commands")):
         return read_recipe(name, [*sections, COMMANDS_SECTION])

@@ -6,6 +6,7 @@ from tiny import travel_corpus
 
 import hf_slu
 from hf_slu.core.training.extension import TrainerExtension
+from hf_slu.training.plan import read_plan
 from hf_slu.training.settings import resolve_settings
 
 
@@ -64,3 +65,18 @@ def test_the_returned_trainer_trains_again_and_keeps_its_off_topic_texts(tiny_fl
 def test_a_model_type_and_a_recipe_imply_each_other(recipe, flags, expected):
     settings = resolve_settings(recipe, {"output_dir": "unused", **flags})
     assert (settings.recipe, settings.model_type) == expected
+
+
+@pytest.mark.parametrize(
+    ("num_rows", "flags", "expected"),
+    [
+        (1499, {}, (12, 200, 4)),
+        (1500, {}, (4, 630, 2)),
+        (1500, {"train_fraction": 0.5}, (12, 200, 4)),
+        (1500, {"num_train_epochs": 9, "intent_tuning_epochs": 3}, (9, 0, 3)),
+    ],
+)
+def test_a_large_log_takes_fewer_epochs_unless_the_caller_sets_them(num_rows, flags, expected, tmp_path):
+    rows = [{"text": f"ring {n}", "calls": [{"name": "ring", "arguments": {"room": n}}]} for n in range(num_rows)]
+    args = read_plan("small", {"dataset": rows, "output_dir": tmp_path, **flags}).settings().training
+    assert (args.num_train_epochs, args.min_steps, args.intent_tuning_epochs) == expected

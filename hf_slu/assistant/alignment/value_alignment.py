@@ -31,6 +31,7 @@ from hf_slu.assistant.values.replies import reply_words, small_words
 from hf_slu.assistant.values.schema import Schema
 from hf_slu.core.data.corpus_file import DEFAULT_SPLITTER
 from hf_slu.core.data.utterance import Call, Slot, Utterance
+from hf_slu.core.text.progress import progress
 
 _NEVER_ALIASES = ("articles", "lists", "pronouns", "closers")  # lists of a language's file, beside its small words
 
@@ -73,16 +74,18 @@ class ValueAlignment:
 
         zone = timezone or described_zone(tools)
         flags = [example for tool in tools.values() for example in flag_examples(utterances, tool)]
-        rows = [CallRow(utterance, tools, schema, _now_of(utterance, zone)) for utterance in (*utterances, *flags)]
+        rows = _call_rows([*utterances, *flags], tools, schema, zone)
         zones = [timezone] if timezone else fitting_zones(rows, zone)
         if zones and not zone and any(map(_needs_a_zone, rows)):
             zone = zones[0]
-            rows = [CallRow(row.utterance, tools, schema, _now_of(row.utterance, zone)) for row in rows]
+            rows = _call_rows([row.utterance for row in rows], tools, schema, zone)
         turned = turned_examples(rows[: len(utterances)], tools)
         rows += [CallRow(utterance, tools, schema, _now_of(utterance, zone), is_turned=True) for utterance in turned]
         self._complete_candidates(rows)
         aligner = CommandAligner(rows, tools, schema.languages)
-        commands = {row: aligner.align(row) if row.calls else [] for row in rows}
+        commands = {
+            row: aligner.align(row) if row.calls else [] for row in progress(rows, "Aligning the calls", "rows")
+        }
         self._learn_arguments(commands)
         self._learn_zones(zones)
         self.num_columns = self._learner.num_columns
@@ -202,6 +205,15 @@ class ValueAlignment:
                 for value, aliases in self.aliases[other_label].items():
                     values[value] = tuple(dict.fromkeys((*values.get(value, ()), *aliases)))
         return values
+
+
+def _call_rows(
+    utterances: Sequence[Utterance], tools: Mapping[str, Tool], schema: Schema, zone: str | None
+) -> list[CallRow]:
+    return [
+        CallRow(utterance, tools, schema, _now_of(utterance, zone))
+        for utterance in progress(utterances, "Finding the calls' values", "rows")
+    ]
 
 
 def _now_of(utterance: Utterance, zone: str | None) -> datetime:

@@ -24,6 +24,7 @@ from hf_slu.core.metrics.scores import scored_units
 from hf_slu.core.results import Result
 from hf_slu.core.text.alignment import cut_at, word_tags
 from hf_slu.core.text.labels import Span
+from hf_slu.core.text.progress import progress_bar
 
 REFUSED = "(none)"  # the intent of a text that falls below the threshold
 _TAGGED_AT_ONCE = 4096  # bounds the memory, and still lets texts of like length share a batch
@@ -106,6 +107,15 @@ def tagged_batches(
     tagger: AssistantTagger, utterances: Sequence[Utterance], options: Mapping[str, object], strict: bool = False
 ) -> Iterator[ScoredBatch]:
     """The outcomes of the utterances, a batch at a time and in no fixed order. The default threshold is ignored."""
+    with progress_bar("Tagging", "texts", total=len(utterances)) as bar:
+        for scored in _scored_batches(tagger, utterances, options, strict):
+            yield scored
+            bar.update(len(scored.outcomes))
+
+
+def _scored_batches(
+    tagger: AssistantTagger, utterances: Sequence[Utterance], options: Mapping[str, object], strict: bool
+) -> Iterator[ScoredBatch]:
     for is_raw in (True, False):
         indices = [index for index, utterance in enumerate(utterances) if _is_raw(utterance, tagger) == is_raw]
         for first in range(0, len(indices), _TAGGED_AT_ONCE):

@@ -16,6 +16,7 @@ from hf_slu.assistant.intents.ngram_importance import ngram_importance
 from hf_slu.assistant.intents.ngrams import Ngrams
 from hf_slu.assistant.intents.ridge import fit_ridge
 from hf_slu.core.text.arrays import Floats, Ints
+from hf_slu.core.text.progress import progress
 
 MOST_SENTENCES = 30_000  # bounds the memory of the fit, which holds each one's similarity to every centre
 _MOST_CENTRES = 3000  # up to here every sentence is a centre, and the fit is exact
@@ -221,7 +222,8 @@ def _compared(
     rows: list[KernelRow], similarities: Callable[[Ngrams, Floats], Floats], centres: list[int] | slice = slice(None)
 ) -> Floats:
     """The rows' similarities to these centres, (rows, centres)."""
-    parts = (_stacked(rows[start : start + _ROWS_AT_ONCE]) for start in range(0, len(rows), _ROWS_AT_ONCE))
+    starts = progress(range(0, len(rows), _ROWS_AT_ONCE), "Fitting the intents", "batches")
+    parts = (_stacked(rows[start : start + _ROWS_AT_ONCE]) for start in starts)
     return np.concatenate([similarities(texts, summaries)[:, centres] for texts, summaries, _ in parts])
 
 

@@ -16,6 +16,7 @@ from hf_slu.assistant.values.schema import Schema
 from hf_slu.assistant.values.schema_preprocessor import SchemaPreprocessor, schema_preprocessor
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.models.configuration import SluConfig
+from hf_slu.core.text.progress import progress
 from hf_slu.core.text.words import WordSplitter
 from hf_slu.core.tokenization import SluTokenizer
 from hf_slu.core.training.arguments import SluTrainingArguments
@@ -155,7 +156,8 @@ class AugmentedExamples(Examples):
 
     def _count_command_versions(self, word_budget: int) -> int:
         """After so many epochs, the examples with commands repeat."""
-        words_in_epoch = sum(len(self._command_example(0, index).tokens) for index in self._command_indices)
+        indices = progress(self._command_indices, "Making examples with commands", "examples")
+        words_in_epoch = sum(len(self._command_example(0, index).tokens) for index in indices)
         if word_budget:
             return math.ceil(_COMMAND_WORDS_PER_BUDGET_WORD * word_budget / words_in_epoch)
         user_words = sum(len(utterance.tokens) for utterance in self.utterances)

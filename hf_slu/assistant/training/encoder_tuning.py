@@ -17,7 +17,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
-from tqdm.auto import tqdm
 from transformers import PreTrainedModel, get_linear_schedule_with_warmup
 from transformers.utils import cached_file
 
@@ -29,6 +28,7 @@ from hf_slu.assistant.training.batches import Collate, collating_for
 from hf_slu.assistant.training.intent_fitting import name_examples
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.models.base import SluModel
+from hf_slu.core.text.progress import progress
 from hf_slu.core.tokenization import SluTokenizer
 from hf_slu.core.training.arguments import SluTrainingArguments
 from hf_slu.core.training.batch_parts import Batch
@@ -89,8 +89,7 @@ def tune_encoder(model: SluModel, tokenizer: SluTokenizer, examples: Examples, a
         optimizer = torch.optim.AdamW([*top_layers.parameters(), intent_points], _LEARNING_RATE, fused=True)
         schedule = get_linear_schedule_with_warmup(optimizer, _WARMUP_STEPS, epochs * len(batches))
         order = torch.cat([torch.randperm(len(batches)) for _ in range(epochs)])
-        is_hidden = args.disable_tqdm or not args.should_log or None  # None shows it only in a terminal
-        for index in tqdm(order.tolist(), "Tuning the encoder", unit="step", leave=False, disable=is_hidden):
+        for index in progress(order.tolist(), "Tuning the encoder", "steps"):
             batch = batches[index]
             logits = sharpness * batch.vectors(_run_layers(top_layers, batch)) @ normalize(intent_points).T
             cross_entropy(logits, batch.intents).backward()
@@ -134,7 +133,7 @@ def _read_lower_layers(
     with ExitStack() as hooks:
         for layer in top_layers:
             hooks.enter_context(layer.register_forward_pre_hook(record_call, with_kwargs=True))
-        for indices in lengths.argsort().split(_BATCH_SIZE):
+        for indices in progress(lengths.argsort().split(_BATCH_SIZE), "Reading the sentences", "batches"):
             chosen = [utterances[index] for index in indices]
             inputs = collate(chosen)
             input_ids = inputs["input_ids"][:, : config.window_size]

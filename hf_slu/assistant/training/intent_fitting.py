@@ -36,6 +36,7 @@ from hf_slu.core.tagging.inputs import length_batches
 from hf_slu.core.tagging.torch_backend import as_array
 from hf_slu.core.text.arrays import Floats
 from hf_slu.core.text.labels import OUTSIDE
+from hf_slu.core.text.progress import progress
 from hf_slu.core.tokenization import SluTokenizer
 from hf_slu.core.training.examples import Examples
 from hf_slu.core.training.trainer import SluTrainer
@@ -169,7 +170,8 @@ class _RowReader:
         """One for each utterance, or in a model with commands, for each command that is whole and meant."""
         utterances = [utterance.split_by(self._words.splitter) for utterance in utterances]
         rows_by_index = {}
-        for indices in length_batches([len(utterance.tokens) for utterance in utterances]):
+        batches = list(length_batches([len(utterance.tokens) for utterance in utterances]))
+        for indices in progress(batches, "Reading the intents' examples", "batches"):
             batch = self._collate([utterances[index] for index in indices])
             layout = Layout(batch["attention_mask"], batch["word_starts"], batch["skip_mask"])
             _, state_sums = self._model.word_vectors(batch["input_ids"], layout)

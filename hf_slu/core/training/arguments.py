@@ -167,6 +167,10 @@ class SluTrainingArguments(TrainingArguments):
         return cls(**{argument.name: getattr(args, argument.name) for argument in fields(args) if argument.init})
 
     @property
+    def hides_progress(self) -> bool:
+        return bool(self.disable_tqdm) or self.process_index != 0
+
+    @property
     def seed_of_data(self) -> int:
         """The seed of splitting, shuffling and augmentation."""
         seed: int = self.seed if self.data_seed is None else self.data_seed

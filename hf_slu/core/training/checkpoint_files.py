@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
+from transformers import TrainerState
+
 from hf_slu.core.extensions import implementation
 from hf_slu.core.saving.hub import CARD_NAME
 from hf_slu.core.saving.saved_files import CONFIG_FILE, CodeCopier
@@ -84,6 +86,11 @@ def _check_settings(checkpoint: Path, saved: Mapping[str, object], settings: Map
     for name, value in settings.items():
         if saved.get(name, value) != value:
             raise contradiction(checkpoint, name, saved[name], value)
+
+
+def planned_epochs(checkpoint: str) -> int:
+    """Those that the checkpoint's run was to take."""
+    return TrainerState.load_from_json(str(Path(checkpoint, _STATE_FILE))).num_train_epochs
 
 
 def write_arguments(checkpoint: Path, arguments: Mapping[str, object]) -> None:

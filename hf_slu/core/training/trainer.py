@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from tqdm.auto import tqdm
 from transformers import DataCollator, PrinterCallback, ProgressCallback, TrainingArguments
 from transformers.trainer_utils import TrainOutput
 
@@ -22,11 +21,13 @@ from hf_slu.core.models.registry import settings_of_other_models
 from hf_slu.core.saving.adapters import without_peft_wrapper
 from hf_slu.core.saving.saved_files import content_id
 from hf_slu.core.tagging.inputs import length_batches
+from hf_slu.core.text.progress import hiding_progress, progress
 from hf_slu.core.tokenization import SluTokenizer
 from hf_slu.core.training.arguments import SluTrainingArguments
 from hf_slu.core.training.batch_parts import Batch
 from hf_slu.core.training.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
 from hf_slu.core.training.card import RunRecord
+from hf_slu.core.training.checkpoint_files import planned_epochs
 from hf_slu.core.training.collator import SluCollator
 from hf_slu.core.training.evaluating import Evaluating
 from hf_slu.core.training.examples import Examples, Split
@@ -180,7 +181,7 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
         if self.model_init is not None:
             self._start_from_new_model(trial)
             self._read_data_for_model()
-        with self.keeping_encoder_states():
+        with self.keeping_encoder_states(), hiding_progress(self.args.hides_progress):
             output = self.fit_network(resume_from_checkpoint, trial, ignore_keys_for_eval)
             self.extension.after_network(self)
         return output
@@ -202,7 +203,7 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
         is_new_data = checkpoint is None and self.data_fingerprint != getattr(self.model.config, "data_fingerprint", "")
         self._identify_model(settings)
         self._train_batch_size = self.args.train_batch_size
-        self._add_epochs_for_min_steps()
+        self._add_epochs_for_min_steps(checkpoint)
 
         with self.keeping_encoder_states():
             if checkpoint is None:
@@ -252,7 +253,7 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
             self.model.model_id, tokenizer.tokenizer_id, self.data_fingerprint, settings, self.args.max_steps
         )
 
-    def _add_epochs_for_min_steps(self) -> None:
+    def _add_epochs_for_min_steps(self, checkpoint: str | None) -> None:
         args = self.args
         if not args.min_steps:
             return
@@ -261,6 +262,8 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
             return
         real_share = len(self.train_dataset.utterances) / len(self.train_dataset)  # augmented examples add their steps
         needed_epochs = math.ceil(args.min_steps / math.ceil(self._steps_in_epoch * real_share))
+        if checkpoint:  # an earlier release may have planned more, and its learning rate has yet to fall
+            needed_epochs = max(needed_epochs, planned_epochs(checkpoint))
         args.num_train_epochs = max(args.num_train_epochs, min(needed_epochs, args.max_epochs))
 
     # A frozen encoder reads each text once.
@@ -297,9 +300,9 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
 
     def _distinct_batches(self, utterances: Iterable[Utterance]) -> Iterator[Batch]:
         """The tokens of each text. A generator, since a model without a frozen encoder asks for none."""
-        distinct = list({tuple(row.tokens): row for row in utterances}.values())
+        made = progress(utterances, "Making the examples", "examples")
+        distinct = list({tuple(row.tokens): row for row in made}.values())
         batches = list(length_batches([len(row.tokens) for row in distinct]))
-        is_hidden = self.args.disable_tqdm or not self.is_world_process_zero() or None  # None: only in a terminal
-        for indices in tqdm(batches, "Encoding the examples", unit="batch", leave=False, disable=is_hidden):
+        for indices in progress(batches, "Encoding the examples", "batches"):
             inputs = self.processing_class.preprocessor.words.encode([distinct[index].tokens for index in indices])
             yield self._prepare_inputs({name: torch.from_numpy(array) for name, array in inputs.items()})

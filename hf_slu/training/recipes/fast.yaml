@@ -38,3 +38,8 @@ with_commands:
   made_up_rows: 600
   kernel_share: 0.4
   dropout: 0.2
+
+large_log:
+  num_train_epochs: 8
+  min_steps: 1550
+  assumed_slot_temperature: 1.0  # fewer epochs leave the network less sure of itself

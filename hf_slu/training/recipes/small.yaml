@@ -8,3 +8,9 @@ learning_rate: 0.003
 with_commands:
   swapped_words: 56000  # a frozen encoder sees only a fixed set of augmented examples, which must cover every frame
   dropout: 0.2
+
+large_log:
+  intent_tuning_epochs: 2
+  num_train_epochs: 4
+  min_steps: 630
+  max_epochs: 12
