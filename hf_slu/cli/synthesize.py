@@ -9,6 +9,7 @@ import threading
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count, islice
 from pathlib import Path
 
 from tqdm import tqdm
@@ -218,7 +219,8 @@ def _training_commands(flags: Namespace, synthetic_file: Path) -> Iterator[list[
     train_files = flags.train_file
     reading_names = _given_reading_flags(flags)
     if set(reading_names) - {"skip_invalid"}:
-        train_files = [f"converted-{number}.jsonl" for number in range(1, len(flags.train_file) + 1)]
+        names = (f"converted-{number}.jsonl" for number in count(1))
+        train_files = list(islice((name for name in names if not Path(name).exists()), len(flags.train_file)))
         reading_flags = _as_written(flags, [*reading_names, "language"])
         for name, converted in zip(flags.train_file, train_files, strict=True):
             yield ["hf-slu", "convert", name, *reading_flags, "--to", "jsonl", "--output_file", converted]

@@ -17,7 +17,7 @@ from hf_slu.core.data.corpora.addresses import ORIGINS
 from hf_slu.core.data.utterance import Corpus, Utterance, intents_of
 from hf_slu.core.saving.opening import open_model
 from hf_slu.core.training.arguments import SluTrainingArguments
-from hf_slu.core.training.checkpoint_files import checkpoint_to_resume, saved_names
+from hf_slu.core.training.checkpoint_files import checkpoint_to_resume, has_arguments, saved_names
 from hf_slu.core.training.publishing import require_token
 from hf_slu.training.building import ModelAndTokenizer
 from hf_slu.training.certifying import check_precision, with_certification_split
@@ -28,7 +28,7 @@ from hf_slu.training.settings import Settings, resolve_settings
 from hf_slu.training.splits import NO_CALLS, read_splits
 
 SMALL_DATA = 3000  # utterances; up to about this many, the intent kernel is exact and does better than the network
-LARGE_LOG = 1500  # rows with calls; from about this many, a model needs fewer epochs
+LARGE_LOG = 1500  # training rows of any kind; from about this many, a model with tools needs fewer epochs
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,8 @@ def _sections(num_rows: float, has_tools: bool, checkpoint: Checkpoint | None) -
     if checkpoint and not checkpoint.records_recipe:
         return []  # such a run held out validation data at any size, and must get the same split again
     sections = [SMALL_DATA_SECTION] if num_rows < SMALL_DATA else []
-    if has_tools and num_rows >= LARGE_LOG:
+    began_before_section = checkpoint is not None and not has_arguments(checkpoint.path)  # it may be past those epochs
+    if has_tools and num_rows >= LARGE_LOG and not began_before_section:
         sections.append(LARGE_LOG_SECTION)
     return sections
 

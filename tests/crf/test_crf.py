@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tiny import python
 
 from hf_slu import CRF
+from hf_slu.core.crf.distribution import fused_loss
 
 BIO = ["O", "B-city", "I-city", "B-day", "I-day"]
 INTERPRETED = "TRITON_INTERPRET" in os.environ
@@ -188,6 +189,15 @@ def test_kernels_equal_float64_on_long_bio_chains(seed, slots, transition_scale,
     torch.testing.assert_close(loss, exact_loss, atol=1e-4, rtol=1e-5)
     gradients, exact_gradients = (torch.autograd.grad(losses, inputs, weights) for losses in (loss, exact_loss))
     torch.testing.assert_close(gradients, exact_gradients, atol=2e-4, rtol=0)
+
+
+def test_the_fused_loss_serves_labels_that_are_padded_on_the_right():
+    crf, emissions = randomised(CRF(3)), torch.randn(1, 3, 3)
+    scores = [crf.transitions, crf.start_transitions, crf.end_transitions]
+    padded, with_hole = torch.tensor([[2, 1, -100]]), torch.tensor([[2, -100, 1]])
+    loss = fused_loss(emissions, padded, (None, None, None), scores, "numba")
+    torch.testing.assert_close(loss, crf.negative_log_likelihood(emissions.double(), padded).float())
+    assert fused_loss(emissions, with_hole, (None, None, None), scores, "numba") is None
 
 
 @every_path

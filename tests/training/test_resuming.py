@@ -57,13 +57,6 @@ def test_control_c_leaves_a_run_that_ends_as_an_unbroken_one(kind, fit):
     assert_same(fit("broken", resume_from_checkpoint=True, **options), fit("whole", **options))
 
 
-def test_a_resumed_run_takes_the_epochs_that_it_began_with_though_its_recipe_now_adds_fewer(fit):
-    with pytest.raises(KeyboardInterrupt, match="step 30 of 48"):
-        fit("broken", num_train_epochs=1, min_steps=48, callbacks=[PressControlC(30)])
-    resumed = fit("broken", num_train_epochs=1, min_steps=24, resume_from_checkpoint=True)
-    assert_same(resumed, fit("whole", num_train_epochs=1, min_steps=48))
-
-
 @pytest.mark.parametrize("torn", ["trainer_state.json", "optimizer.pt", None])
 def test_a_torn_checkpoint_is_passed_over(torn, fit, tmp_path):
     options = {"max_steps": 17, "save_steps": 5, "save_total_limit": 9}

@@ -67,16 +67,28 @@ def test_a_model_type_and_a_recipe_imply_each_other(recipe, flags, expected):
     assert (settings.recipe, settings.model_type) == expected
 
 
+def log_of(num_rows):
+    return [{"text": f"ring {n}", "calls": [{"name": "ring", "arguments": {"room": n}}]} for n in range(num_rows)]
+
+
 @pytest.mark.parametrize(
     ("num_rows", "flags", "expected"),
     [
         (1499, {}, (12, 200, 4)),
-        (1500, {}, (4, 630, 2)),
+        (1500, {}, (4, 600, 2)),
         (1500, {"train_fraction": 0.5}, (12, 200, 4)),
         (1500, {"num_train_epochs": 9, "intent_tuning_epochs": 3}, (9, 0, 3)),
     ],
 )
-def test_a_large_log_takes_fewer_epochs_unless_the_caller_sets_them(num_rows, flags, expected, tmp_path):
-    rows = [{"text": f"ring {n}", "calls": [{"name": "ring", "arguments": {"room": n}}]} for n in range(num_rows)]
-    args = read_plan("small", {"dataset": rows, "output_dir": tmp_path, **flags}).settings().training
+def test_a_large_log_gets_its_section_of_the_recipe_under_the_callers_flags(num_rows, flags, expected, tmp_path):
+    args = read_plan("small", {"dataset": log_of(num_rows), "output_dir": tmp_path, **flags}).settings().training
     assert (args.num_train_epochs, args.min_steps, args.intent_tuning_epochs) == expected
+
+
+def test_a_run_on_a_large_log_that_an_earlier_release_began_keeps_its_epochs(tiny_flags, tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_slu.training.plan.LARGE_LOG", 4)
+    flags = {"dataset": log_of(4), "output_dir": tmp_path, "resume_from_checkpoint": True}
+    hf_slu.train(**flags, **tiny_flags["lstm-crf"], max_steps=1, made_up_rows=0)
+    assert read_plan(None, flags).settings().training.min_steps == 1550
+    (tmp_path / "checkpoint-1" / "fixed_arguments.json").unlink()
+    assert read_plan(None, flags).settings().training.min_steps == 3500

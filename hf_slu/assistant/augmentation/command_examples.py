@@ -12,11 +12,12 @@ from hf_slu.assistant.augmentation.clauses import (
 )
 from hf_slu.assistant.augmentation.framing import Framer
 from hf_slu.assistant.augmentation.phrasebook import Phrasebooks
+from hf_slu.assistant.augmentation.rare_arguments import lending_labels
 from hf_slu.assistant.augmentation.replies import Replies
 from hf_slu.assistant.augmentation.speaker import Speaker
 from hf_slu.assistant.augmentation.substitution import ValueSubstitution
 from hf_slu.assistant.augmentation.value_changes import ValueChanges
-from hf_slu.assistant.calls.tools import previous_label
+from hf_slu.assistant.calls.tools import Tool, previous_label
 from hf_slu.assistant.grammar.whole_phrases import WHEN
 from hf_slu.assistant.values.hints import expected_hint
 from hf_slu.assistant.values.replies import small_words
@@ -37,7 +38,7 @@ class CommandExamples:
         utterances: Sequence[Utterance],
         substitution_probability: float,
         preprocessor: SchemaPreprocessor,
-        lenders: Mapping[str, Sequence[str]] | None = None,
+        tools: Mapping[str, Tool],
     ) -> None:
         books = Phrasebooks(preprocessor.schema.languages)
         self.sources = [
@@ -47,7 +48,9 @@ class CommandExamples:
         ]
         self._splitter = preprocessor.words.splitter
         self._languages = [books.language_of(source) for source in self.sources]
-        substitution = ValueSubstitution(self.sources, substitution_probability, preprocessor, lenders)
+        substitution = ValueSubstitution(self.sources, substitution_probability, preprocessor, lending_labels(tools))
+        arguments = (argument for tool in tools.values() for argument in tool.arguments.values())
+        array_labels = {argument.label for argument in arguments if argument.is_list}
         has_tools = any(name.startswith(expected_hint(previous_label(""))) for name in preprocessor.hints.names)
         moment_labels = {label for label, entry in preprocessor.schema.entries.items() if entry.type in WHEN}
         self._speakers: dict[str, Speaker] = {}
@@ -55,7 +58,7 @@ class CommandExamples:
         for code in dict.fromkeys(self._languages):
             book = books.by_language[code]
             sources = [source for source, spoken in zip(self.sources, self._languages, strict=True) if spoken == code]
-            changes = ValueChanges(book, sources, substitution, preprocessor)
+            changes = ValueChanges(book, sources, substitution, preprocessor, array_labels)
             framer = Framer(code, book, sources, changes.messages, moment_labels)
             self._speakers[code] = Speaker(book, sources, substitution, changes, framer)
             if has_tools:

@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from hf_slu.assistant.augmentation.clauses import Word, slot_positions, text_of, unglued, without_stop, words_of
 from hf_slu.assistant.augmentation.phrasebook import Phrasebook, Texts, punctuated
@@ -25,6 +25,9 @@ _FRAMED_MESSAGE = 0.8  # how often a message has words that would void a command
 class ValueChanges:
     """Changes one value of a command.
 
+    Args:
+        array_labels: Those whose argument takes several values.
+
     Attributes:
         listed: The labels that have a list of values.
         messages: The labels whose values are sentences.
@@ -36,6 +39,7 @@ class ValueChanges:
         sources: Sequence[Utterance],
         substitution: ValueSubstitution,
         preprocessor: SchemaPreprocessor,
+        array_labels: Collection[str] = (),
     ) -> None:
         self._book = book
         self._sources = sources
@@ -47,7 +51,7 @@ class ValueChanges:
             counts = Counter(slot.label for slot in source.slots or ())
             repeated.update(label for label, count in counts.items() if count > 1)
             for text, label, _ in source.slot_texts():
-                values[label].append(text.lower())
+                values[label].append(text)
 
         self._entries = {label: preprocessor.schema.entries.get(label, Entry()) for label in values}
         self.listed = {label for label, entry in self._entries.items() if entry.values and not entry.type}
@@ -59,11 +63,13 @@ class ValueChanges:
             is_open = not (entry.closed or entry.type or entry.patterns)
             if not is_open or label in repeated:
                 continue
-            if label not in self.listed and len(set(texts)) >= _MANY_VALUES:
+            distinct = {text.lower() for text in texts}
+            has_capitals = 2 * sum(text[:1].isupper() for text in texts) > len(texts)
+            if has_capitals and len(distinct) >= _MANY_VALUES and not (label in self.listed or label in array_labels):
                 self._qualifiable.add(label)
-            if len(set(texts)) >= _DISTINCT_SHARE * len(texts):
+            if len(distinct) >= _DISTINCT_SHARE * len(texts):
                 self._names.add(label)
-                if is_free_text(set(texts), self._small_words):
+                if is_free_text(distinct, self._small_words):
                     self.messages.add(label)
 
     def __call__(self, words: list[Word], dice: random.Random) -> list[Word]:
@@ -122,7 +128,7 @@ class ValueChanges:
         if dice.random() < _THREE_VALUES:
             added += [*words_of(dice.choice((",", ",", ""))), *article, self._other_value(str(slot.label), dice)]
         joiners = self._book.lists
-        if slot.label in self._qualifiable and not article:
+        if slot.label in self._qualifiable and not article:  # `Oslo, Lima and Rome` is still a list, by its `and`
             joiners = tuple(joiner for joiner in joiners if joiner != ",")
         added += [*words_of(dice.choice(joiners)), *article, other]
         return [*words[: position + 1], *added, *words[position + 1 :]]

@@ -73,19 +73,21 @@ class Fallback:
             "draw": draw,
         }
 
+        log = self._log if self._log and _could_call(body) else None
+
         async def learn(reply: bytes) -> None:
             message = whole_answer(reply)
             if message is None:
                 return
             if small and own and own.answer.calls:
                 self.metrics.count_audit(small.agrees(own.answer, message))
-            if self._log and _could_call(body):
+            if log:
                 chat = {"messages": [*body["messages"], message], "tools": body["tools"]}
-                await self._add_row(self._log, {"sampling": sampling, **logged_clock, **chat})
+                await self._add_row(log, {"sampling": sampling, **logged_clock, **chat})
 
         sent = json.dumps(without_clock(body)).encode() if has_clock(body) else bytes(content)
-        is_needed = own or (self._log and _could_call(body))  # any other stream is not kept in memory
-        return await self.pass_on(request, sent, token, learn if is_needed else None)
+        on_answer = learn if own or log else None  # any other stream is not kept in memory
+        return await self.pass_on(request, sent, token, on_answer)
 
     async def pass_on(
         self,

@@ -64,8 +64,9 @@ class AugmentedExamples(Examples):
         self._changes_case = changes_case and any(utterance.spans() for utterance in utterances)
         self._substitute = None
         self._rows = list(range(len(utterances)))  # for each example without commands, the index of its utterance
-        lenders = lending_labels(tools or {})
+        tools = tools or {}
         if substitution_probability:
+            lenders = lending_labels(tools)
             self._substitute = ValueSubstitution(utterances, substitution_probability, preprocessor, lenders)
             self._rows += repeated_rows(utterances, random.Random(seed)) if tools else []
         self._num_fixed_versions = self._count_fixed_versions(word_budget)
@@ -74,7 +75,7 @@ class AugmentedExamples(Examples):
         self._command_examples: dict[tuple[int, int], Utterance] = {}  # by version and index
         self._num_command_versions = 1
         if num_command_examples:
-            self._make_command_example = CommandExamples(utterances, substitution_probability, preprocessor, lenders)
+            self._make_command_example = CommandExamples(utterances, substitution_probability, preprocessor, tools)
             if self._make_command_example.sources:
                 self._command_indices = range(len(self._rows), len(self._rows) + num_command_examples)
                 self._num_command_versions = self._count_command_versions(word_budget)

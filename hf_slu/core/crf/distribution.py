@@ -156,7 +156,10 @@ class _Kernels(NamedTuple):
 def fused_loss(
     emissions: Tensor, labels: Tensor, constraints: Constraints, parameters: list[Tensor], backend: str | None
 ) -> Tensor | None:
-    """Return `CrfDistribution.loss` from one operation, or None unless the backend has one that serves this batch."""
+    """Return `CrfDistribution.loss` from one operation, or None unless the backend has one that serves this batch.
+
+    `parameters` are the transition, start and end scores, in the order of their `constraints`.
+    """
     operation = _choose_kernels(emissions, backend).fused_loss
     if operation is None:
         return None

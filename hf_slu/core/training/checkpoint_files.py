@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from transformers import TrainerState
-
 from hf_slu.core.extensions import implementation
 from hf_slu.core.saving.hub import CARD_NAME
 from hf_slu.core.saving.saved_files import CONFIG_FILE, CodeCopier
@@ -88,9 +86,8 @@ def _check_settings(checkpoint: Path, saved: Mapping[str, object], settings: Map
             raise contradiction(checkpoint, name, saved[name], value)
 
 
-def planned_epochs(checkpoint: str) -> int:
-    """Those that the checkpoint's run was to take."""
-    return TrainerState.load_from_json(str(Path(checkpoint, _STATE_FILE))).num_train_epochs
+def has_arguments(checkpoint: Path) -> bool:
+    return (checkpoint / _ARGUMENTS_FILE).is_file()
 
 
 def write_arguments(checkpoint: Path, arguments: Mapping[str, object]) -> None:

@@ -27,7 +27,6 @@ from hf_slu.core.training.arguments import SluTrainingArguments
 from hf_slu.core.training.batch_parts import Batch
 from hf_slu.core.training.callbacks import Progress, SeedEachStep, ShapeGradients, StopOnInterrupt
 from hf_slu.core.training.card import RunRecord
-from hf_slu.core.training.checkpoint_files import planned_epochs
 from hf_slu.core.training.collator import SluCollator
 from hf_slu.core.training.evaluating import Evaluating
 from hf_slu.core.training.examples import Examples, Split
@@ -162,7 +161,8 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
             utterances = transformed.first_epoch()
         self.data_fingerprint = fingerprint(utterances)
         utterances = split_for_training(utterances, splitter, config.labels)
-        self.train_dataset = self.extension.training_examples(self, utterances)
+        with hiding_progress(self.args.hides_progress):
+            self.train_dataset = self.extension.training_examples(self, utterances)
         self.train_dataset.transformed = transformed
 
     # A run.
@@ -203,9 +203,9 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
         is_new_data = checkpoint is None and self.data_fingerprint != getattr(self.model.config, "data_fingerprint", "")
         self._identify_model(settings)
         self._train_batch_size = self.args.train_batch_size
-        self._add_epochs_for_min_steps(checkpoint)
+        self._add_epochs_for_min_steps()
 
-        with self.keeping_encoder_states():
+        with self.keeping_encoder_states(), hiding_progress(self.args.hides_progress):
             if checkpoint is None:
                 self.extension.before_network(self)
             else:
@@ -253,7 +253,7 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
             self.model.model_id, tokenizer.tokenizer_id, self.data_fingerprint, settings, self.args.max_steps
         )
 
-    def _add_epochs_for_min_steps(self, checkpoint: str | None) -> None:
+    def _add_epochs_for_min_steps(self) -> None:
         args = self.args
         if not args.min_steps:
             return
@@ -262,8 +262,6 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
             return
         real_share = len(self.train_dataset.utterances) / len(self.train_dataset)  # augmented examples add their steps
         needed_epochs = math.ceil(args.min_steps / math.ceil(self._steps_in_epoch * real_share))
-        if checkpoint:  # an earlier release may have planned more, and its learning rate has yet to fall
-            needed_epochs = max(needed_epochs, planned_epochs(checkpoint))
         args.num_train_epochs = max(args.num_train_epochs, min(needed_epochs, args.max_epochs))
 
     # A frozen encoder reads each text once.

@@ -12,5 +12,4 @@ with_commands:
 large_log:
   intent_tuning_epochs: 2
   num_train_epochs: 4
-  min_steps: 630
-  max_epochs: 12
+  min_steps: 600

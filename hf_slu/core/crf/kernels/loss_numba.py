@@ -1,6 +1,6 @@
 """The loss of labelled sequences as one operation, for float32 on a CPU. `CrfDistribution.loss` defines it.
 
-The general way takes some sixty small torch operations, which on a usual batch cost as much as forward-backward does.
+That method takes some sixty small torch operations, which on a usual batch cost as much as forward-backward does.
 """
 
 from typing import Any
@@ -20,15 +20,15 @@ from hf_slu.core.text.labels import IGNORED
 class FusedLoss(torch.autograd.Function):
     """The negative log-likelihood, (batch,), of labels that are padded on the right with -100.
 
-    It is not finite where the general way is needed: for a masked position before a kept one, a label that is out of
-    range or forbidden, or a sequence that must be redone in log space.
+    It is not finite where `CrfDistribution.loss` is needed: for a masked position before a kept one, a label that is
+    out of range or forbidden, or a sequence that must be redone in log space.
     """
 
     @staticmethod
     def forward(ctx: Any, emissions: Tensor, labels: Tensor, constraints: Constraints, *parameters: Tensor) -> Tensor:
         """`parameters` are the transition, start and end scores."""
         emission_scores = as_array(emissions)
-        transitions, start, end = map(_constrained, parameters, constraints)
+        transitions, start, end = map(_constrained_array, parameters, constraints)
         ctx.labels = labels.numpy().copy()
         lengths = np.zeros(len(labels), np.int64)
         path_scores = np.zeros(len(labels))
@@ -58,7 +58,7 @@ class FusedLoss(torch.autograd.Function):
         return grad_emissions, None, None, *grad_parameters
 
 
-def _constrained(scores: Tensor, allowed: Tensor | None) -> Array:
+def _constrained_array(scores: Tensor, allowed: Tensor | None) -> Array:
     return as_array(scores) if allowed is None else np.where(as_array(allowed.bool()), as_array(scores), IMPOSSIBLE)
 
 

@@ -84,10 +84,10 @@ def list_used_rows(matrix: Array, num_rows: int, used_rows: Array, num_used: Arr
 
 
 @helper
-def multiply(out: Array, left: Array, right: Array, weight: float, accumulate: bool) -> None:
-    """Compute `out = left @ right` for four rows, or with `accumulate`, `out += weight * left @ right`."""
+def multiply(out: Array, left: Array, right: Array) -> None:
+    """Compute `out = left @ right` for four rows."""
     for offset in range(0, right.shape[1], PANEL):
-        multiply_panel(out, left, right, range(left.shape[1]), offset, weight, accumulate)
+        multiply_panel(out, left, right, range(left.shape[1]), offset, 1, False)
 
 
 @helper
@@ -103,7 +103,8 @@ def multiply_panel(
 ) -> None:
     """`multiply` for the panel of columns that begins at `offset`, where only these `rows` of `right` count.
 
-    A block of four rows by two vectors stays in registers, so each of its eight sums needs a variable.
+    With `accumulate`, it computes `out += weight * left @ right`. A block of four rows by two vectors stays in
+    registers, so each of its eight sums needs a variable.
     """
     low0 = low1 = low2 = low3 = splat(0)
     high0 = high1 = high2 = high3 = splat(0)

@@ -82,7 +82,7 @@ def _multiply_rows(out: Array, left: Array, panels: Array, count: int) -> None:
     for panel in range(len(panels)):
         start = panel * _PANEL_WIDTH
         for row in range(0, count, GROUP):
-            multiply(out[row : row + GROUP, start:], left[row : row + GROUP], panels[panel], 1, False)
+            multiply(out[row : row + GROUP, start:], left[row : row + GROUP], panels[panel])
 
 
 @kernel
