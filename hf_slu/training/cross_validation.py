@@ -15,7 +15,7 @@ from hf_slu.assistant.evaluation.suspects import suspects
 from hf_slu.assistant.tagging.assistant_options import OPTIONS
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.metrics.scores import Scores
-from hf_slu.core.models.layers.encoder_words import Memory
+from hf_slu.core.models.layers.encoder_memory import Memory
 from hf_slu.core.text.progress import hiding_progress
 from hf_slu.training.augmenting import augment
 from hf_slu.training.folds import assign_folds
@@ -73,7 +73,7 @@ def assess_folds(num_folds: int, recipe: str | None, strict: bool, flags: Flags)
         folds = assign_folds(utterances, num_folds, settings.training.seed_of_data)
         rare_intents = _rare_intents(utterances, num_folds)
 
-        encoder_states: Memory = {}  # a frozen encoder's output owes nothing to any label, and so serves every fold
+        encoder_states = Memory()  # a frozen encoder's output owes nothing to any label, and so serves every fold
         parts = []
         for fold in range(num_folds):
             train = [row for row, row_fold in zip(utterances, folds, strict=True) if row_fold != fold] + synthetic

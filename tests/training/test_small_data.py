@@ -1,6 +1,7 @@
 """The intent kernel, the `few-shot` recipe, and what a run does with little data."""
 
 import json
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -45,7 +46,8 @@ def test_left_out_outputs_equal_those_of_refitting_without_the_row(seed, num_cen
     dice = np.random.default_rng(seed)
     points, targets = dice.normal(size=(7, 9)), dice.random((7, 2))
     similarities, centres = points @ points[:num_centres].T, list(range(num_centres))
-    _, left_out = fit_ridge(similarities, centres, targets, 7)
+    with patch("hf_slu.assistant.intents.ridge._ROWS_AT_ONCE", 3):
+        _, left_out = fit_ridge(similarities, centres, targets, 7)
     coefficients, _ = fit_ridge(similarities[:-1], centres, targets[:-1], 0)
     np.testing.assert_allclose(left_out[-1], similarities[-1] @ coefficients, atol=1e-6, rtol=1e-6)
 

@@ -15,6 +15,7 @@ from hf_slu.assistant.training.intent_fitting import can_fit_intents, fit_intent
 from hf_slu.assistant.values.schema_preprocessor import schema_preprocessor
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.models.configuration import SluConfig
+from hf_slu.core.models.layers.encoder_memory import Memory
 from hf_slu.core.tagging.tagger import Tagger
 from hf_slu.core.text.labels import OUTSIDE
 from hf_slu.core.training.arguments import SluTrainingArguments
@@ -80,7 +81,7 @@ class AssistantCallbacks(TrainerExtension):
         # An earlier kernel holds vectors from the encoder as it is.
         if is_wanted and has_frozen_encoder(trainer.model) and self.earlier_kernel is None:
             tune_encoder(trainer.model, trainer.processing_class, trainer.train_dataset, trainer.args)
-            trainer.encoder_states = {}
+            trainer.encoder_states = Memory()
 
     def counted_utterances(self, trainer: SluTrainer) -> Sequence[Utterance]:
         utterances = list(trainer.train_dataset.utterances)

@@ -28,6 +28,7 @@ from hf_slu.assistant.training.batches import Collate, collating_for
 from hf_slu.assistant.training.intent_fitting import name_examples
 from hf_slu.core.data.utterance import Utterance
 from hf_slu.core.models.base import SluModel
+from hf_slu.core.tagging.inputs import length_batches
 from hf_slu.core.text.progress import progress
 from hf_slu.core.tokenization import SluTokenizer
 from hf_slu.core.training.arguments import SluTrainingArguments
@@ -38,6 +39,7 @@ logger = logging.getLogger(__name__)
 _TOP_SHARE = 1 / 4  # of the layers; the others keep what they know of words, which the slots need
 _LEARNING_RATE = 3e-4
 _BATCH_SIZE = 32
+_BATCH_TOKENS = 1024  # which makes the batches of long sentences smaller, and bounds the memory of a step
 _WARMUP_STEPS = 10
 # The top layers' inputs are kept in memory, which these bound.
 _MOST_SENTENCES = 2000
@@ -54,12 +56,13 @@ class Target(NamedTuple):
 
 
 class _LayerCall(NamedTuple):
-    arguments: tuple[object, ...]  # the hidden states come first
+    arguments: tuple[object, ...]  # those after the hidden states
     keywords: dict[str, object]
 
 
 class _TuningBatch(NamedTuple):
-    layer_calls: list[_LayerCall]  # what the encoder gave each top layer
+    lower_states: Tensor  # (sentences, tokens, width): what the encoder gave the first of the top layers
+    layer_calls: list[_LayerCall]  # what else it gave each of them
     rows: Tensor  # (targets,)
     token_shares: Tensor  # (targets, 1, tokens): of each token in a target's mean
     intents: Tensor  # (targets,)
@@ -126,28 +129,34 @@ def _read_lower_layers(
     batches: list[_TuningBatch] = []
     intent_sums = torch.zeros(len(config.intents), model.encoder.config.hidden_size, device=model.device)
 
+    layer_inputs: list[tuple[Any, _LayerCall]] = []  # of the batch that is being read
+
     def record_call(layer: nn.Module, arguments: tuple[object, ...], keywords: dict[str, object]) -> None:
-        batches[-1].layer_calls.append(_LayerCall(arguments, keywords))
+        layer_inputs.append((arguments[0], _LayerCall(arguments[1:], keywords)))
 
     lengths = collate(utterances)["attention_mask"].sum(1).cpu() + _LENGTH_JITTER * torch.rand(len(utterances))
     with ExitStack() as hooks:
         for layer in top_layers:
             hooks.enter_context(layer.register_forward_pre_hook(record_call, with_kwargs=True))
-        for indices in progress(lengths.argsort().split(_BATCH_SIZE), "Reading the sentences", "batches"):
+        # The longest come first, so that each batch can use the memory that the one before it has freed.
+        longest_first = list(length_batches(lengths.tolist(), _BATCH_SIZE, most_words=_BATCH_TOKENS))[::-1]
+        for indices in progress(longest_first, "Reading the sentences", "batches"):
             chosen = [utterances[index] for index in indices]
             inputs = collate(chosen)
             input_ids = inputs["input_ids"][:, : config.window_size]
             rows, token_masks, intents = zip(*tuning_targets(chosen, inputs, config.num_suffix_tokens), strict=True)
             masks = torch.stack(token_masks)[:, None, : config.window_size]
+            attention_mask = inputs["attention_mask"][:, : config.window_size]
+            layer_inputs.clear()
+            states = model.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
             batch = _TuningBatch(
-                layer_calls=[],
+                lower_states=layer_inputs[0][0],
+                layer_calls=[call for _, call in layer_inputs],
                 rows=input_ids.new_tensor(rows),
                 token_shares=masks / masks.sum(2, keepdim=True).clamp_min(1),
                 intents=input_ids.new_tensor([config.intents.index(intent) for intent in intents]),
             )
             batches.append(batch)
-            attention_mask = inputs["attention_mask"][:, : config.window_size]
-            states = model.encoder(input_ids=input_ids, attention_mask=attention_mask)[0]
             intent_sums.index_add_(0, batch.intents, batch.vectors(states))
     return batches, intent_sums
 
@@ -172,9 +181,9 @@ def _meant_commands(utterance: Utterance) -> list[WordCommand]:
 
 
 def _run_layers(top_layers: nn.ModuleList, batch: _TuningBatch) -> Tensor:
-    states: Any = batch.layer_calls[0].arguments[0]
+    states: Any = batch.lower_states
     for layer, call in zip(top_layers, batch.layer_calls, strict=True):
-        output = layer(states, *call.arguments[1:], **call.keywords)
+        output = layer(states, *call.arguments, **call.keywords)
         states = output[0] if isinstance(output, tuple) else output
     return states
 

@@ -156,8 +156,8 @@ class SluModel(SavedModel):
         """Those that `encoder_learning_rate` is for."""
         return ()
 
-    def cache_encoder(self, batches: Batches, memory: dict | None, summarised: Batches = ()) -> None:
-        """Keep in `memory`, unless it is None, a frozen encoder's states, and for `summarised` also their sums."""
+    def cache_encoder(self, batches: Batches, memory: Any, summarised: Batches = ()) -> None:
+        """Keep in a `Memory`, if there is one, a frozen encoder's states, and for `summarised` also their sums."""
 
     # What callers use.
 

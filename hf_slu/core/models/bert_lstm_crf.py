@@ -15,7 +15,8 @@ from transformers import AutoConfig, AutoModel, PreTrainedConfig, PreTrainedMode
 from hf_slu.core.models.base import Batches, SluModel
 from hf_slu.core.models.configuration import SluConfig, flag
 from hf_slu.core.models.layers.decoder import CrfDecoder
-from hf_slu.core.models.layers.encoder_words import Encoded, EncoderWords, Memory, Moments, Projection
+from hf_slu.core.models.layers.encoder_memory import Memory
+from hf_slu.core.models.layers.encoder_words import Encoded, EncoderWords, Moments, Projection
 from hf_slu.core.models.layers.features import Lstm
 from hf_slu.core.models.layers.layout import Layout
 from hf_slu.core.models.layers.windows import Window
@@ -183,7 +184,7 @@ class BertLstmCrfForTokenClassification(SluModel):
     def cache_encoder(self, batches: Batches, memory: Memory | None, summarised: Batches = ()) -> None:
         if not self.config.freeze_encoder:
             return
-        self.encoder_words.use(memory if self._encoder_is_frozen() else None)
+        self.encoder_words.memory = memory if self._encoder_is_frozen() else None
         for batch in summarised:
             if not self.encoder_words.has_room:
                 break

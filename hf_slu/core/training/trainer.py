@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -16,7 +16,7 @@ from hf_slu.core.extensions import implementation
 from hf_slu.core.metrics.provenance import fingerprint
 from hf_slu.core.models.base import SluModel
 from hf_slu.core.models.checks import NO_REPLICAS, check_label_names
-from hf_slu.core.models.layers.encoder_words import Memory
+from hf_slu.core.models.layers.encoder_memory import Memory
 from hf_slu.core.models.registry import settings_of_other_models
 from hf_slu.core.saving.adapters import without_peft_wrapper
 from hf_slu.core.saving.saved_files import content_id
@@ -207,7 +207,8 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
 
         with self.keeping_encoder_states(), hiding_progress(self.args.hides_progress):
             if checkpoint is None:
-                self.extension.before_network(self)
+                with self._without_onednn():
+                    self.extension.before_network(self)
             else:
                 self._load_from_checkpoint(checkpoint)  # now, since its encoder may have been tuned
             if is_new_data or not self.model.has_counts():
@@ -276,7 +277,7 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
         if self.encoder_states is not None:
             yield
             return
-        self.encoder_states = {} if states is None else states
+        self.encoder_states = Memory() if states is None else states
         try:
             yield
         finally:
@@ -284,8 +285,14 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
             self.model.cache_encoder((), None)
 
     def _encode_recurring_examples(self) -> None:
-        with self.accelerator.autocast():
+        with self.accelerator.autocast(), self._without_onednn():
             self.model.cache_encoder(self._recurring_batches(), self.encoder_states, self._summarised_batches())
+
+    def _without_onednn(self) -> AbstractContextManager[object]:
+        """oneDNN keeps a kernel for each shape of batch, which pins hundreds of MB. It is faster only in bfloat16."""
+        if self.args.bf16:
+            return nullcontext()
+        return torch.backends.mkldnn.flags(enabled=False, deterministic=None, allow_tf32=None, fp32_precision=None)
 
     def _recurring_batches(self) -> Iterator[Batch]:
         for examples in (self.train_dataset, self.eval_dataset):

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from hf_slu.core.crf.packing import Packing
 from hf_slu.core.models.configuration import SluConfig
+from hf_slu.core.models.layers.encoder_memory import Memory, Remembered
 from hf_slu.core.models.layers.features import Dropout
 from hf_slu.core.models.layers.layout import Layout
 from hf_slu.core.models.layers.windows import encode
@@ -15,7 +16,6 @@ from hf_slu.core.models.layers.windows import encode
 # The layers that are read, as shares of the encoder's depth: three for words, since the last has forgotten much about
 # them, and a middle one for sentences. A config's `constants` may hold others.
 ENCODER_DEPTHS = (1 / 6, 1 / 2, 3 / 4, 2 / 3)
-_MOST_REMEMBERED = 2_000_000_000  # bytes in a frozen encoder's memory
 _INPUT_DROPOUT_DIVISOR = 3  # a projection's input gets less dropout, since its output gets the full amount
 _LEAST_DEVIATION = 0.05  # so that a dimension that hardly varies is not blown up
 
@@ -27,21 +27,6 @@ class Encoded(NamedTuple):
     sums: Tensor | None
 
 
-class Remembered(NamedTuple):
-    """One sentence's part of an `Encoded`, with no padding, and in half precision."""
-
-    states: Tensor
-    sums: Tensor | None
-    dtype: torch.dtype  # that the states had
-
-    @property
-    def num_bytes(self) -> int:
-        return self.states.nbytes + (0 if self.sums is None else self.sums.nbytes)
-
-
-Memory = dict[tuple[int, ...], Remembered]  # by a sentence's tokens
-
-
 class EncoderWords:
     """As in the paper, a word is the last layer's state on its first subword.
 
@@ -51,7 +36,6 @@ class EncoderWords:
     def __init__(self, config: SluConfig) -> None:
         self._config = config
         self._hidden_size = config.encoder_config.hidden_size
-        self._kept_bytes = 0
         self.memory: Memory | None = None  # while the encoder is frozen and in training's hands
         self.layers: list[int] | None = None  # those for words, and then the two for sentences
         self.width = self._hidden_size
@@ -83,7 +67,7 @@ class EncoderWords:
 
         marked_ids = (2 * input_ids + starts).tolist()  # equal tokens may be divided into words in different ways
         keys = [tuple(ids[:length]) for ids, length in zip(marked_ids, tokens.lengths.tolist(), strict=True)]
-        found = {key: memory[key] for key in keys if key in memory and (memory[key].sums is not None or not with_sums)}
+        found = {key: sentence for key in keys if (sentence := memory.recall(key, with_sums))}
         if new_rows := {key: row for row, key in enumerate(keys) if key not in found}:
             rows = list(new_rows.values())
             lengths = tokens.lengths[rows]
@@ -92,18 +76,14 @@ class EncoderWords:
             states = encode(encoder, new_ids, lengths, window, layers)
             encoded = self._by_word(states, new_starts, lengths, with_sums or self.layers is None, sum_each_word)
             found.update(zip(new_rows, _sentences_of(encoded, new_starts.sum(1)), strict=True))
-            if keep and self.has_room:
-                memory.update({key: found[key] for key in new_rows})
-                self._kept_bytes += sum(found[key].num_bytes for key in new_rows)
-        return _batch_of([found[key] for key in keys], with_sums)
+            if keep and memory.has_room:
+                for key in new_rows:
+                    memory.keep(key, found[key])
+        return _batch_of([found[key] for key in keys], with_sums, input_ids.device)
 
     @property
     def has_room(self) -> bool:
-        return self.memory is not None and self._kept_bytes <= _MOST_REMEMBERED
-
-    def use(self, memory: Memory | None) -> None:
-        self.memory = memory
-        self._kept_bytes = sum(sentence.num_bytes for sentence in (memory or {}).values())
+        return self.memory is not None and self.memory.has_room
 
     def _by_word(
         self, states: Tensor, starts: Tensor, lengths: Tensor, with_sums: bool, sum_each_word: bool
@@ -133,13 +113,12 @@ class EncoderWords:
 
 
 def _sentences_of(encoded: Encoded, word_counts: Tensor) -> list[Remembered]:
-    """Each has its own copy, or it would hold on to the padding."""
-    states = _halved(encoded.states)
-    sums = None if encoded.sums is None else _halved(encoded.sums)
+    states = _halved(encoded.states).cpu()
+    sums = None if encoded.sums is None else _halved(encoded.sums).cpu()
     return [
         Remembered(
-            states=states[row, :num_words].clone(),
-            sums=None if sums is None else sums[row, : 1 + num_words].clone(),
+            states=states[row, :num_words],
+            sums=None if sums is None else sums[row, : 1 + num_words],
             dtype=encoded.states.dtype,
         )
         for row, num_words in enumerate(word_counts.clamp(min=1).tolist())
@@ -153,12 +132,12 @@ def _halved(values: Tensor) -> Tensor:
     return values.half()
 
 
-def _batch_of(sentences: Sequence[Remembered], with_sums: bool) -> Encoded:
-    states = _padded([sentence.states for sentence in sentences], sentences[0].dtype)
+def _batch_of(sentences: Sequence[Remembered], with_sums: bool, device: torch.device) -> Encoded:
+    states = _padded([sentence.states for sentence in sentences], sentences[0].dtype).to(device)
     if not with_sums:
         return Encoded(states, None)
     sums = [sentence.sums for sentence in sentences if sentence.sums is not None]
-    return Encoded(states, _padded(sums, torch.float32))
+    return Encoded(states, _padded(sums, torch.float32).to(device))
 
 
 def _padded(rows: Sequence[Tensor], dtype: torch.dtype) -> Tensor:
