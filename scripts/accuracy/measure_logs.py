@@ -101,7 +101,7 @@ def report(experiments: Experiments) -> None:
         return [title, *cells]
 
     rows = [row(f"{system}: right, with no threshold", system, "right") for system in SYSTEMS]
-    for system in ("500", "2500"):
+    for system in ("500", "2500", "synthetic", "synthetic-500"):
         rows += [
             row(f"{system}: taken by default", system, "default", "taken"),
             row(f"{system}: precision by default", system, "default", "precision"),
