@@ -52,7 +52,7 @@ def run(flags: Namespace) -> None:
     options = ReadOptions(encoding=flags.encoding, skip_invalid=flags.skip_invalid)
     new_messages = _without_texts(read_texts_or_rows(flags.input_file, options), known_texts)
     messages = _without_faulty_rows(new_messages, tools_of(config.tools))
-    suggestions = suggest(tagger, progress(messages, "Tagging", "messages"), flags.count)
+    suggestions = suggest(tagger, progress(messages, "Tagging", "message"), flags.count)
 
     threshold = config.intent_threshold or 0.0
     has_spans = tagger.backend.scheme.has_spans

@@ -83,9 +83,7 @@ class ValueAlignment:
         rows += [CallRow(utterance, tools, schema, _now_of(utterance, zone), is_turned=True) for utterance in turned]
         self._complete_candidates(rows)
         aligner = CommandAligner(rows, tools, schema.languages)
-        commands = {
-            row: aligner.align(row) if row.calls else [] for row in progress(rows, "Aligning the calls", "rows")
-        }
+        commands = {row: aligner.align(row) if row.calls else [] for row in progress(rows, "Aligning the calls", "row")}
         self._learn_arguments(commands)
         self._learn_zones(zones)
         self.num_columns = self._learner.num_columns
@@ -212,7 +210,7 @@ def _call_rows(
 ) -> list[CallRow]:
     return [
         CallRow(utterance, tools, schema, _now_of(utterance, zone))
-        for utterance in progress(utterances, "Finding the calls' values", "rows")
+        for utterance in progress(utterances, "Finding the calls' values", "row")
     ]
 
 

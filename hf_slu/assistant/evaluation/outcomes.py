@@ -107,7 +107,7 @@ def tagged_batches(
     tagger: AssistantTagger, utterances: Sequence[Utterance], options: Mapping[str, object], strict: bool = False
 ) -> Iterator[ScoredBatch]:
     """The outcomes of the utterances, a batch at a time and in no fixed order. The default threshold is ignored."""
-    with progress_bar("Tagging", "texts", total=len(utterances)) as bar:
+    with progress_bar("Tagging", "text", total=len(utterances)) as bar:
         for scored in _scored_batches(tagger, utterances, options, strict):
             yield scored
             bar.update(len(scored.outcomes))

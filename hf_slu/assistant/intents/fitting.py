@@ -222,7 +222,7 @@ def _compared(
     rows: list[KernelRow], similarities: Callable[[Ngrams, Floats], Floats], centres: list[int] | slice = slice(None)
 ) -> Floats:
     """The rows' similarities to these centres, (rows, centres)."""
-    starts = progress(range(0, len(rows), _ROWS_AT_ONCE), "Fitting the intents", "batches")
+    starts = progress(range(0, len(rows), _ROWS_AT_ONCE), "Fitting the intents", "batch")
     parts = (_stacked(rows[start : start + _ROWS_AT_ONCE]) for start in starts)
     return np.concatenate([similarities(texts, summaries)[:, centres] for texts, summaries, _ in parts])
 

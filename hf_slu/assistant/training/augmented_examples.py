@@ -157,7 +157,7 @@ class AugmentedExamples(Examples):
 
     def _count_command_versions(self, word_budget: int) -> int:
         """After so many epochs, the examples with commands repeat."""
-        indices = progress(self._command_indices, "Making examples with commands", "examples")
+        indices = progress(self._command_indices, "Making examples with commands", "example")
         words_in_epoch = sum(len(self._command_example(0, index).tokens) for index in indices)
         if word_budget:
             return math.ceil(_COMMAND_WORDS_PER_BUDGET_WORD * word_budget / words_in_epoch)

@@ -92,7 +92,7 @@ def tune_encoder(model: SluModel, tokenizer: SluTokenizer, examples: Examples, a
         optimizer = torch.optim.AdamW([*top_layers.parameters(), intent_points], _LEARNING_RATE, fused=True)
         schedule = get_linear_schedule_with_warmup(optimizer, _WARMUP_STEPS, epochs * len(batches))
         order = torch.cat([torch.randperm(len(batches)) for _ in range(epochs)])
-        for index in progress(order.tolist(), "Tuning the encoder", "steps"):
+        for index in progress(order.tolist(), "Tuning the encoder", "step"):
             batch = batches[index]
             logits = sharpness * batch.vectors(_run_layers(top_layers, batch)) @ normalize(intent_points).T
             cross_entropy(logits, batch.intents).backward()
@@ -140,7 +140,7 @@ def _read_lower_layers(
             hooks.enter_context(layer.register_forward_pre_hook(record_call, with_kwargs=True))
         # The longest come first, so that each batch can use the memory that the one before it has freed.
         longest_first = list(length_batches(lengths.tolist(), _BATCH_SIZE, most_words=_BATCH_TOKENS))[::-1]
-        for indices in progress(longest_first, "Reading the sentences", "batches"):
+        for indices in progress(longest_first, "Reading the sentences", "batch"):
             chosen = [utterances[index] for index in indices]
             inputs = collate(chosen)
             input_ids = inputs["input_ids"][:, : config.window_size]

@@ -171,7 +171,7 @@ class _RowReader:
         utterances = [utterance.split_by(self._words.splitter) for utterance in utterances]
         rows_by_index = {}
         batches = list(length_batches([len(utterance.tokens) for utterance in utterances]))
-        for indices in progress(batches, "Reading the intents' examples", "batches"):
+        for indices in progress(batches, "Reading the intents' examples", "batch"):
             batch = self._collate([utterances[index] for index in indices])
             layout = Layout(batch["attention_mask"], batch["word_starts"], batch["skip_mask"])
             _, state_sums = self._model.word_vectors(batch["input_ids"], layout)

@@ -22,7 +22,7 @@ def progress(items: Iterable[Item], title: str, unit: str) -> Iterable[Item]:
 def progress_bar(title: str, unit: str, **options: object) -> tqdm:
     """It is removed when it is closed."""
     disable = _is_hidden.get() or None  # None hides it where standard error is no terminal
-    return tqdm(desc=title, unit=f" {unit}", delay=_DELAY, leave=False, disable=disable, **options)
+    return tqdm(desc=title, unit=unit, delay=_DELAY, leave=False, disable=disable, **options)
 
 
 @contextmanager

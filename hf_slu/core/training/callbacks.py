@@ -49,7 +49,9 @@ class Progress(ProgressCallback):
     def on_train_begin(self, args: Arguments, state: TrainerState, control: TrainerControl, **_: object) -> None:
         if state.is_world_process_zero:
             is_hidden = args.disable_tqdm or None  # None hides it where standard error is no terminal
-            self.training_bar = tqdm(total=state.max_steps, unit="step", dynamic_ncols=True, disable=is_hidden)
+            self.training_bar = tqdm(
+                desc="Training", total=state.max_steps, unit="step", dynamic_ncols=True, disable=is_hidden
+            )
         self.current_step = 0
 
     def on_prediction_step(

@@ -297,17 +297,19 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
     def _recurring_batches(self) -> Iterator[Batch]:
         for examples in (self.train_dataset, self.eval_dataset):
             if isinstance(examples, Examples):
-                yield from self._distinct_batches(examples.recurring())
+                yield from self._distinct_batches(examples.recurring(), "Encoding the examples")
 
     def _summarised_batches(self) -> Iterator[Batch]:
+        logger.info("Encoding the examples with the frozen encoder.")
         evaluated = self.eval_dataset.utterances if isinstance(self.eval_dataset, Examples) else ()
-        yield from self._distinct_batches([*self.extension.summarised_utterances(self), *evaluated])
+        utterances = [*self.extension.summarised_utterances(self), *evaluated]
+        yield from self._distinct_batches(utterances, "Encoding the sentences")
 
-    def _distinct_batches(self, utterances: Iterable[Utterance]) -> Iterator[Batch]:
+    def _distinct_batches(self, utterances: Iterable[Utterance], title: str) -> Iterator[Batch]:
         """The tokens of each text. A generator, since a model without a frozen encoder asks for none."""
-        made = progress(utterances, "Making the examples", "examples")
+        made = progress(utterances, "Making the examples", "example")
         distinct = list({tuple(row.tokens): row for row in made}.values())
         batches = list(length_batches([len(row.tokens) for row in distinct]))
-        for indices in progress(batches, "Encoding the examples", "batches"):
+        for indices in progress(batches, title, "batch"):
             inputs = self.processing_class.preprocessor.words.encode([distinct[index].tokens for index in indices])
             yield self._prepare_inputs({name: torch.from_numpy(array) for name, array in inputs.items()})
