@@ -75,9 +75,9 @@ def log_of(num_rows):
     ("num_rows", "flags", "expected"),
     [
         (1499, {}, (12, 200, 4)),
-        (1500, {}, (4, 600, 2)),
+        (1500, {}, (4, 600, 3)),
         (1500, {"train_fraction": 0.5}, (12, 200, 4)),
-        (1500, {"num_train_epochs": 9, "intent_tuning_epochs": 3}, (9, 0, 3)),
+        (1500, {"num_train_epochs": 9, "intent_tuning_epochs": 1}, (9, 0, 1)),
     ],
 )
 def test_a_large_log_gets_its_section_of_the_recipe_under_the_callers_flags(num_rows, flags, expected, tmp_path):

@@ -10,6 +10,7 @@ with_commands:
   dropout: 0.2
 
 large_log:
-  intent_tuning_epochs: 2
+  intent_tuning_epochs: 3
   num_train_epochs: 4
   min_steps: 600
+  assumed_slot_temperature: 0.85  # fewer epochs leave the network less sure of itself
