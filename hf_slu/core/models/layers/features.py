@@ -98,15 +98,12 @@ def _states(lstm: nn.LSTM, inputs: Tensor) -> Tensor:
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, drawing numbers is most of dropout's time. So each 64 random bits decide four values."""
+    """`nn.Dropout` drawn with `rand`, which on a CPU is several times faster than its Bernoulli draws."""
 
     def forward(self, input: Tensor) -> Tensor:  # noqa: A002
         if not self.training or not input.is_cpu or not 0 < self.p < 1:
             return super().forward(input)
-        size = input.numel()
-        bits = torch.empty(size // 4 + 1, dtype=torch.int64).random_(torch.iinfo(torch.int64).min, None)
-        draws = bits.view(torch.int16)[:size].view(input.shape).float()  # from -2^15 to 2^15 - 1
-        scaled_mask = draws.ge_(2**16 * (self.p - 0.5)).div_(1 - self.p)
+        scaled_mask = torch.rand(input.shape).ge_(self.p).div_(1 - self.p)
         return input * scaled_mask.to(input.dtype)
 
 
