@@ -39,7 +39,7 @@ class ValueChanges:
         sources: Sequence[Utterance],
         substitution: ValueSubstitution,
         preprocessor: SchemaPreprocessor,
-        array_labels: Collection[str] = (),
+        array_labels: Collection[str],
     ) -> None:
         self._book = book
         self._sources = sources

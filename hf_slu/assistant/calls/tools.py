@@ -115,11 +115,11 @@ class Tool:
             self.arguments[label].load_json(saved)
 
     @property
-    def choice_columns(self) -> tuple[int, ...]:
-        """The intent kernel's columns for the options that its commands choose among."""
+    def choice_columns(self) -> list[range]:
+        """The intent kernel's columns for each argument whose value, or whose sign, a command may imply."""
         choices = (choice for argument in self.arguments.values() for choice in (argument.implied, argument.sign))
         real_choices = (choice for choice in choices if choice and len(choice.options) > 1)
-        return tuple(choice.first + option for choice in real_choices for option in range(len(choice.options)))
+        return [range(choice.first, choice.first + len(choice.options)) for choice in real_choices]
 
     def to_json(self) -> Json:
         learned = {label: argument.to_json() for label, argument in self.arguments.items()}

@@ -136,7 +136,8 @@ class _TextCalls:
             yield from (pointing_back(earlier, tool, filling, self._said.now) for filling in fillings)
 
     def _fillings(self, index: int, tool: Tool, command: CommandResult, earlier: Json) -> list[Filling]:
-        logits = self._batch.intents.choice_logits(index, tool.choice_columns)
+        columns = tuple(column for choice in tool.choice_columns for column in choice)
+        logits = self._batch.intents.choice_logits(index, columns)
         filler = Filler(tool, self._said, self._joiners, logits, earlier, self._batch.callers_entries)
         return filler.fillings(command["slots"], self._batch.tools.values())
 

@@ -30,7 +30,6 @@ from hf_slu.assistant.training.negation_fitting import fit_negation
 from hf_slu.assistant.values.schema_preprocessor import schema_preprocessor
 from hf_slu.core.data.utterance import Utterance, intents_of
 from hf_slu.core.models.base import SluModel
-from hf_slu.core.models.configuration import SluConfig
 from hf_slu.core.models.layers.layout import Layout
 from hf_slu.core.tagging.inputs import length_batches
 from hf_slu.core.tagging.torch_backend import as_array
@@ -120,7 +119,7 @@ def _fit_kernel(
         reader.rows(augmented),
         len(config.intents),
         for_commands(constants, len(config.intents)) if config.commands else constants,
-        _choice_columns(config),
+        [columns for tool in tools_of(config.tools).values() for columns in tool.choice_columns],
         reader.rows(with_arguments, with_slots=False) if config.num_choices else (),
     )
 
@@ -128,17 +127,6 @@ def _fit_kernel(
 def _rows_in(kernel: IntentKernel) -> list[KernelRow]:
     tables = kernel.tables
     return rows_of(Ngrams(tables.buckets.astype(np.int64), tables.sizes), tables.summaries, tables.intents.tolist())
-
-
-def _choice_columns(config: SluConfig) -> list[range]:
-    """The kernel's columns for each argument whose value, or whose sign, a command may imply."""
-    columns = []
-    for tool in tools_of(config.tools).values():
-        for argument in tool.arguments.values():
-            for choice in (argument.implied, argument.sign):
-                if choice and len(choice.options) > 1:
-                    columns.append(range(choice.first, choice.first + len(choice.options)))
-    return columns
 
 
 def _with_new_values(augmented: Sequence[Utterance], utterances: Sequence[Utterance]) -> list[Utterance]:
