@@ -17,7 +17,7 @@ from hf_slu.core.data.corpora.addresses import ORIGINS
 from hf_slu.core.data.utterance import Corpus, Utterance, intents_of
 from hf_slu.core.saving.opening import open_model
 from hf_slu.core.training.arguments import SluTrainingArguments
-from hf_slu.core.training.checkpoint_files import checkpoint_to_resume, has_arguments, saved_names
+from hf_slu.core.training.checkpoint_files import checkpoint_to_resume, saved_names
 from hf_slu.core.training.publishing import require_token
 from hf_slu.training.building import ModelAndTokenizer
 from hf_slu.training.certifying import check_precision, with_certification_split
@@ -93,8 +93,8 @@ def _sections(num_rows: float, has_tools: bool, checkpoint: Checkpoint | None) -
     if checkpoint and not checkpoint.records_recipe:
         return []  # such a run held out validation data at any size, and must get the same split again
     sections = [SMALL_DATA_SECTION] if num_rows < SMALL_DATA else []
-    began_before_section = checkpoint is not None and not has_arguments(checkpoint.path)  # it may be past those epochs
-    if has_tools and num_rows >= LARGE_LOG and not began_before_section:
+    is_large_log = checkpoint.is_of_large_log if checkpoint else has_tools and num_rows >= LARGE_LOG
+    if is_large_log:
         sections.append(LARGE_LOG_SECTION)
     return sections
 

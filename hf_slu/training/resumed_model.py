@@ -28,6 +28,11 @@ class Checkpoint(NamedTuple):
         """Whether its config names the recipe. The checkpoints of the first release do not."""
         return hasattr(self.model.config, "recipe")
 
+    @property
+    def is_of_large_log(self) -> bool:
+        """Whether its run began with that section of its recipe. A run of an earlier release keeps its own epochs."""
+        return getattr(self.model.config, "large_log", False)
+
 
 def resumed_model(
     checkpoint: Checkpoint, settings: Settings, data: TrainingData, base: ModelAndTokenizer | None

@@ -27,7 +27,7 @@ from hf_slu.training.augmenting import augment
 from hf_slu.training.building import build_model
 from hf_slu.training.certifying import CERTIFICATION, certificate_of
 from hf_slu.training.plan import Plan, read_plan
-from hf_slu.training.recipe_files import DEFAULT_RECIPE, SMALL_DATA_SECTION, Flags
+from hf_slu.training.recipe_files import DEFAULT_RECIPE, LARGE_LOG_SECTION, SMALL_DATA_SECTION, Flags
 from hf_slu.training.resumed_model import resumed_model
 from hf_slu.training.settings import Settings
 from hf_slu.training.splits import TrainingData
@@ -87,6 +87,8 @@ def build_trainer(
         model, tokenizer = resumed_model(plan.checkpoint, settings, data, plan.base)
     else:
         model, tokenizer = build_model(settings, data, plan.base)
+        if LARGE_LOG_SECTION in plan.sections:
+            model.config.large_log = True  # for its checkpoints
     if not model.config.feeds_labels and "true_label_probability" not in settings.caller_flags:
         args.true_label_probability = 1.0  # the recipe's is for label feedback, and needs no warning
     try:

@@ -85,10 +85,14 @@ def test_a_large_log_gets_its_section_of_the_recipe_under_the_callers_flags(num_
     assert (args.num_train_epochs, args.min_steps, args.intent_tuning_epochs) == expected
 
 
-def test_a_run_on_a_large_log_that_an_earlier_release_began_keeps_its_epochs(tiny_flags, tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_slu.training.plan.LARGE_LOG", 4)
+@pytest.mark.parametrize(("rows_of_a_large_log_at_first", "min_steps"), [(4, 1550), (5, 3500)])
+def test_a_run_keeps_the_epochs_that_it_began_with_however_often_it_is_resumed(
+    rows_of_a_large_log_at_first, min_steps, tiny_flags, tmp_path, monkeypatch
+):
+    """An earlier release had no section for a large log."""
+    monkeypatch.setattr("hf_slu.training.plan.LARGE_LOG", rows_of_a_large_log_at_first)
     flags = {"dataset": log_of(4), "output_dir": tmp_path, "resume_from_checkpoint": True}
-    hf_slu.train(**flags, **tiny_flags["lstm-crf"], max_steps=1, made_up_rows=0)
-    assert read_plan(None, flags).settings().training.min_steps == 1550
-    (tmp_path / "checkpoint-1" / "fixed_arguments.json").unlink()
-    assert read_plan(None, flags).settings().training.min_steps == 3500
+    for max_steps in (1, 2):
+        hf_slu.train(**flags, **tiny_flags["lstm-crf"], max_steps=max_steps, made_up_rows=0)
+        monkeypatch.setattr("hf_slu.training.plan.LARGE_LOG", 4)
+        assert read_plan(None, flags).settings().training.min_steps == min_steps

@@ -86,10 +86,6 @@ def _check_settings(checkpoint: Path, saved: Mapping[str, object], settings: Map
             raise contradiction(checkpoint, name, saved[name], value)
 
 
-def has_arguments(checkpoint: Path) -> bool:
-    return (checkpoint / _ARGUMENTS_FILE).is_file()
-
-
 def write_arguments(checkpoint: Path, arguments: Mapping[str, object]) -> None:
     (checkpoint / _ARGUMENTS_FILE).write_text(json.dumps(arguments, indent=2), encoding="utf-8")
 
