@@ -71,6 +71,9 @@ def test_what_would_teach_the_wrong_thing_is_not_logged(in_front, large):
     server = in_front(None)
     server.ask(KNOWN, tools=openai.omit)
     server.ask(KNOWN, tool_choice="none")
+    timer = {"type": "function", "function": {"name": "start_timer"}}
+    server.ask(KNOWN, tool_choice=timer)
+    server.ask(KNOWN, tool_choice={"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": [timer]}})
     server.ask(KNOWN, response_format={"type": "json_object"})
     large.answer = lambda request: completion("I will", "length")
     server.ask(KNOWN)

@@ -17,6 +17,7 @@ from hf_slu.assistant.server.chat import wants_json
 from hf_slu.assistant.server.clock import Clock, has_clock, without_clock
 from hf_slu.assistant.server.limits import LIMITS, ClientGoneError, RefusalError
 from hf_slu.assistant.server.metrics import ANSWERED_BY, Metrics
+from hf_slu.assistant.server.offers import narrows_tools
 from hf_slu.assistant.server.small_model import OwnAnswer, SmallModel
 from hf_slu.assistant.server.upstream import OnAnswer, Upstream
 
@@ -73,7 +74,8 @@ class Fallback:
             "draw": draw,
         }
 
-        log = self._log if self._log and _could_call(body) else None
+        # An answer that could use only some of the tools does not show which of them all was right.
+        log = self._log if self._log and _could_call(body) and not narrows_tools(body) else None
 
         async def learn(reply: bytes) -> None:
             message = whole_answer(reply)

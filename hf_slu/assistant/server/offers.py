@@ -51,6 +51,19 @@ class Offer:
             self._seconds_left -= time.thread_time() - started
 
 
+def narrows_tools(body: Json) -> bool:
+    """Whether a request's `tool_choice` names only some of its tools, or names them in a way that cannot be read."""
+    choice = body.get("tool_choice")
+    if not isinstance(choice, dict):
+        return False
+    try:
+        declared = _functions_by_name(body.get("tools"))
+        _, allowed = _read_tool_choice(choice, declared)
+    except RefusalError:
+        return True
+    return allowed.keys() != declared.keys()
+
+
 def _read_tool_choice(choice: str | Json, declared: dict[str, Json]) -> tuple[str, dict[str, Json]]:
     """The mode, which is none, auto or required, and the functions that may be called."""
     if isinstance(choice, dict):
