@@ -54,6 +54,12 @@ class Progress(ProgressCallback):
             )
         self.current_step = 0
 
+    def close(self) -> None:
+        """End the bar's line, which the stock callback leaves open when a run is stopped or fails."""
+        if self.training_bar is not None:
+            self.training_bar.close()
+            self.training_bar = None
+
     def on_prediction_step(
         self, args: Arguments, state: TrainerState, control: TrainerControl, **kwargs: object
     ) -> None:
@@ -73,7 +79,7 @@ class Progress(ProgressCallback):
         epochs_per_line = math.ceil(state.num_train_epochs / _MOST_EPOCH_LINES)
         if is_routine and round(state.epoch) % epochs_per_line:
             return
-        epoch = f"epoch {state.epoch or 0:5.4g}"
+        epoch = f"epoch {round(state.epoch or 0, 2):5g}"
         if state.num_train_epochs:
             epoch += f" of {state.num_train_epochs}"
         tqdm.write("  ".join([epoch, *figures]), file=sys.stderr)

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -118,10 +118,11 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
         self.label_smoother = None  # the models smooth their own losses
         self.record = RunRecord()
         self.encoder_states: Memory | None = None  # inside `keeping_encoder_states`
+        self._progress = Progress()
         self._interrupt = StopOnInterrupt()
         for stock_callback in (ProgressCallback, PrinterCallback):
             self.remove_callback(stock_callback)
-        for callback in (SeedEachStep(), ShapeGradients(), Progress(), self._interrupt):
+        for callback in (SeedEachStep(), ShapeGradients(), self._progress, self._interrupt):
             self.add_callback(callback)
 
     def _check_arguments(self) -> None:
@@ -214,7 +215,7 @@ class SluTrainer(Evaluating, Publishing, Resuming, Searching):
             if is_new_data or not self.model.has_counts():
                 self._count_training_data()
             self._encode_recurring_examples()
-            with self._interrupt.listening(), self._keeping_model():
+            with self._interrupt.listening(), closing(self._progress), self._keeping_model():
                 return super().train(checkpoint, trial, ignore_keys_for_eval)
 
     def _check_run(self) -> None:
