@@ -232,7 +232,7 @@ def test_every_unit_with_a_name_is_one_that_can_be_converted(language):
 
 def test_inspect_says_how_many_rows_a_form_and_a_unit_explain():
     assert "an identifier of the form JOB-{000000} (3 rows)" in Learned("id", STRING, JOBS).report
-    assert "a number in kilogram (3 rows)" in Learned("weight", NUMBER, WEIGHTS).report
+    assert "a number in the unit kilogram (3 rows)" in Learned("weight", NUMBER, WEIGHTS).report
 
 
 def test_a_direction_is_learned_from_both_of_its_words_and_may_be_unsure():

@@ -125,7 +125,8 @@ def _reading_name(reading: Reading, argument: Argument) -> str:
         return f"a duration in {_UNIT_NAMES[reading.unit]}"
     name = _TYPE_NAMES.get(reading.type, f"a {reading.type}")
     if reading.measure:
-        name += " in " + reading.measure.replace(DIFFERENCE, "a difference of ").replace("_", " ")
+        name += " in the unit " + reading.measure.removeprefix(DIFFERENCE).replace("_", " ")
+        name += ", as a difference" if reading.measure.startswith(DIFFERENCE) else ""
     if reading.unit != 1:
         name += f" times {1 / reading.unit:g}"
     if reading.prefer == "past":
